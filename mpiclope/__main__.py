@@ -1,0 +1,5 @@
+import sys
+
+from mpiclope.cli.main import main
+
+sys.exit(main())

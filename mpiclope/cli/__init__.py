@@ -1,0 +1,1 @@
+"""The `mpiclope` command: one module for each subcommand."""

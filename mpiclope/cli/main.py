@@ -1,0 +1,65 @@
+"""Parses the command line, starts MPI, and turns expected failures into one line."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from mpiclope import __version__
+from mpiclope.errors import InputError, Stop
+
+# Each is a module here with `add_arguments(parser)` and a collective `run(ranks, args)`.
+# It imports what is heavy inside `run`, so that `--help` stays quick.
+COMMANDS = {
+    "fit": "cluster a table or baskets",
+    "show": "list a run's clusters and what sets each apart",
+    "report": "write an HTML page for a run, a sweep or a study",
+    "predict": "label new data with a stored run",
+    "sweep": "cluster at a range of repulsions",
+    "kmeans": "cluster numeric data with k-means",
+    "encode": "read an input once and store it as HDF5",
+    "generate": "write seeded example data",
+    "study": "time a grid of inputs and rank counts",
+}
+_LAUNCHER_RANKS = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    parser = _Parser(prog="mpiclope", description="CLOPE clustering of tables and baskets, across MPI ranks.")
+    parser.add_argument("--version", action="version", version=f"mpiclope {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in words[:1]:
+            module = import_module(f"mpiclope.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser.parse_args(words)
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    # Until MPI is up, only the launcher can say which process speaks for all.
+    speaks = next((os.environ[name] for name in _LAUNCHER_RANKS if name in os.environ), "0") == "0"
+    try:
+        args = parse(sys.argv[1:] if words is None else words)
+        from mpiclope.mpi import world
+
+        ranks = world()
+        speaks = ranks.is_root
+        logging.basicConfig(format="%(message)s")
+        logging.getLogger("mpiclope").setLevel(logging.INFO if speaks else logging.ERROR)
+        with ranks.abort_on_failure():
+            args.run(ranks, args)
+    except Stop as stop:
+        if speaks:
+            print(f"mpiclope: {stop}", file=sys.stderr)
+        return stop.exit_code
+    return 0

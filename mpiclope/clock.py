@@ -1,0 +1,30 @@
+"""Wall time by phase."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import perf_counter
+
+PHASES = ("read", "compile", "prepare", "score", "wait", "commit", "checkpoint", "write", "other")
+
+
+class Clock:
+    """Charges each moment to the innermost open phase, so the phases add up to the wall time."""
+
+    def __init__(self) -> None:
+        self.seconds = dict.fromkeys(PHASES, 0.0)
+        self._current = "other"
+        self._since = perf_counter()
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        outer = self._switch(name)
+        try:
+            yield
+        finally:
+            self._switch(outer)
+
+    def _switch(self, name: str) -> str:
+        now, previous = perf_counter(), self._current
+        self.seconds[previous] += now - self._since
+        self._current, self._since = name, now
+        return previous
