@@ -1,0 +1,1 @@
+"""Benchmarks. Each module prints one table of docs/benchmarks.md."""
