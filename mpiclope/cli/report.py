@@ -1,0 +1,42 @@
+"""`mpiclope report`: one HTML page for a stored result."""
+
+import argparse
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mpiclope.errors import InputError
+
+if TYPE_CHECKING:
+    from mpiclope.mpi import Ranks
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE.h5", help="a run, a sweep or a study")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="PAGE.html", help="the page to write (default: FILE.html)"
+    )
+    parser.add_argument(
+        "--export", type=Path, metavar="FOLDER", help="also write figures as SVG and PDF, and tables as CSV"
+    )
+
+
+def run(ranks: "Ranks", args: argparse.Namespace) -> None:
+    ranks.on_root(lambda: _report(args.file, args.output, args.export))
+
+
+def _report(file: Path, output: Path | None, export: Path | None) -> None:
+    from mpiclope.report.kinds import PAGES, presenter
+
+    module = presenter(file, PAGES)
+    output = output or file.with_suffix(".html")
+    if output.exists() and output.samefile(file):
+        raise InputError(f"the page would replace its input {file}")
+    page = module.page(file)
+    page.write(output)
+    log.info("wrote %s", output)
+    if export:
+        page.export(export)
+        log.info("wrote %d figures and %d tables to %s", len(page.figures), len(page.tables), export)

@@ -1,0 +1,50 @@
+"""`mpiclope show`: a stored run's clusters, as text or JSON."""
+
+import argparse
+import json
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mpiclope.mpi import Ranks
+
+TOP = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="RUN.h5", help="a run that fit or kmeans wrote")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument(
+        "--top", type=_count, metavar="N", help=f"the N largest clusters (default: {TOP}; all with --json)"
+    )
+    which.add_argument("--all", action="store_true", help="every cluster")
+    which.add_argument(
+        "--cluster", type=_count, nargs="+", action="extend", metavar="LABEL", help="only these clusters"
+    )
+    parser.add_argument("--items", type=_count, default=5, metavar="N", help="items a cluster (default: 5)")
+    parser.add_argument("--truth", action="store_true", help="the class table of a run fitted with --truth")
+    parser.add_argument("--json", action="store_true", help="print JSON, with numbers at full precision")
+
+
+def run(ranks: "Ranks", args: argparse.Namespace) -> None:
+    ranks.on_root(lambda: _show(args))
+
+
+def _show(args: argparse.Namespace) -> None:
+    from mpiclope.report.kinds import LISTINGS, Selection, presenter
+
+    module = presenter(args.file, LISTINGS)
+    top = TOP if args.top is None and not (args.all or args.json) else args.top
+    listing = module.listing(args.file, Selection(top, tuple(args.cluster or ()), args.items, args.truth))
+    try:
+        print(json.dumps(listing) if args.json else "\n".join(module.lines(listing)), flush=True)
+    except BrokenPipeError:  # `head` has seen enough; Python would try to flush again on its way out
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _count(word: str) -> int:
+    if not word.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number from 0, not {word!r}")
+    return int(word)

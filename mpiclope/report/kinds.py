@@ -1,0 +1,37 @@
+"""Which module presents which kind of file. Each is imported only when a file needs it."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from mpiclope.store import open_hdf5
+
+# Each has `page(path) -> Page`.
+PAGES = {
+    "run": "mpiclope.report.run",
+    "sweep": "mpiclope.report.sweep",
+    "study": "mpiclope.report.study",
+    "kmeans": "mpiclope.kmeans.report",
+}
+# Each has `listing(path, selection) -> dict`, which is the JSON, and `lines(listing)`, which is its text.
+LISTINGS = {
+    "run": "mpiclope.report.listing",
+    "kmeans": "mpiclope.kmeans.report",
+}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What `show` was asked for."""
+
+    top: int | None = None  # this many of the largest clusters; None for all
+    clusters: tuple[int, ...] = ()  # or else exactly these
+    items: int = 5  # for each cluster
+    truth: bool = False  # the class table was asked for, so its absence is an error
+
+
+def presenter(path: Path, modules: dict[str, str]) -> ModuleType:
+    with open_hdf5(path, *modules) as file:
+        kind = file.attrs["kind"]
+    return import_module(modules[kind])

@@ -1,0 +1,61 @@
+"""The one look that every figure has. Importing this loads matplotlib and sets its defaults."""
+
+from typing import Any
+
+import matplotlib
+from matplotlib.axis import Axis
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from mpiclope.report.table import cell_text
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#f0e442", "#444444")
+INK, MUTED, FAINT = "#1c2530", "#66707c", "#dde2e8"
+SHADES = LinearSegmentedColormap.from_list("shades", ["#f7fafc", "#9ccbe8", COLOURS[0], "#06304d"])
+WIDTH = 10.0  # inches that fill the page's column
+
+matplotlib.rcdefaults()  # a personal matplotlibrc could send names through LaTeX
+matplotlib.rcParams.update(
+    {
+        "font.size": 9,
+        "font.sans-serif": ["DejaVu Sans", "Verdana"],  # of one width, so a browser keeps the layout
+        "text.color": INK,
+        "axes.prop_cycle": cycler(color=COLOURS),
+        "axes.edgecolor": MUTED,
+        "axes.labelcolor": INK,
+        "axes.titlesize": 10,
+        "axes.titlelocation": "left",
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.grid": True,
+        "axes.axisbelow": True,
+        "grid.color": FAINT,
+        "grid.linewidth": 0.6,
+        "xtick.color": MUTED,
+        "ytick.color": MUTED,
+        "xtick.labelcolor": INK,
+        "ytick.labelcolor": INK,
+        "lines.markersize": 4,
+        "legend.frameon": False,
+        "svg.fonttype": "none",  # text stays text: it can be searched, and the browser has more scripts
+        "svg.hashsalt": "mpiclope",  # the same file for the same data
+        "pdf.fonttype": 42,
+    }
+)
+
+
+def subplots(
+    rows: int = 1, columns: int = 1, *, height: float = 3.2, width: float = WIDTH, **options: Any
+) -> tuple[Figure, Any]:
+    """As `pyplot.subplots`, without pyplot's windows and global state."""
+    figure = Figure(figsize=(width, height), layout="constrained")
+    return figure, figure.subplots(rows, columns, **options)
+
+
+def plain_numbers(axis: Axis) -> None:
+    """1,000 for 10^3 or 1e3. Call it after setting a scale. It also spares loading the formula parser."""
+    axis.set_major_formatter(FuncFormatter(lambda value, _: cell_text(value, "" if value >= 1e3 else "g")))
+    axis.set_minor_formatter(NullFormatter())

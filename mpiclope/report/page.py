@@ -1,0 +1,142 @@
+"""A self-contained HTML page, built from the top down. Every string given to it is shown as text."""
+
+import io
+import re
+import warnings
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mpiclope import __version__
+from mpiclope.errors import InputError
+from mpiclope.report.table import Table, cell_text
+from mpiclope.store import replacing
+from mpiclope.text import for_html
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_DOCUMENT = """<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="generator" content="mpiclope {version}">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}</title>
+<style>
+{style}</style>
+</head>
+<body>
+<header><h1>{title}</h1><p>{subtitle}</p><nav>{contents}</nav></header>
+<main>
+{body}
+</main>
+<footer>Made by mpiclope {version}</footer>
+</body>
+</html>
+"""  # noqa: E501
+_UNDATED: dict[str, dict[str, None]] = {
+    "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
+    "pdf": {"CreationDate": None},
+}
+
+
+class Page:
+    """A figure's or table's `name` is its element's id and the stem of its exported files."""
+
+    def __init__(self, title: str, subtitle: str = "") -> None:
+        self.title, self.subtitle = title, subtitle
+        self.figures: dict[str, Figure] = {}
+        self.tables: dict[str, Table] = {}
+        self._sections: list[str] = []
+        self._parts: list[str] = []
+
+    def section(self, title: str, introduction: str = "") -> None:
+        self._sections.append(title)
+        self.markup(f'<h2 id="section-{len(self._sections)}">{for_html(title)}</h2>')
+        if introduction:
+            self.paragraph(introduction)
+
+    def paragraph(self, text: str) -> None:
+        self.markup(f"<p>{for_html(text)}</p>")
+
+    def warning(self, text: str) -> None:
+        self.markup(f'<p class="warning">{for_html(text)}</p>')
+
+    def headline(self, facts: Mapping[str, Any]) -> None:
+        """A row of a few large figures."""
+        self._definitions("headline", facts)
+
+    def facts(self, facts: Mapping[str, Any]) -> None:
+        """Names and values, one pair a line. None is left out."""
+        self._definitions("facts", facts)
+
+    def figure(self, name: str, figure: "Figure", caption: str = "") -> None:
+        self.figures[name] = figure
+        svg = _drawn(figure, "svg").decode()
+        figure.set_layout_engine("none")  # laid out once, for every format
+        # Every figure numbers its groups from 1, and a page's ids must differ.
+        svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+        self.markup(f'<figure id="{name}">{svg}<figcaption>{for_html(caption)}</figcaption></figure>')
+
+    def table(self, name: str, table: Table, caption: str = "", most: int | None = None) -> None:
+        """The page shows the first `most` rows, and the CSV has them all."""
+        self.tables[name] = table
+        if most is not None and len(table.rows) > most:
+            caption += f" The first {most:,} of {len(table.rows):,} rows; --export writes them all."
+        self.markup(
+            f'<figure id="{name}-table"><div class="scroll">{table.html(most)}</div>'
+            f"<figcaption>{for_html(caption)}</figcaption></figure>"
+        )
+
+    def markup(self, html: str) -> None:
+        """The one way in for HTML. The caller escapes what came from a user."""
+        self._parts.append(html)
+
+    def html(self) -> str:
+        links = (f'<a href="#section-{n}">{for_html(title)}</a>' for n, title in enumerate(self._sections, 1))
+        return _DOCUMENT.format(
+            title=for_html(self.title),
+            subtitle=for_html(self.subtitle),
+            version=__version__,
+            style=files("mpiclope.report").joinpath("page.css").read_text(encoding="utf-8"),
+            contents=" ".join(links),
+            body="\n".join(self._parts),
+        )
+
+    def write(self, path: Path) -> None:
+        with replacing(path) as temporary:
+            temporary.write_text(self.html(), encoding="utf-8")
+
+    def export(self, folder: Path, formats: tuple[str, ...] = ("svg", "pdf")) -> None:
+        """Each figure in these formats and each table as CSV."""
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
+        for name, figure in self.figures.items():
+            for suffix in formats:
+                with replacing(folder / f"{name}.{suffix}") as temporary:
+                    temporary.write_bytes(_drawn(figure, suffix))
+        for name, table in self.tables.items():
+            with replacing(folder / f"{name}.csv") as temporary:
+                table.write_csv(temporary)
+
+    def _definitions(self, style: str, facts: Mapping[str, Any]) -> None:
+        pairs = (
+            f"<div><dt>{for_html(name)}</dt><dd>{for_html(cell_text(value))}</dd></div>"
+            for name, value in facts.items()
+            if value is not None
+        )
+        self.markup(f'<dl class="{style}">{"".join(pairs)}</dl>')
+
+
+def _drawn(figure: "Figure", suffix: str) -> bytes:
+    drawing = io.BytesIO()
+    with warnings.catch_warnings():
+        if suffix == "svg":  # the viewer's fonts draw the text, so a gap in matplotlib's does not matter
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(drawing, format=suffix, metadata=_UNDATED[suffix])
+    return drawing.getvalue()

@@ -1,0 +1,66 @@
+"""One table, as terminal lines, HTML or CSV."""
+
+import csv
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+from mpiclope.text import display_width, for_html, for_spreadsheet, printable
+
+
+def cell_text(value: Any, spec: str = "") -> str:
+    """A value as people read it. `spec` is a format such as ".1%", and applies only to numbers."""
+    if value is None or (isinstance(value, Real) and math.isnan(value)):
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if not isinstance(value, Real):
+        return str(value)
+    whole = isinstance(value, Integral) or 1e3 <= abs(float(value)) < 1e15
+    return format(value, spec or (",.0f" if whole else ".3g"))
+
+
+class Table:
+    """Cells are text, numbers, or None for a blank. `formats` gives format specs by column name."""
+
+    def __init__(
+        self, header: Sequence[str], rows: Iterable[Sequence[Any]], formats: Mapping[str, str] | None = None
+    ) -> None:
+        self.header = list(header)
+        self.rows = list(rows)
+        self._specs = [(formats or {}).get(name, "") for name in self.header]
+        self._numeric = [
+            any(isinstance(row[column], Real) for row in self.rows) for column in range(len(self.header))
+        ]
+
+    def lines(self) -> Iterator[str]:
+        rows = [[printable(text) for text in row] for row in (self.header, *self._texts())]
+        widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            cells = []
+            for text, width, numeric in zip(row, widths, self._numeric, strict=True):
+                padding = " " * (width - display_width(text))
+                cells.append(padding + text if numeric else text + padding)
+            yield "  ".join(cells).rstrip()
+
+    def html(self, most: int | None = None) -> str:
+        def markup(tag: str, row: Sequence[str]) -> str:
+            opening = [f'<{tag} class="number">' if numeric else f"<{tag}>" for numeric in self._numeric]
+            cells = (f"{start}{for_html(text)}</{tag}>" for start, text in zip(opening, row, strict=True))
+            return f"<tr>{''.join(cells)}</tr>\n"
+
+        body = "".join(markup("td", row) for row in self._texts(most))
+        return f"<table>\n<thead>{markup('th', self.header)}</thead>\n<tbody>\n{body}</tbody>\n</table>"
+
+    def write_csv(self, path: Path) -> None:
+        """Every row, with numbers at full precision."""
+        with path.open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows(
+                [for_spreadsheet(cell) if isinstance(cell, str) else cell for cell in row]
+                for row in (self.header, *self.rows)
+            )
+
+    def _texts(self, most: int | None = None) -> list[list[str]]:
+        return [list(map(cell_text, row, self._specs)) for row in self.rows[:most]]
