@@ -1,0 +1,80 @@
+"""Each cluster's item counts, kept sparse: 70,000 clusters of 16,000 items would not fit a dense table."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from mpiclope.jit import lean_kernel
+from mpiclope.transactions import Transactions
+
+
+@dataclass(frozen=True)
+class Histograms:
+    """Cluster k holds `items[starts[k]:starts[k + 1]]`, in rising order, `counts[...]` times each."""
+
+    starts: np.ndarray  # int64 [K + 1]
+    items: np.ndarray  # int32
+    counts: np.ndarray  # int32: how many of the cluster's transactions have the item
+    sizes: np.ndarray  # int64 [K]: N, the cluster's transactions
+
+    @classmethod
+    def of(cls, transactions: Transactions, labels: np.ndarray) -> "Histograms":
+        """From labels 0..K-1. Rows labelled -1 are left out."""
+        sizes = np.bincount(labels + 1, minlength=1)[1:]
+        rows = np.argsort(labels, kind="stable")[len(labels) - sizes.sum() :]
+        room = min(len(transactions.items), len(sizes) * transactions.n_items)
+        starts, tally = np.zeros(len(sizes) + 1, np.int64), np.zeros(transactions.n_items, np.int32)
+        items, counts = np.empty(room, np.int32), np.empty(room, np.int32)
+        _count(transactions.starts, transactions.items, rows, sizes, tally, starts, items, counts)
+        clusters = np.repeat(np.arange(len(sizes)), np.diff(starts))
+        order = np.argsort(clusters * transactions.n_items + items[: starts[-1]])
+        return cls(starts, items[order], counts[order], sizes)
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def widths(self) -> np.ndarray:
+        """W: each cluster's distinct items."""
+        return np.diff(self.starts)
+
+    @property
+    def areas(self) -> np.ndarray:
+        """S: the summed lengths of each cluster's transactions."""
+        return np.diff(np.concatenate(([0], np.cumsum(self.counts, dtype=np.int64)))[self.starts])
+
+    @property
+    def clusters(self) -> np.ndarray:
+        """The cluster of each element of `items` and `counts`."""
+        return np.repeat(np.arange(len(self)), self.widths)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+@lean_kernel
+def _count(
+    row_starts: np.ndarray,
+    row_items: np.ndarray,
+    rows: np.ndarray,
+    sizes: np.ndarray,
+    tally: np.ndarray,
+    starts: np.ndarray,
+    items: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """Fills `starts`, `items` and `counts` from `rows`, which are grouped by cluster. `tally` is scratch."""
+    first = end = 0
+    for cluster in range(len(sizes)):
+        for member in range(first, first + sizes[cluster]):
+            for place in range(row_starts[rows[member]], row_starts[rows[member] + 1]):
+                item = row_items[place]
+                if tally[item] == 0:
+                    items[end] = item
+                    end += 1
+                tally[item] += 1
+        for place in range(starts[cluster], end):
+            counts[place] = tally[items[place]]
+            tally[items[place]] = 0
+        first += sizes[cluster]
+        starts[cluster + 1] = end

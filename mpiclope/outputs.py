@@ -1,0 +1,63 @@
+"""Checks on output paths, made before the work starts so that none of it is lost."""
+
+import itertools
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from mpiclope.errors import InputError
+from mpiclope.store import replacing
+
+STANDARD_STREAM = "-"
+Location = str | Path
+
+
+def default_output(source: Location, suffix: str) -> Path:
+    """A name in the current folder after the input's, which no file has: zoo.h5, then zoo-2.h5."""
+    name = Path(source).name.removesuffix(".gz")
+    stem = "stdin" if name == STANDARD_STREAM else Path(name).stem
+    names = itertools.chain([f"{stem}{suffix}"], (f"{stem}-{n}{suffix}" for n in itertools.count(2)))
+    return next(Path(name) for name in names if not os.path.lexists(name))
+
+
+def check_outputs(outputs: Iterable[Location | None], inputs: Iterable[Location]) -> None:
+    """Refuses an output that is an input, another output, or cannot be written. Skips None and `-`."""
+    sources = {_file_key(source) for source in inputs} - {None}
+    taken: set[str] = set()
+    for path in (Path(output) for output in outputs if output is not None and str(output) != STANDARD_STREAM):
+        if _file_key(path) in sources:
+            raise InputError(f"cannot write {path}: it is an input")
+        if os.path.realpath(path) in taken:
+            raise InputError(f"cannot write two outputs to {path}")
+        taken.add(os.path.realpath(path))
+        if os.path.isdir(path):  # noqa: PTH112 (Path's own tests raise on a name that is too long)
+            raise InputError(f"cannot write {path}: it is a folder")
+        if _file_key(path) and not path.is_file():
+            raise InputError(f"cannot write {path}: it is not a regular file")
+        if _file_key(path) and not os.access(path, os.W_OK):
+            raise InputError(f"cannot write {path}: it is read-only")
+        _rehearse(path)
+
+
+def _file_key(location: Location) -> tuple[int, int] | None:
+    """The same for every name and link of a file, also behind standard input. None if there is none."""
+    try:
+        status = os.stat(sys.stdin.fileno() if str(location) == STANDARD_STREAM else location)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
+
+
+class _Rehearsed(Exception):
+    pass
+
+
+def _rehearse(path: Path) -> None:
+    """Only a real write shows a quota, a full disk or a read-only mount."""
+    try:
+        with replacing(path) as temporary:
+            temporary.write_bytes(b"\0")
+            raise _Rehearsed
+    except _Rehearsed:
+        pass
