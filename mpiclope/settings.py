@@ -1,14 +1,33 @@
 """What a user can ask of a fit, checked once for the command and the estimator."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
 
 from mpiclope.errors import InputError
 
 MAX_REPULSION = 20  # keeps width ** r inside float64 for any number of items
+METHODS = ("clope", "p-clope", "rw-clope")
+WEIGHTS = ("none", "entropy")
+DEFAULT_BLOCKS = 4
+DEFAULT_REPLICAS = 6
+
+_INT32 = 2**31 - 1
+_RANGES = {
+    "n_clusters": ("the number of clusters", 1, _INT32),
+    "max_passes": ("the most passes", 1, _INT32),
+    "window": ("the window", 1, _INT32),
+    "seed": ("the seed", 0, 2**63 - 1),
+    "blocks": ("the number of blocks", 1, 8),  # 8! is 40,320 runs of every pass
+    "replicas": ("the number of replicas", 1, math.factorial(8)),
+}
+_SHORT_OPTIONS = {"repulsion": "-r", "n_clusters": "-k"}
 
 
 @dataclass(frozen=True)
 class Settings:
+    """Once built, every field holds a plain Python value, whatever kind of number was passed."""
+
     repulsion: float | None = None  # None: choose it from the data
     n_clusters: int | None = None
     max_passes: int = 100  # counts the first pass
@@ -22,7 +41,62 @@ class Settings:
     polish: bool = False
 
     def __post_init__(self) -> None:
-        if self.repulsion is not None and not 0 < self.repulsion <= MAX_REPULSION:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if value is not None or field.default is not None:
+                object.__setattr__(self, field.name, _checked(field.name, value))
+        if self.blocks is not None and self.method != "p-clope":
+            raise InputError(f"only the method p-clope cuts the input into blocks, not {self.method}")
+        if self.replicas is not None and self.method == "p-clope":
+            raise InputError("p-clope takes no number of replicas: it runs one for each order of its blocks")
+        if self.polish and self.weighted:
             raise InputError(
-                f"the repulsion must be above 0 and at most {MAX_REPULSION}, not {self.repulsion}"
+                "polishing raises the plain profit, and entropy weights another: "
+                "leave out one of them (rw-clope has weights unless they are set to none)"
             )
+
+    @property
+    def weighted(self) -> bool:
+        """Whether columns are weighted by their entropy."""
+        return self.weights == "entropy" or (self.weights is None and self.method == "rw-clope")
+
+    @property
+    def n_blocks(self) -> int:
+        """The blocks whose every order a pass tries, or 0."""
+        return self.blocks or (DEFAULT_BLOCKS if self.method == "p-clope" else 0)
+
+    @property
+    def n_shuffles(self) -> int:
+        """The shuffles of the rows that a pass tries, or 0."""
+        return self.replicas or (DEFAULT_REPLICAS if self.method == "rw-clope" else 0)
+
+    def options(self) -> list[str]:
+        """The words that ask the command for these settings."""
+        words = []
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if value != field.default:
+                words.append(_SHORT_OPTIONS.get(field.name, "--" + field.name.replace("_", "-")))
+                words += [] if value is True else [str(value)]
+        return words
+
+
+def _checked(name: str, value: object) -> object:
+    is_flag = type(value).__name__ in ("bool", "bool_")  # NumPy's too, without importing it
+    if name == "repulsion":
+        if is_flag or not isinstance(value, Real) or not (value > 0 and value <= MAX_REPULSION):  # type: ignore[operator]
+            raise InputError(f"the repulsion must be above 0 and at most {MAX_REPULSION}, not {value!r}")
+        return float(value)
+    if name in _RANGES:
+        what, least, most = _RANGES[name]
+        if is_flag or not isinstance(value, Integral) or not least <= int(value) <= most:
+            raise InputError(f"{what} must be a whole number from {least} to {most:,}, not {value!r}")
+        return int(value)
+    if name in ("method", "weights"):
+        choices = METHODS if name == "method" else WEIGHTS
+        if not isinstance(value, str) or value.lower() not in choices:
+            raise InputError(f"the {name} must be {' or '.join(choices)}, not {value!r}")
+        return value.lower()
+    if not is_flag:
+        raise InputError(f"{name} must be True or False, not {value!r}")
+    return bool(value)

@@ -1,0 +1,34 @@
+"""What goes before and after CLOPE's passes: choosing r, polishing, and exactly K clusters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from mpiclope import driver
+
+if TYPE_CHECKING:
+    from mpiclope.methods.mixture import Mixture
+    from mpiclope.mpi import Ranks
+    from mpiclope.settings import Settings
+    from mpiclope.transactions import Transactions
+
+
+@dataclass(frozen=True)
+class Outcome:
+    clustering: driver.Clustering
+    settings: Settings  # with what was chosen filled in: a fit with these gives the same labels
+    mixture: Mixture | None = None  # what assigned the rows by likelihood; None if the profit did
+    notes: tuple[str, ...] = ()  # sentences for the summary
+
+
+def search(
+    ranks: Ranks, transactions: Transactions | None, settings: Settings, **driver_keywords: Any
+) -> Outcome:
+    """Collective. Only the root passes `transactions`, and only its Clustering has labels."""
+    return Outcome(driver.cluster(ranks, transactions, settings, **driver_keywords), settings)
+
+
+def warm_up(ranks: Ranks, transactions: Transactions | None, settings: Settings) -> None:
+    """Collective. Compiles or loads the kernels that `search` needs for these settings."""
+    driver.warm_up(ranks, transactions, settings)
