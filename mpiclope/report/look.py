@@ -41,7 +41,6 @@ matplotlib.rcParams.update(
         "lines.markersize": 4,
         "legend.frameon": False,
         "svg.fonttype": "none",  # text stays text: it can be searched, and the browser has more scripts
-        "svg.hashsalt": "mpiclope",  # the same file for the same data
         "pdf.fonttype": 42,
     }
 )

@@ -6,16 +6,16 @@ import warnings
 from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
 
 from mpiclope import __version__
 from mpiclope.errors import InputError
 from mpiclope.report.table import Table, cell_text
 from mpiclope.store import replacing
 from mpiclope.text import for_html
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _DOCUMENT = """<!DOCTYPE html>
 <html lang="en">
@@ -73,9 +73,9 @@ class Page:
         """Names and values, one pair a line. None is left out."""
         self._definitions("facts", facts)
 
-    def figure(self, name: str, figure: "Figure", caption: str = "") -> None:
+    def figure(self, name: str, figure: Figure, caption: str = "") -> None:
         self.figures[name] = figure
-        svg = _drawn(figure, "svg").decode()
+        svg = _drawn(figure, name, "svg").decode()
         figure.set_layout_engine("none")  # laid out once, for every format
         # Every figure numbers its groups from 1, and a page's ids must differ.
         svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
@@ -119,7 +119,7 @@ class Page:
         for name, figure in self.figures.items():
             for suffix in formats:
                 with replacing(folder / f"{name}.{suffix}") as temporary:
-                    temporary.write_bytes(_drawn(figure, suffix))
+                    temporary.write_bytes(_drawn(figure, name, suffix))
         for name, table in self.tables.items():
             with replacing(folder / f"{name}.csv") as temporary:
                 table.write_csv(temporary)
@@ -133,9 +133,10 @@ class Page:
         self.markup(f'<dl class="{style}">{"".join(pairs)}</dl>')
 
 
-def _drawn(figure: "Figure", suffix: str) -> bytes:
+def _drawn(figure: Figure, name: str, suffix: str) -> bytes:
     drawing = io.BytesIO()
-    with warnings.catch_warnings():
+    # The salt makes ids that differ between figures and stay the same between runs.
+    with rc_context({"svg.hashsalt": name}), warnings.catch_warnings():
         if suffix == "svg":  # the viewer's fonts draw the text, so a gap in matplotlib's does not matter
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(drawing, format=suffix, metadata=_UNDATED[suffix])
