@@ -8,7 +8,7 @@ import unicodedata
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 # A cell that matches FORMULA and not NUMBER needs guarding. Both also suit pyarrow's RE2.
-FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+FORMULA = r"^([ \n]*[=+\-@]|[\t\r])"
 NUMBER = r"^[+\-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+\-]?[0-9]+)?$"
 
 
