@@ -35,6 +35,12 @@ class Table:
             any(isinstance(row[column], Real) for row in self.rows) for column in range(len(self.header))
         ]
 
+    @classmethod
+    def of_columns(cls, columns: Mapping[str, Any], formats: Mapping[str, str] | None = None) -> "Table":
+        """From sequences or arrays of one length."""
+        cells = (column.tolist() if hasattr(column, "tolist") else column for column in columns.values())
+        return cls(list(columns), zip(*cells, strict=True), formats)
+
     def lines(self) -> Iterator[str]:
         rows = [[printable(text) for text in row] for row in (self.header, *self._texts())]
         widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
