@@ -42,7 +42,9 @@ def test_numbers_and_words_are_left_alone(cell):
 
 @given(st.text("=+-@ \t\r\n\f\v\xa0.1ea", max_size=5))
 def test_arrow_reads_the_patterns_as_python_does(cell):
-    formula, number = (pc.match_substring_regex(pa.scalar(cell), p).as_py() for p in (text.FORMULA, text.NUMBER))
+    formula, number = (
+        pc.match_substring_regex(pa.scalar(cell), p).as_py() for p in (text.FORMULA, text.NUMBER)
+    )
     assert (formula and not number) == (text.for_spreadsheet(cell) != cell)
 
 

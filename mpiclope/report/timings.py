@@ -3,7 +3,6 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from mpiclope.clock import PHASES
 from mpiclope.execution import Execution
 from mpiclope.report import look
 from mpiclope.report.page import Page
@@ -26,7 +25,7 @@ def add_timings(page: Page, execution: Execution, extra: dict[str, list[int]] | 
             f"{execution.n_ranks} ranks took turns on {execution.n_cores} cores, "
             "so these times say nothing about scaling."
         )
-    seconds = {phase: times for phase in PHASES if np.any(times := execution.seconds.get(phase, 0))}
+    seconds = {phase: times for phase, times in execution.seconds.items() if times.any()}
     page.figure("timings", _phase_bars(seconds, execution.n_ranks), "Wall time by phase.")
     columns = {
         "Rank": range(execution.n_ranks),
