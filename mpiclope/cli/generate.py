@@ -1,0 +1,48 @@
+"""`mpiclope generate`: seeded example data."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mpiclope.errors import InputError
+
+if TYPE_CHECKING:
+    from mpiclope.mpi import Ranks
+
+_KINDS = {
+    "shoppers": "a readable table of habits, with a `customer` and a true `segment`",
+    "census": "68 columns of codes, from 2,000 groups",
+    "baskets": "about 8 of 20,000 unequally common items, from 200 groups",
+    "letters": "5 random letters a line",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("kind", choices=_KINDS, help="; ".join(f"{kind}: {what}" for kind, what in _KINDS.items()))
+    add("-n", "--rows", type=int, default=1000, metavar="N", help="transactions (default: %(default)s)")
+    add("--seed", type=int, default=0, metavar="S", help="default: %(default)s")
+    add("--truth", action="store_true", help="start each row with its planted group")
+    add("-o", "--output", default="-", metavar="FILE", help="text, .gz or .h5 (default: standard output)")
+
+
+def run(ranks: "Ranks", args: argparse.Namespace) -> None:
+    ranks.on_root(lambda: _generate(args))
+
+
+def _generate(args: argparse.Namespace) -> None:
+    from mpiclope.generate import write
+
+    if args.rows < 1 or args.seed < 0:
+        raise InputError("--rows must be at least 1, and --seed at least 0")
+    if args.truth and args.kind == "letters":
+        raise InputError("letters have no planted groups for --truth")
+    try:
+        write(args.kind, None if args.output == "-" else Path(args.output), args.rows, args.seed, args.truth)
+        sys.stdout.flush()
+    except BrokenPipeError:  # `| head` has seen enough; keep the flush at exit quiet too
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except MemoryError:
+        raise InputError(f"{args.rows:,} rows do not fit in memory") from None

@@ -1,0 +1,74 @@
+"""The input options of every command that reads data."""
+
+import argparse
+from dataclasses import fields
+from typing import TYPE_CHECKING
+
+from mpiclope.readers.options import DEFAULT_BINS, FORMATS, MISSING_RULES, ReadOptions
+
+if TYPE_CHECKING:
+    from mpiclope.dataset import Dataset
+    from mpiclope.readers.codebook import Codebook
+
+
+def add_arguments(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    parser.add_argument(
+        "inputs",
+        nargs="+" if required else "*",
+        metavar="INPUT",
+        help="CSV, TSV, baskets, ARFF, Parquet, xlsx or encoded HDF5; may be gzipped; - is standard input",
+    )
+    add = parser.add_argument_group("input", "Worked out from the file unless given.").add_argument
+    add("--format", choices=FORMATS, help="what a row is: a record, a basket, or one item of a basket")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
+    add("--separator", metavar="CHAR", help="between fields: one character, tab or space")
+    add("--encoding", metavar="NAME", help="of the text (default: UTF-8)")
+    add("--sheet", metavar="NAME", help="of a workbook, by name or number")
+    add("--decimal", metavar="MARK", help="in numbers: . or ,")
+
+    add = parser.add_argument_group("columns", "COL is a name, or a number from 1.").add_argument
+    add("--truth", metavar="COL", help="known classes: left out, and compared with the clusters")
+    add("--basket", metavar="COL", help="long format: the key that groups rows into baskets")
+    add("--item", metavar="COL", help="long format: the item")
+    for flag, purpose in (
+        ("--ignore", "leave it out"),
+        ("--id", "leave it out, and carry it to the labels"),
+        ("--category", "keep its values, though it looks like an identifier or a measure"),
+        ("--numeric", "cut it into bins, though it looks like codes"),
+    ):
+        add(flag, action="append", metavar="COL", help=f"{purpose} (repeatable)")
+    add("--bins", type=int, metavar="N", help=f"for a numeric column (default: {DEFAULT_BINS}; 0: cut none)")
+
+    add = parser.add_argument_group("values").add_argument
+    add("--missing", choices=MISSING_RULES, help="a missing cell adds no item (default), or is a category")
+    add(
+        "--missing-value",
+        action="append",
+        dest="missing_values",
+        metavar="TEXT",
+        help="means missing, in place of ?; an empty cell always does (repeatable)",
+    )
+    add("--fold-case", action="store_const", const=True, help="merge values that differ only in case")
+
+
+def options(args: argparse.Namespace) -> ReadOptions:
+    return ReadOptions(**{field.name: getattr(args, field.name) for field in fields(ReadOptions)})
+
+
+def words(args: argparse.Namespace) -> list[str]:
+    """The options as words for another command line, without the inputs."""
+    typed = []
+    for name, value in options(args).given().items():
+        flag = "missing-value" if name == "missing_values" else name.replace("_", "-")
+        if isinstance(value, bool):
+            typed.append(f"--{flag}" if value else f"--no-{flag}")
+        else:
+            typed += [f"--{flag}={each}" for each in (value if isinstance(value, tuple) else [value])]
+    return typed
+
+
+def read(args: argparse.Namespace, known: "Codebook | None" = None) -> "Dataset":
+    """Local: only the root reads."""
+    from mpiclope.readers.files import read_files
+
+    return read_files(args.inputs, options(args), known=known)

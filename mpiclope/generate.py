@@ -1,0 +1,205 @@
+"""Seeded synthetic inputs, as transactions or as files."""
+
+import gzip
+import string
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from mpiclope.dataset import Dataset
+from mpiclope.readers.arrays import starts_of, text_array
+from mpiclope.readers.codebook import Codebook, Field
+from mpiclope.readers.columns import Column
+from mpiclope.readers.options import ReadOptions
+from mpiclope.store import replacing
+from mpiclope.transactions import Transactions
+
+_BLOCK = 1 << 14  # rows made or written at a time
+
+_SHOPPER_COLUMNS = ("home", "travels_by", "shops_on", "shops_at", "pays_with", "breakfast", "dinner", "drink")
+_SHOPPERS = {
+    "student": ("dormitory", "bicycle", "Friday", "night", "phone", "cereal", "noodles", "cola"),
+    "family": ("house", "car", "Saturday", "morning", "credit card", "cereal", "pasta", "juice"),
+    "commuter": ("flat", "train", "Monday", "evening", "phone", "croissant", "ready meal", "coffee"),
+    "retiree": ("cottage", "bus", "Tuesday", "morning", "cash", "porridge", "roast", "tea"),
+    "athlete": ("flat", "foot", "Sunday", "noon", "watch", "eggs", "salmon", "water"),
+}
+
+
+class Planted(NamedTuple):
+    """Transactions, and the group that each was drawn from."""
+
+    transactions: Transactions
+    groups: np.ndarray
+
+
+def letters(rows: int, seed: int = 0) -> Transactions:
+    """The input of the published scalability study: five distinct Latin letters a transaction."""
+    random = np.random.default_rng(seed)
+    cells = np.empty((rows, 5), np.int32)
+    for block in _blocks(cells):
+        block[:] = random.random((len(block), 26)).argsort()[:, :5]
+    return _rectangle(np.sort(cells), 26)
+
+
+def census_like(rows: int, seed: int = 0, columns: int = 68, groups: int = 2000) -> Transactions:
+    """A table shaped like US Census 1990: 2 to 10 codes a column, unequal groups, 5% of cells changed."""
+    return _census(rows, seed, columns, groups).transactions
+
+
+def baskets(
+    rows: int, seed: int = 0, items: int = 20_000, groups: int = 200, length: int = 10
+) -> Transactions:
+    """Baskets of about `length` picks: 80% from a group's own favourites, the rest by Zipf's law."""
+    return _baskets(rows, seed, items, groups, length).transactions
+
+
+def _census(rows: int, seed: int, columns: int = 68, groups: int = 2000) -> Planted:
+    random = np.random.default_rng(seed)
+    levels = random.integers(2, 11, columns)
+    typical = random.integers(levels, size=(groups, columns))
+    return _noisy_table(random, typical, levels, _skewed(random, groups, rows, 0.7), 0.05)
+
+
+def _noisy_table(
+    random: np.random.Generator, typical: np.ndarray, levels: np.ndarray, members: np.ndarray, noise: float
+) -> Planted:
+    """Each member is its group's typical row, with a share of the cells moved on to the next level."""
+    firsts = starts_of(levels)[:-1]
+    usual, changed = (typical + firsts).astype(np.int32), (typical + 1) % levels + firsts
+    cells = usual[members]
+    for block, groups in zip(_blocks(cells), _blocks(members), strict=True):
+        row, column = divmod(np.flatnonzero(random.random(block.size, np.float32) < noise), len(levels))
+        block[row, column] = changed[groups[row], column]
+    item_columns = np.repeat(np.arange(len(levels), dtype=np.int32), levels)
+    return Planted(_rectangle(cells, len(item_columns), item_columns), members)
+
+
+def _baskets(rows: int, seed: int, items: int = 20_000, groups: int = 200, length: int = 10) -> Planted:
+    random = np.random.default_rng(seed)
+    favourites = random.integers(items, size=(groups, 3 * length))
+    members = _skewed(random, groups, rows, 0.7)
+    lengths, parts = [np.empty(0, np.int64)], [np.empty(0, np.int32)]
+    for block in _blocks(members):
+        owners = np.repeat(
+            np.arange(len(block)), 1 + random.negative_binomial(3, 3 / (length + 2), len(block))
+        )
+        picks = favourites[block[owners], (3 * length * random.random(len(owners)) ** 2).astype(int)]
+        strays = np.flatnonzero(random.random(len(owners)) < 0.2)
+        picks[strays] = _skewed(random, items, len(strays), 1.0)
+        pairs = np.sort(owners * items + picks)
+        owners, picks = divmod(pairs[np.diff(pairs, prepend=-1) > 0], items)
+        lengths.append(np.bincount(owners))
+        parts.append(picks.astype(np.int32))
+    return Planted(Transactions(starts_of(np.concatenate(lengths)), np.concatenate(parts), items), members)
+
+
+def _skewed(random: np.random.Generator, choices: int, size: int, exponent: float) -> np.ndarray:
+    """Draws where choice i has weight (i + 1) ** -exponent."""
+    bounds = np.cumsum(np.arange(1, choices + 1) ** -exponent)
+    return np.searchsorted(bounds, random.random(size) * bounds[-1])
+
+
+def _rectangle(cells: np.ndarray, n_items: int, item_columns: np.ndarray | None = None) -> Transactions:
+    return Transactions(np.arange(len(cells) + 1) * cells.shape[1], cells.reshape(-1), n_items, item_columns)
+
+
+def _blocks(array: np.ndarray) -> Iterator[np.ndarray]:
+    return (array[at : at + _BLOCK] for at in range(0, len(array), _BLOCK))
+
+
+def _letters_dataset(rows: int, seed: int) -> Dataset:
+    return Dataset(letters(rows, seed), Codebook(ReadOptions("baskets"), list(string.ascii_lowercase)))
+
+
+def _census_dataset(rows: int, seed: int) -> Dataset:
+    table, members = _census(rows, seed)
+    assert table.item_columns is not None
+    codes = np.arange(table.n_items) - np.searchsorted(table.item_columns, table.item_columns)
+    fields = [Field(f"q{number}", "category") for number in range(1, table.item_columns[-1] + 2)]
+    codebook = Codebook(ReadOptions("table"), list(map(str, codes)), table.item_columns, fields, named=True)
+    return Dataset(table, codebook, _group_column(members))
+
+
+def _baskets_dataset(rows: int, seed: int) -> Dataset:
+    transactions, members = _baskets(rows, seed)
+    return Dataset(transactions, Dataset.of(transactions).codebook, _group_column(members))
+
+
+def _shoppers_dataset(rows: int, seed: int) -> Dataset:
+    random = np.random.default_rng(seed)
+    habits = [np.unique(column, return_inverse=True) for column in zip(*_SHOPPERS.values(), strict=True)]
+    typical, levels = (
+        np.array([codes for _, codes in habits]).T,
+        np.array([len(words) for words, _ in habits]),
+    )
+    table, members = _noisy_table(random, typical, levels, _skewed(random, len(_SHOPPERS), rows, 0.5), 0.05)
+    values = [str(word) for words, _ in habits for word in words]
+    fields = [Field(name, "category") for name in _SHOPPER_COLUMNS]
+    return Dataset(
+        table,
+        Codebook(ReadOptions("table"), values, table.item_columns, fields, named=True),
+        Column("segment", members, text_array(list(_SHOPPERS))).take(slice(None)),
+        [Column("customer", np.arange(rows), text_array([f"C{row + 1:04}" for row in range(rows)]))],
+    )
+
+
+def _group_column(members: np.ndarray) -> Column:
+    names = text_array([f"g{group + 1}" for group in range(members.max(initial=0) + 1)])
+    return Column("group", members, names).take(slice(None))
+
+
+KINDS: dict[str, Callable[[int, int], Dataset]] = {
+    "letters": _letters_dataset,
+    "census": _census_dataset,
+    "baskets": _baskets_dataset,
+    "shoppers": _shoppers_dataset,
+}
+
+
+def write(kind: str, path: Path | None, rows: int, seed: int = 0, truth: bool = False) -> None:
+    """Tables as CSV and baskets a line each, to standard output if there is no path. `.h5` is encoded.
+
+    With `truth`, the planted group leads each row. Shoppers always have theirs.
+    """
+    dataset = KINDS[kind](rows, seed)
+    if not truth and kind != "shoppers":
+        dataset = Dataset(dataset.transactions, dataset.codebook)
+    if path is None:
+        _write_text(dataset, sys.stdout.buffer)
+    elif path.suffix.lower() in (".h5", ".hdf5"):
+        dataset.save(path)
+    else:
+        with replacing(path) as temporary, temporary.open("wb") as file:
+            if path.suffix.lower() == ".gz":
+                with gzip.GzipFile("", "wb", 1, file, mtime=0) as packed:
+                    _write_text(dataset, packed)
+            else:
+                _write_text(dataset, file)
+
+
+def _write_text(dataset: Dataset, file: IO[bytes] | gzip.GzipFile) -> None:
+    """Every cell is a word of one list, so a block of lines is one gather of padded words."""
+    rows, codebook = dataset.transactions, dataset.codebook
+    leading = [*dataset.identifiers, *([] if dataset.truth is None else [dataset.truth])]
+    separator = "," if codebook.fields else " "
+    if codebook.fields:
+        file.write(",".join([*(column.name for column in leading), *codebook.column_names]).encode() + b"\n")
+    lists = [codebook.values, *(column.texts() for column in leading)]
+    words = np.array([word + separator for words in lists for word in words], "S")
+    firsts = np.cumsum(list(map(len, lists)))
+    for at in range(0, len(rows), _BLOCK):
+        starts = rows.starts[at : at + _BLOCK + 1]
+        cells, starts = rows.items[starts[0] : starts[-1]], starts - starts[0]
+        if leading:
+            heads = [
+                column.codes[at : at + _BLOCK] + first for column, first in zip(leading, firsts, strict=False)
+            ]
+            cells = np.insert(cells, np.repeat(starts[:-1], len(leading)), np.ravel(heads, "F"))
+        ends = starts[1:] + len(leading) * np.arange(1, len(starts)) - 1
+        padded = words.take(cells)
+        padded.view(np.uint8)[ends * words.itemsize + np.strings.str_len(padded[ends]) - 1] = ord("\n")
+        file.write(padded.tobytes().translate(None, b"\0"))

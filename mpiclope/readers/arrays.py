@@ -1,0 +1,63 @@
+"""Between Arrow, NumPy and Python. pyarrow's own conversions import pandas, which takes 0.4 s."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+
+def to_numpy(array: pa.Array) -> np.ndarray:
+    """A read-only view of numbers, or a copy of booleans. What stands at a null is undefined."""
+    if pa.types.is_boolean(array.type):
+        return _bits(array, 1)
+    kind = (
+        "f" if pa.types.is_floating(array.type) else "u" if pa.types.is_unsigned_integer(array.type) else "i"
+    )
+    numbers = np.frombuffer(
+        array.buffers()[1] or b"", f"{kind}{array.type.byte_width}", array.offset + len(array)
+    )
+    return numbers[array.offset :]
+
+
+def filled(array: pa.Array, null: float) -> np.ndarray:
+    """`to_numpy`, with `null` at the nulls."""
+    return np.where(_bits(array, 0), to_numpy(array), null) if array.null_count else to_numpy(array)
+
+
+def _bits(array: pa.Array, buffer: int) -> np.ndarray:
+    packed = np.frombuffer(array.buffers()[buffer] or b"", np.uint8)
+    return np.unpackbits(packed, bitorder="little")[array.offset : array.offset + len(array)].view(bool)
+
+
+def to_arrow(numbers: np.ndarray, valid: np.ndarray | None = None) -> pa.Array:
+    bitmap = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    data = pa.py_buffer(np.ascontiguousarray(numbers))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [bitmap, data])
+
+
+def text_array(texts: Sequence[str]) -> pa.Array:
+    encoded = [text.encode(errors="backslashreplace") for text in texts]
+    offsets = starts_of(np.fromiter(map(len, encoded), np.int64, len(encoded)))
+    return pa.LargeStringArray.from_buffers(
+        len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))
+    )
+
+
+def starts_of(lengths: np.ndarray) -> np.ndarray:
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def code_type(n_values: int) -> np.dtype:
+    """The narrowest type for -1 to `n_values`."""
+    return np.min_scalar_type(-n_values - 1)
+
+
+def number_values(cells: Iterable[Hashable]) -> tuple[np.ndarray, list[Any]]:
+    """A code for each cell, and the distinct values in order of first appearance."""
+    codes: dict[Hashable, int] = defaultdict(count().__next__)
+    return np.fromiter(map(codes.__getitem__, cells), np.int32), list(codes)

@@ -1,0 +1,179 @@
+"""Turns a parsed table or parsed baskets into a `Dataset`."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mpiclope.dataset import Dataset
+from mpiclope.errors import InputError
+from mpiclope.readers.arrays import code_type, text_array
+from mpiclope.readers.codebook import Codebook, Field
+from mpiclope.readers.columns import Baskets, Column, Table, counted, shown
+from mpiclope.readers.numbers import bin_names, value_numbers
+from mpiclope.readers.options import ReadOptions
+from mpiclope.readers.packing import drop_unseen, pack_baskets, pack_table
+from mpiclope.readers.reshape import long_to_baskets, split_off_fields, table_to_baskets
+from mpiclope.readers.roles import choose_fields, given_roles, stored_columns
+from mpiclope.readers.vocabulary import Vocabulary, classes
+from mpiclope.transactions import Transactions
+
+
+def with_stored(options: ReadOptions, known: Codebook | None) -> ReadOptions:
+    """The options for more data of a known kind. What items mean may not change."""
+    if known is None:
+        return options
+    stored = known.options
+    merged = options.over(replace(stored, truth=None, ignore=(), id=(), category=(), numeric=()))
+    if (merged.format == "table") != (stored.format == "table"):
+        raise InputError(f"the run was fitted on --format {stored.format}, so it cannot take {merged.format}")
+    fitted = replace(stored, missing=stored.missing or "skip")
+    for name in options.given().keys() & {"category", "numeric", "bins", "missing", "fold_case"}:
+        if getattr(options, name) != getattr(fitted, name):
+            raise InputError(f"--{name.replace('_', '-')} cannot differ from what the run was fitted with")
+    return merged
+
+
+def to_dataset(parsed: Table | Baskets, options: ReadOptions, known: Codebook | None, grow: bool) -> Dataset:
+    """`options.format` is settled by now."""
+    if isinstance(parsed, Table) and options.format == "table":
+        dataset = _from_table(parsed, options, known)
+    else:
+        dataset = _from_baskets(parsed, options, known)
+    if empty := np.count_nonzero(dataset.transactions.lengths == 0):
+        dataset.notes.append(f"{counted(int(empty), 'empty transaction')}, labelled -1")
+    return dataset if known is None or grow else _only_known(dataset, known)
+
+
+def renumbered(dataset: Dataset, known: Codebook, grow: bool) -> Dataset:
+    """A data set that was numbered on its own, in the numbers of a stored codebook."""
+    own, rows = dataset.codebook, dataset.transactions
+    if (own.item_columns is None) != (known.item_columns is None):
+        raise InputError(f"the run was fitted on --format {known.options.format}, not {own.options.format}")
+    if isinstance(own.keys, range) and len(own) == len(known) and np.array_equal(own.keys, known.keys):
+        return replace(dataset, codebook=known, unseen=None if grow else np.zeros(len(rows), np.int32))
+    vocabulary = Vocabulary(known.options, known)
+    numbers = np.empty(len(own), np.int32)
+    columns = np.zeros(len(own), int) if own.item_columns is None else own.item_columns
+    for mine, theirs in _paired_fields(own, known):
+        members = np.flatnonzero(columns == mine)
+        cells = Column("", np.arange(len(members)), text_array([own.values[item] for item in members]))
+        numbers[members] = vocabulary.items(cells, theirs, known.options.missing == "item")[:-1]
+    starts, items, _ = pack_baskets(rows.starts, rows.items, np.append(numbers, -1))
+    codebook = _grown(known, vocabulary)
+    transactions = Transactions(starts, items, len(codebook), codebook.item_columns)
+    dataset = replace(dataset, transactions=transactions, codebook=codebook)
+    return dataset if grow else _only_known(dataset, known)
+
+
+def _paired_fields(own: Codebook, known: Codebook) -> list[tuple[int, int]]:
+    if own.item_columns is None:
+        return [(0, 0)]
+    mine, theirs = (
+        {field: at for at, field in enumerate(book.fields) if field.role in ("category", "numeric")}
+        for book in (own, known)
+    )
+    if differing := mine.keys() ^ theirs.keys():
+        name = shown(min(field.name for field in differing))
+        raise InputError(f"column {name} was not encoded as the run has it: give the original file")
+    return [(at, theirs[field]) for field, at in mine.items()]
+
+
+def _from_table(table: Table, options: ReadOptions, known: Codebook | None) -> Dataset:
+    columns: list[Column | None]
+    if known is None:
+        (fields, notes), columns = choose_fields(table, options), list(table.columns)
+    else:
+        fields, notes, columns = list(known.fields), [], stored_columns(table, known)
+    vocabulary = Vocabulary(options, known)
+    codes, items = [], []
+    for at, (field, column) in enumerate(zip(fields, columns, strict=True)):
+        if column is not None and field.role in ("category", "numeric"):
+            is_cut = field.role == "numeric"
+            cells = _binned(column, field, options) if is_cut else column.deduplicated()
+            codes.append(cells.codes)
+            items.append(vocabulary.items(cells, at, options.missing == "item", in_order=is_cut))
+    item_columns = np.array(vocabulary.columns, np.int32)
+    codebook = Codebook(options, vocabulary.values, item_columns, fields, table.named)
+    pairs = zip(fields, columns, strict=True)
+    beside = [(field.role, column) for field, column in pairs if column is not None]
+    if known is not None:
+        codebook = _grown(known, vocabulary)
+        asked = [(role, table.columns[at]) for at, role in given_roles(table, options).items()]
+        beside = asked + [pair for pair in beside if all(pair[1] is not column for _, column in asked)]
+    return Dataset(
+        Transactions(*pack_table(codes, items), len(codebook), item_columns),
+        codebook,
+        next((classes(column, options) for role, column in beside if role == "truth"), None),
+        [_identifier(column) for role, column in beside if role == "id"],
+        [*table.notes, *notes, *vocabulary.case_notes(codebook.column_names)],
+    )
+
+
+def _binned(column: Column, field: Field, options: ReadOptions) -> Column:
+    """Numbers give way to their bins. Words, such as `NA`, stay values of their own."""
+    numbers = value_numbers(column, options.decimal)
+    marked = [
+        float(marker) for marker in options.markers if marker.lstrip("-").replace(".", "", 1).isdecimal()
+    ]
+    is_word = np.isnan(numbers) | np.isin(numbers, marked)
+    words = replace(column, codes=np.flatnonzero(is_word)).take(slice(None)).deduplicated()
+    texts = [*bin_names(field.edges), *(words.texts() if column.is_text else [""] * len(words.values))]
+    by_value = np.zeros(len(numbers), code_type(len(texts)))
+    for edge in field.edges:
+        by_value += numbers > edge
+    by_value[is_word] = words.codes.astype(by_value.dtype) + len(field.edges) + 1
+    return Column(column.name, column.spread(by_value, -1), text_array(texts)).take(slice(None))
+
+
+def _from_baskets(parsed: Table | Baskets, options: ReadOptions, known: Codebook | None) -> Dataset:
+    if options.missing == "item" or options.category[1:] or options.numeric:
+        raise InputError("--missing item, --category and --numeric are for tables, and this input is baskets")
+    if isinstance(parsed, Baskets):
+        baskets, fields = split_off_fields(parsed, options, known)
+    elif options.format == "long":
+        baskets, fields = long_to_baskets(parsed, options, known)
+    else:
+        baskets, fields = table_to_baskets(parsed, options, known)
+    vocabulary, cells = Vocabulary(options, known), baskets.cells.deduplicated()
+    starts, items, repeats = pack_baskets(baskets.starts, cells.codes, vocabulary.items(cells))
+    named = parsed.named if isinstance(parsed, Table) else parsed.beside.named
+    codebook = (
+        Codebook(options, vocabulary.values, None, fields, named)
+        if known is None
+        else _grown(known, vocabulary)
+    )
+    notes = [*baskets.notes, *vocabulary.case_notes([])]
+    if repeats:
+        notes.append(f"{counted(repeats, 'repeated item')} counted once")
+    roles = {field.name: field.role for field in fields}
+    return Dataset(
+        Transactions(starts, items, len(codebook)),
+        codebook,
+        next(
+            (classes(column, options) for column in baskets.beside.columns if roles[column.name] == "truth"),
+            None,
+        ),
+        [_identifier(column) for column in baskets.beside.columns if roles[column.name] in ("basket", "id")],
+        notes,
+    )
+
+
+def _identifier(column: Column) -> Column:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if pa.types.is_floating(column.values.type):
+        return replace(column, values=text_array(column.texts()))
+    return replace(
+        column, values=pc.utf8_trim_whitespace(column.values.cast(pa.large_string())), distinct=False
+    )
+
+
+def _grown(known: Codebook, vocabulary: Vocabulary) -> Codebook:
+    columns = None if known.item_columns is None else np.array(vocabulary.columns, np.int32)
+    return replace(known, keys=vocabulary.values, item_columns=columns)
+
+
+def _only_known(dataset: Dataset, known: Codebook) -> Dataset:
+    transactions, unseen = drop_unseen(dataset.transactions, len(known))
+    return replace(dataset, transactions=transactions, codebook=known, unseen=unseen)

@@ -1,0 +1,75 @@
+"""Lays numbered items out as transactions, a block at a time, so that the result is the only large array."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mpiclope.readers.arrays import code_type, starts_of
+from mpiclope.transactions import Transactions
+
+_BLOCK_CELLS = 1 << 19
+
+
+def pack_table(codes: Sequence[np.ndarray], items: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Starts and items, where cell (t, c) holds `items[c][codes[c][t]]` and -1 is no item."""
+    rows, width = len(codes[0]), len(codes)
+    narrow = code_type(max(int(numbers.max()) for numbers in items))
+    items = [numbers.astype(narrow) for numbers in items]
+    lengths = np.full(rows, width, np.int32)
+    packed, end = np.empty(rows * width, np.int32), 0  # pages that are never written cost no memory
+    step = max(_BLOCK_CELLS // width, 2000) | 16  # off a power of two, where cache lines collide
+    for at in range(0, rows, step):
+        block = np.empty((width, min(step, rows - at)), narrow)
+        for column, (cells, numbers) in enumerate(zip(codes, items, strict=True)):
+            numbers.take(cells[at : at + step], out=block[column], mode="wrap")
+        if block.min() >= 0:
+            packed[end : end + block.size].reshape(-1, width)[:] = block.T
+            end += block.size
+        else:
+            lengths[at : at + step] = (block >= 0).sum(axis=0, dtype=np.int32)
+            cells = block.T.ravel()
+            present = cells.compress(cells >= 0)
+            packed[end : end + len(present)] = present
+            end += len(present)
+    packed.resize(end, refcheck=False)
+    return starts_of(lengths), packed
+
+
+def pack_baskets(
+    starts: np.ndarray, codes: np.ndarray, items: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Starts, sorted distinct items and the count of repeats, where cell i holds `items[codes[i]]`."""
+    lengths = np.zeros(len(starts) - 1, np.int64)
+    packed, end, repeats = np.empty(len(codes), np.int32), 0, 0
+    bits = max(int(items.max()), 1).bit_length()
+    cuts = np.unique([0, *np.searchsorted(starts, range(0, len(codes), _BLOCK_CELLS // 8)), len(lengths)])
+    for first, last in zip(cuts[:-1].tolist(), cuts[1:].tolist(), strict=True):
+        cells = items.take(codes[starts[first] : starts[last]], mode="wrap")
+        # A row and an item share one key, so one sort orders every row.
+        rows = (
+            np.arange(last - first + 1, dtype=np.int32 if (last - first + 1) << bits < 2**31 else np.int64)
+            << bits
+        )
+        keys = np.repeat(rows[:-1], np.diff(starts[first : last + 1])) | cells
+        if cells.min(initial=0) < 0:
+            keys = keys.compress(cells >= 0)
+        if not (keys[1:] > keys[:-1]).all():
+            keys.sort()
+            fresh = np.concatenate(([True], keys[1:] != keys[:-1]))
+            repeats += len(keys) - int(np.count_nonzero(fresh))
+            keys = keys[fresh]
+        same = len(keys) == len(cells)
+        lengths[first:last] = np.diff(starts[first : last + 1] if same else np.searchsorted(keys, rows))
+        packed[end : end + len(keys)] = keys & ((1 << bits) - 1)
+        end += len(keys)
+    packed.resize(end, refcheck=False)
+    return starts_of(lengths), packed, repeats
+
+
+def drop_unseen(rows: Transactions, n_known: int) -> tuple[Transactions, np.ndarray]:
+    """Without the items from `n_known` up, and how many each row lost."""
+    places = np.flatnonzero(rows.items >= n_known) if rows.n_items > n_known else np.empty(0, int)
+    lost = np.searchsorted(places, rows.starts)
+    items = np.delete(rows.items, places) if len(places) else rows.items
+    columns = None if rows.item_columns is None else rows.item_columns[:n_known]
+    return Transactions(rows.starts - lost, items, n_known, columns), np.diff(lost).astype(np.int32)

@@ -1,0 +1,194 @@
+"""Data that is already in Python: frames, arrays, lists, iterables of baskets and sparse matrices."""
+
+import sys
+from collections.abc import Iterable, Mapping, Set, Sized
+from dataclasses import replace
+from itertools import chain
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from mpiclope.dataset import Dataset
+from mpiclope.errors import InputError
+from mpiclope.readers.arrays import number_values, starts_of, text_array
+from mpiclope.readers.codebook import Codebook
+from mpiclope.readers.columns import Baskets, Column, Table, as_text, column_names
+from mpiclope.readers.items import renumbered, to_dataset, with_stored
+from mpiclope.readers.merge import from_arrow, from_numbers
+from mpiclope.readers.options import NO_OPTIONS, ReadOptions
+from mpiclope.readers.sparse import read_sparse
+
+
+def read_python(
+    data: Any, options: ReadOptions = NO_OPTIONS, *, known: Codebook | None = None, grow: bool = False
+) -> Dataset:
+    """`known` and `grow` are as for `files.read_files`. `data` is never written to."""
+    if _is(data, "scipy.sparse", "sparray", "spmatrix"):
+        dataset = read_sparse(data, options)
+        if known is not None and not grow and known.matrix_width not in (None, data.shape[1]):
+            raise InputError(
+                f"the matrix has {data.shape[1]} columns, but the run was fitted on {known.matrix_width}"
+            )
+        return dataset if known is None else renumbered(dataset, known, grow)
+    asked, options = options, with_stored(options, known)
+    parsed = _parse(data, options.format)
+    if known is not None and known.matrix_width and asked.format is None and isinstance(parsed, Table):
+        from scipy.sparse import csr_array  # the dense form of what was fitted
+
+        return read_python(csr_array(np.asarray(data, float)), asked, known=known, grow=grow)
+    if isinstance(parsed, Baskets) and options.format == "table":
+        raise InputError("a table needs rows of one length, as lists or tuples")
+    layout = "baskets" if isinstance(parsed, Baskets) else options.format or "table"
+    if layout == "baskets":
+        options = replace(options, basket=None, item=None)
+    return to_dataset(parsed, replace(options, format=layout), known, grow)
+
+
+def to_table(data: Any) -> Table:
+    parsed = _parse(data, "table")
+    if isinstance(parsed, Baskets):
+        raise InputError("a table needs rows of one length, as lists or tuples")
+    return parsed
+
+
+def _is(data: Any, module: str, *classes: str) -> bool:
+    """A library that was never imported cannot have made the data."""
+    return module in sys.modules and isinstance(
+        data, tuple(getattr(sys.modules[module], name) for name in classes)
+    )
+
+
+def _parse(data: Any, layout: str | None) -> Table | Baskets:
+    if _is(data, "polars", "LazyFrame"):
+        data = data.collect()
+    if isinstance(data, str | bytes | Mapping) or not (
+        isinstance(data, Iterable) or hasattr(data, "__array__")
+    ):
+        raise InputError(f"expected a table, baskets or a sparse matrix, not {type(data).__name__}")
+    if _is(data, "pandas", "DataFrame"):
+        named = not all(isinstance(label, Integral) for label in data.columns)
+        names = column_names(list(map(as_text, data.columns)) if named else [], data.shape[1])
+        return _table([_from_series(name, data.iloc[:, at]) for at, name in enumerate(names)], named)
+    if _is(data, "polars", "DataFrame") or isinstance(data, pa.Table | pa.RecordBatch):
+        return from_arrow_table(data.to_arrow() if hasattr(data, "to_arrow") else data)
+    if _is(data, "polars", "Series"):
+        data = data.to_list()
+    elif hasattr(data, "__array__"):
+        data = np.where(data.mask, None, data.data) if np.ma.is_masked(data) else np.asarray(data)
+        if data.ndim == 2:
+            return _from_matrix(data)
+        if data.ndim != 1 or data.dtype.kind not in "OV":
+            raise InputError(
+                f"expected a 2-D array, not a {data.ndim}-D one: reshape your data to a row a record"
+            )
+        if data.dtype.names:
+            return _table([_from_array(name, data[name]) for name in data.dtype.names], True)
+    return _from_rows(list(data), layout)
+
+
+def from_arrow_table(table: pa.Table) -> Table | Baskets:
+    """A lone column of lists holds baskets."""
+    names = column_names(list(map(as_text, table.column_names)), table.num_columns)
+    lists = [at for at, kind in enumerate(table.schema.types) if hasattr(kind, "value_field")]
+    columns = [
+        replace(from_arrow(name, table.column(at)), nominal=pa.types.is_dictionary(table.schema.types[at]))
+        for at, name in enumerate(names)
+        if [at] != lists
+    ]
+    if len(lists) != 1:
+        return _table(columns, True)
+    import pyarrow.compute as pc
+
+    rows = table.column(lists[0])
+    lengths = from_arrow("", pc.list_value_length(rows))
+    starts = starts_of(lengths.spread(np.array(lengths.values.to_pylist(), np.int64), 0))
+    return Baskets(starts, from_arrow("item", pc.list_flatten(rows)), Table(columns, True))
+
+
+def _table(columns: list[Column], named: bool) -> Table:
+    if not columns:
+        raise InputError("the table has no columns")
+    return Table(columns, named)
+
+
+def _from_series(name: str, series: Any) -> Column:
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iufbO":
+        return _from_array(name, series.to_numpy())
+    codes, values = series.factorize()
+    column = Column(name, codes, text_array(list(map(as_text, values.tolist()))), distinct=False)
+    return replace(column.deduplicated(), nominal=series.dtype.name == "category")
+
+
+def _from_matrix(matrix: np.ndarray) -> Table:
+    # Gathering one column of a tall matrix would pull all of it through the cache each time.
+    columns = np.empty(matrix.shape[::-1], matrix.dtype)
+    for at in range(0, len(matrix), 512):
+        columns[:, at : at + 512] = matrix[at : at + 512].T
+    return _table(list(map(_from_array, column_names([], len(columns)), columns)), False)
+
+
+def _from_array(name: str, cells: np.ndarray) -> Column:
+    if cells.dtype.kind == "c":
+        raise InputError("Complex data not supported")
+    if cells.dtype.kind in "iuf":
+        return from_numbers(name, cells)
+    if cells.dtype.kind == "b":
+        return Column(name, cells.astype(np.int8), text_array(["False", "True"])).take(slice(None))
+    return _from_objects(name, cells.tolist())
+
+
+def _from_objects(name: str, cells: list[Any]) -> Column:
+    """Values are equal when their texts are."""
+    try:
+        codes, values = number_values(cells)
+        # To a dict, True is 1 and False is 0.
+        if not {0, 1}.isdisjoint(values) and not {bool, np.bool_}.isdisjoint(map(type, cells)):
+            codes, pairs = number_values(zip(map(type, cells), cells, strict=True))
+            values = [value for _, value in pairs]
+    except TypeError:  # a cell that cannot be hashed
+        codes, values = np.arange(len(cells)), cells
+    texts = [
+        value if type(value) is str else "" if _is_missing(value) else as_text(value) for value in values
+    ]
+    return Column(name, codes, text_array(texts), distinct=False).deduplicated()
+
+
+def _is_missing(value: Any) -> bool:
+    return (
+        value is None
+        or type(value).__name__ in ("NAType", "NaTType")
+        or (np.isscalar(value) and value != value)
+    )
+
+
+def _from_rows(rows: list[Any], layout: str | None) -> Table | Baskets:
+    kinds = set(map(type, rows))
+    if any(issubclass(kind, str | bytes) for kind in kinds):
+        raise InputError("a row must be a list or a set of values, not one string: split it first")
+    if rows and all(issubclass(kind, Mapping) for kind in kinds):
+        if layout == "baskets":
+            return _from_rows([[key for key in row if row[key]] for row in rows], layout)
+        keys = list(dict.fromkeys(chain.from_iterable(rows)))
+        names = column_names(list(map(as_text, keys)), len(keys))
+        pairs = zip(names, keys, strict=True)
+        return _table([_from_objects(name, [row.get(key) for row in rows]) for name, key in pairs], True)
+    if not all(issubclass(kind, Sized) for kind in kinds):
+        rows = [row if isinstance(row, Sized) else _as_row(row) for row in rows]
+    lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+    cells = list(chain.from_iterable(rows))
+    width = int(lengths.max(initial=0))
+    is_table = width and lengths.min() == width and not any(issubclass(kind, Set) for kind in kinds)
+    if is_table and layout != "baskets":
+        names = column_names([], width)
+        return _table([_from_objects(name, cells[at::width]) for at, name in enumerate(names)], False)
+    return Baskets(starts_of(lengths), _from_objects("item", cells))
+
+
+def _as_row(row: Any) -> list[Any]:
+    if isinstance(row, Iterable):
+        return list(row)
+    if _is_missing(row):
+        return []
+    raise InputError(f"a row must be a list or a set of values, not {type(row).__name__}: reshape your data")

@@ -1,0 +1,138 @@
+"""The three ways to write baskets, brought to one: items, and beside them the fields that are not items."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mpiclope.errors import InputError
+from mpiclope.readers.arrays import starts_of, text_array
+from mpiclope.readers.codebook import Codebook, Field, Role
+from mpiclope.readers.columns import Baskets, Column, Table, column_names, counted, shown
+from mpiclope.readers.merge import stack_columns
+from mpiclope.readers.options import ReadOptions
+from mpiclope.readers.roles import FEWEST_ROWS, given_roles
+from mpiclope.readers.vocabulary import classes, comparable_texts
+
+_NO = frozenset(["", "0", "0.0", "false", "f", "no", "n"])
+_YES = frozenset(["1", "1.0", "true", "t", "yes", "y", "x"])
+
+
+def long_to_baskets(
+    table: Table, options: ReadOptions, known: Codebook | None
+) -> tuple[Baskets, list[Field]]:
+    """Rows with one key make a basket. Its other fields are those of its first row."""
+    if options.basket is None and len(table.columns) != 2:
+        raise InputError("the long format needs --basket COL and --item COL")
+    chosen = options if options.basket else replace(options, basket=table.names[0], item=table.names[1])
+    roles = _roles(table, chosen, known)
+    key_at, item_at = (next(at for at in roles if roles[at] == role) for role in ("basket", "item"))
+    key = classes(table.columns[key_at], options)
+    rows = np.flatnonzero(key.codes >= 0)
+    firsts = np.full(len(key.values), len(table))
+    np.minimum.at(firsts, key.codes[rows], rows)
+    # Sorting by a basket's first row puts the baskets in order of first appearance.
+    order = np.sort(firsts[key.codes[rows]] * len(table) + rows) % len(table)
+    lengths = np.bincount(key.codes[rows], minlength=len(firsts))[np.argsort(firsts)]
+    firsts.sort()
+    carried = [table.columns[at] for at in roles if roles[at] in ("truth", "id")]
+    notes = [*table.notes, f"baskets by {shown(key.name)}, of {shown(table.names[item_at])}"]
+    if len(rows) < len(table):
+        notes.append(f"{counted(len(table) - len(rows), 'row')} with no {shown(key.name)} left out")
+    beside = Table([column.take(firsts) for column in (key, *carried)], table.named)
+    baskets = Baskets(starts_of(lengths), table.columns[item_at].take(order), beside, notes)
+    return baskets, [Field(name, roles.get(at, "ignore")) for at, name in enumerate(table.names)]
+
+
+def table_to_baskets(
+    table: Table, options: ReadOptions, known: Codebook | None
+) -> tuple[Baskets, list[Field]]:
+    """Cells are items, or, where all say yes or no, their columns are."""
+    roles, notes = _roles(table, options, known), list(table.notes)
+    columns = [column.deduplicated() for at, column in enumerate(table.columns) if at not in roles]
+    if not columns:
+        raise InputError("no column is left to cluster")
+    may_have_key = known is None and not options.category and len(columns) > 1 and 0 not in roles
+    if may_have_key and _is_key(columns[0], columns[1:]):
+        roles[0] = "id"
+        notes.append(_key_note(columns.pop(0).name))
+    if len(columns) > 2 and all(map(_is_flag, columns, [options] * len(columns))):
+        notes.append("cells say yes or no, so the columns are the items")
+        columns = [
+            column.renamed([column.name if text.lower() in _YES else None for text in column.texts()])
+            for column in columns
+        ]
+    cells = stack_columns(columns)
+    cells = replace(cells, codes=cells.codes.reshape(len(columns), -1).T.ravel())
+    beside = Table([table.columns[at] for at in roles], table.named)
+    baskets = Baskets(np.arange(len(table) + 1) * len(columns), cells, beside, notes)
+    return baskets, [Field(name, roles.get(at, "item")) for at, name in enumerate(table.names)]
+
+
+def split_off_fields(
+    baskets: Baskets, options: ReadOptions, known: Codebook | None
+) -> tuple[Baskets, list[Field]]:
+    """Takes the fields that options name, and a leading key, out of ragged rows."""
+    if baskets.beside.columns:  # the format keeps them apart itself
+        roles = _roles(baskets.beside, options, known)
+        return baskets, [Field(name, roles.get(at, "id")) for at, name in enumerate(baskets.beside.names)]
+    lengths, notes = np.diff(baskets.starts), list(baskets.notes)
+    width = max(int(lengths.max(initial=0)), len(baskets.header)) if options.columns else 1
+    names = column_names(baskets.header, width)
+    outline = Table([Column(name, np.empty(0, int), text_array([])) for name in names], bool(baskets.header))
+    roles = given_roles(outline, options)
+    if known is not None and not roles and known.options.format == "baskets":
+        roles = {at: field.role for at, field in enumerate(known.fields) if field.role != "item"}
+        names = known.column_names
+    elif known is None and 0 not in roles and _starts_with_key(baskets):
+        roles[0] = "id"
+        notes.append(_key_note(names[0]))
+    roles = {at: role for at, role in roles.items() if role != "category"}
+    if not roles:
+        return baskets, []
+    is_item = np.ones(len(baskets.cells), bool)
+    for at in roles:
+        is_item[baskets.starts[:-1][lengths > at] + at] = False
+    beside = Table([baskets.field(at, names[at]) for at in roles], outline.named)
+    fields = [Field(names[at], roles.get(at, "item")) for at in range(max(roles) + 1)]
+    return replace(baskets.keeping(is_item), beside=beside, notes=notes), fields
+
+
+def _roles(table: Table, options: ReadOptions, known: Codebook | None) -> dict[int, Role]:
+    """The roles that options give, and those that a stored run gave to columns that are here."""
+    roles = given_roles(table, options)
+    if known is not None and known.options.format == options.format:
+        stored = {field.name: field.role for field in known.fields if field.role != "item"}
+        for at, name in enumerate(table.names):
+            if stored.get(name) in ("truth", "id", "ignore") and not (
+                stored[name] == "truth" and options.truth
+            ):
+                roles.setdefault(at, stored[name])
+    return {at: role for at, role in roles.items() if role != "category"}
+
+
+def _starts_with_key(baskets: Baskets) -> bool:
+    if not baskets.ordered or not FEWEST_ROWS <= len(baskets) <= len(baskets.cells.values):
+        return False
+    if np.diff(baskets.starts).min() == 0:
+        return False
+    is_later = np.ones(len(baskets.cells), bool)
+    is_later[baskets.starts[:-1]] = False
+    return _is_key(baskets.field(0, ""), [baskets.cells.take(is_later)])
+
+
+def _is_key(first: Column, later: list[Column]) -> bool:
+    """Whether the first field names its row: it never recurs, though the later fields mostly do."""
+    if len(first) < FEWEST_ROWS or len(first.values) < len(first):
+        return False
+    others = stack_columns(later)
+    return 2 * len(others.values) < len(others) and set(first.texts()).isdisjoint(others.texts())
+
+
+def _key_note(name: str) -> str:
+    return f"left out as an identifier: {shown(name)} (--category 1 keeps it)"
+
+
+def _is_flag(column: Column, options: ReadOptions) -> bool:
+    return (
+        len(column.values) < 9 and {text.lower() for text in comparable_texts(column, options)} <= _YES | _NO
+    )

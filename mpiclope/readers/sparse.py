@@ -1,0 +1,48 @@
+"""SciPy sparse matrices: a row is a basket of the columns where it is not zero."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mpiclope.dataset import Dataset
+from mpiclope.errors import InputError
+from mpiclope.readers.codebook import Codebook
+from mpiclope.readers.options import ReadOptions
+from mpiclope.transactions import Transactions
+
+_OPTIONS = ReadOptions(format="baskets")
+_FEW_COLUMNS = 1 << 16
+
+
+def read_sparse(matrix: Any, options: ReadOptions) -> Dataset:
+    """The items of a clean CSR matrix are its own `indices`, which are neither copied nor written to."""
+    if options.columns or options.format not in (None, "baskets") or options.missing == "item":
+        raise InputError("a sparse matrix is read as baskets, a column an item: table options do not apply")
+    if matrix.ndim != 2:
+        raise InputError(f"a sparse input needs 2 dimensions, not {matrix.ndim}")
+    rows, width = matrix.tocsr(), matrix.shape[1]
+    if not _in_bounds(rows.indices[: rows.nnz], width):
+        raise InputError(f"the sparse matrix is damaged: it has entries outside its {width:,} columns")
+    if not (rows.has_canonical_format and _all_present(rows.data[: rows.nnz])):
+        rows = rows.copy()
+        rows.sum_duplicates()
+        rows.data[rows.data != rows.data] = 0
+        rows.eliminate_zeros()
+    items, keys = rows.indices[: rows.nnz], range(width)
+    codebook = Codebook(_OPTIONS, keys, matrix_width=width)
+    if width > max(len(items), _FEW_COLUMNS):  # hashed features: unused columns would cost memory
+        used, items = np.unique(items, return_inverse=True)
+        codebook = replace(codebook, keys=used)
+    starts, items = np.require(rows.indptr, np.int64, ["C", "W"]), np.require(items, np.int32, ["C", "W"])
+    return Dataset(Transactions(starts, items, len(codebook)), codebook)
+
+
+def _in_bounds(indices: np.ndarray, width: int) -> bool:
+    """SciPy does not check, and nor do the kernels. Unsigned, a negative index is a huge one."""
+    return not len(indices) or int(indices.view(f"u{indices.itemsize}").max()) < width
+
+
+def _all_present(data: np.ndarray) -> bool:
+    """No zero and no NaN. The minimum settles the usual case in one pass."""
+    return not len(data) or bool(data.min() > 0 or (data.all() and (data == data).all()))
