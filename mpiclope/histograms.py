@@ -1,6 +1,6 @@
 """Each cluster's item counts, kept sparse: 70,000 clusters of 16,000 items would not fit a dense table."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -47,9 +47,6 @@ class Histograms:
     def clusters(self) -> np.ndarray:
         """The cluster of each element of `items` and `counts`."""
         return np.repeat(np.arange(len(self)), self.widths)
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 @lean_kernel
