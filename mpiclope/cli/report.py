@@ -28,15 +28,21 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _report(file: Path, output: Path | None, export: Path | None) -> None:
+    from mpiclope.outputs import check_outputs
     from mpiclope.report.kinds import PAGES, presenter
+    from mpiclope.report.page import is_page
 
     module = presenter(file, PAGES)
-    output = output or file.with_suffix(".html")
-    if output.exists() and output.samefile(file):
-        raise InputError(f"the page would replace its input {file}")
+    if output is None:
+        output = file.with_suffix(".html")
+        if output.is_file() and not is_page(output):
+            raise InputError(f"{output} exists and is not an earlier report: name the page with -o")
+    elif output.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"the page is HTML, so -o must end in .html, unlike {output}; see also --export")
+    check_outputs([output], [file])
     page = module.page(file)
+    page.inputs.append(str(file))
     page.write(output)
     log.info("wrote %s", output)
     if export:
-        page.export(export)
-        log.info("wrote %d figures and %d tables to %s", len(page.figures), len(page.tables), export)
+        log.info("wrote %d figures and tables to %s", len(page.export(export)), export)

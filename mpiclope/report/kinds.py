@@ -1,10 +1,14 @@
 """Which module presents which kind of file. Each is imported only when a file needs it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+import numpy as np
+
+from mpiclope.errors import InputError
 from mpiclope.store import open_hdf5
 
 # Each has `page(path) -> Page`.
@@ -29,6 +33,13 @@ class Selection:
     clusters: tuple[int, ...] = ()  # or else exactly these
     items: int = 5  # for each cluster
     truth: bool = False  # the class table was asked for, so its absence is an error
+
+    def among(self, by_size: Sequence[int] | np.ndarray) -> list[int]:
+        """The labels to list, given all of them with the largest cluster first."""
+        for label in self.clusters:
+            if label >= len(by_size):
+                raise InputError(f"there is no cluster {label}: the labels run from 0 to {len(by_size) - 1}")
+        return list(dict.fromkeys(self.clusters)) or np.asarray(by_size)[: self.top].tolist()
 
 
 def presenter(path: Path, modules: dict[str, str]) -> ModuleType:

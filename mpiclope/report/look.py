@@ -7,13 +7,13 @@ from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from mpiclope.report.table import cell_text
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#f0e442", "#444444")
-INK, MUTED, FAINT = "#1c2530", "#66707c", "#dde2e8"
+INK, MUTED, PALE, FAINT = "#1c2530", "#66707c", "#b8c0ca", "#dde2e8"
 SHADES = LinearSegmentedColormap.from_list("shades", ["#f7fafc", "#9ccbe8", COLOURS[0], "#06304d"])
 WIDTH = 10.0  # inches that fill the page's column
 
@@ -58,3 +58,9 @@ def plain_numbers(axis: Axis) -> None:
     """1,000 for 10^3 or 1e3. Call it after setting a scale. It also spares loading the formula parser."""
     axis.set_major_formatter(FuncFormatter(lambda value, _: cell_text(value, "" if value >= 1e3 else "g")))
     axis.set_minor_formatter(NullFormatter())
+
+
+def whole_numbers(axis: Axis) -> None:
+    """For counts on a linear scale."""
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+    plain_numbers(axis)

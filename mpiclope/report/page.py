@@ -1,9 +1,11 @@
 """A self-contained HTML page, built from the top down. Every string given to it is shown as text."""
 
 import io
+import logging
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -13,9 +15,12 @@ from matplotlib.figure import Figure
 
 from mpiclope import __version__
 from mpiclope.errors import InputError
+from mpiclope.outputs import check_outputs
 from mpiclope.report.table import Table, cell_text
 from mpiclope.store import replacing
 from mpiclope.text import for_html
+
+log = logging.getLogger(__name__)
 
 _DOCUMENT = """<!DOCTYPE html>
 <html lang="en">
@@ -50,6 +55,8 @@ class Page:
         self.title, self.subtitle = title, subtitle
         self.figures: dict[str, Figure] = {}
         self.tables: dict[str, Table] = {}
+        self.attachments: list[Callable[[], dict[str, Table]]] = []  # long tables, made only for export
+        self.inputs: list[str] = []  # files that the result came from, which no output may replace
         self._sections: list[str] = []
         self._parts: list[str] = []
 
@@ -107,22 +114,29 @@ class Page:
         )
 
     def write(self, path: Path) -> None:
+        check_outputs([path], self.inputs)
         with replacing(path) as temporary:
             temporary.write_text(self.html(), encoding="utf-8")
 
-    def export(self, folder: Path, formats: tuple[str, ...] = ("svg", "pdf")) -> None:
-        """Each figure in these formats and each table as CSV."""
+    def export(self, folder: Path, formats: tuple[str, ...] = ("svg", "pdf")) -> list[Path]:
+        """Writes each figure in these formats and each table as CSV, and returns their paths."""
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
-        for name, figure in self.figures.items():
-            for suffix in formats:
-                with replacing(folder / f"{name}.{suffix}") as temporary:
-                    temporary.write_bytes(_drawn(figure, name, suffix))
-        for name, table in self.tables.items():
-            with replacing(folder / f"{name}.csv") as temporary:
+        tables = self.tables | {name: table for make in self.attachments for name, table in make().items()}
+        drawings = {
+            folder / f"{name}.{suffix}": (name, suffix) for name in self.figures for suffix in formats
+        }
+        sheets = {folder / f"{name}.csv": table for name, table in tables.items()}
+        check_outputs([*drawings, *sheets], self.inputs)
+        for path, (name, suffix) in drawings.items():
+            with replacing(path) as temporary:
+                temporary.write_bytes(_drawn(self.figures[name], name, suffix))
+        for path, table in sheets.items():
+            with replacing(path) as temporary:
                 table.write_csv(temporary)
+        return [*drawings, *sheets]
 
     def _definitions(self, style: str, facts: Mapping[str, Any]) -> None:
         pairs = (
@@ -133,11 +147,20 @@ class Page:
         self.markup(f'<dl class="{style}">{"".join(pairs)}</dl>')
 
 
+def is_page(path: Path) -> bool:
+    """Whether mpiclope wrote this file."""
+    with suppress(OSError), path.open("rb") as file:
+        return b'<meta name="generator" content="mpiclope ' in file.read(200)
+    return False
+
+
 def _drawn(figure: Figure, name: str, suffix: str) -> bytes:
     drawing = io.BytesIO()
     # The salt makes ids that differ between figures and stay the same between runs.
-    with rc_context({"svg.hashsalt": name}), warnings.catch_warnings():
-        if suffix == "svg":  # the viewer's fonts draw the text, so a gap in matplotlib's does not matter
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+    with rc_context({"svg.hashsalt": name}), warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", "Glyph .* missing")
         figure.savefig(drawing, format=suffix, metadata=_UNDATED[suffix])
+    # A viewer draws an SVG's text with its own fonts, but a PDF carries matplotlib's.
+    if suffix == "pdf" and any("Glyph" in str(warning.message) for warning in caught):
+        log.warning("the font of %s.pdf lacks some characters; %s.svg has them all", name, name)
     return drawing.getvalue()

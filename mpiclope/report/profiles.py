@@ -17,9 +17,6 @@ class Traits:
     shares: np.ndarray  # of the cluster's transactions
     lifts: np.ndarray  # that share over the item's share of all transactions
 
-    def of(self, position: int) -> slice:
-        return slice(self.starts[position], self.starts[position + 1])
-
 
 class Profiles:
     def __init__(self, histograms: Histograms, n_items: int) -> None:

@@ -22,21 +22,35 @@ def cell_text(value: Any, spec: str = "") -> str:
     return format(value, spec or (",.0f" if whole else ".3g"))
 
 
+def percent(share: float) -> str:
+    """Never rounds to none or all."""
+    if 0.995 <= share < 1:
+        return ">99%"
+    if 0 < share < 0.001:
+        return "<0.1%"
+    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.1f}" if ratio < 99.95 else f"{ratio:,.0f}"
+
+
 class Table:
-    """Cells are text, numbers, or None for a blank. `formats` gives format specs by column name."""
+    """Cells are text, numbers, or None for a blank. `formats` go by column name or position."""
 
     def __init__(
-        self, header: Sequence[str], rows: Iterable[Sequence[Any]], formats: Mapping[str, str] | None = None
+        self, header: Sequence[str], rows: Iterable[Sequence[Any]], formats: Mapping[Any, str] | None = None
     ) -> None:
         self.header = list(header)
         self.rows = list(rows)
-        self._specs = [(formats or {}).get(name, "") for name in self.header]
+        specs = formats or {}
+        self._specs = [specs.get(name, specs.get(column, "")) for column, name in enumerate(self.header)]
         self._numeric = [
             any(isinstance(row[column], Real) for row in self.rows) for column in range(len(self.header))
         ]
 
     @classmethod
-    def of_columns(cls, columns: Mapping[str, Any], formats: Mapping[str, str] | None = None) -> "Table":
+    def of_columns(cls, columns: Mapping[str, Any], formats: Mapping[Any, str] | None = None) -> "Table":
         """From sequences or arrays of one length."""
         cells = (column.tolist() if hasattr(column, "tolist") else column for column in columns.values())
         return cls(list(columns), zip(*cells, strict=True), formats)

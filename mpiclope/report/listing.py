@@ -1,0 +1,123 @@
+"""A CLOPE run's clusters as plain data, and that data as terminal lines."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mpiclope.errors import InputError
+from mpiclope.readers.columns import counted
+from mpiclope.report.classes import Classes, cross_table
+from mpiclope.report.kinds import Selection
+from mpiclope.report.profiles import Profiles
+from mpiclope.report.table import Table, percent, times
+from mpiclope.run import Run
+from mpiclope.text import printable, shorten
+
+LONGEST_NAME = 100
+FORMATS = {"Cluster": "d", "Rows": ".1%", "Height": ",.1f"}
+
+
+def listing(path: Path, selection: Selection) -> dict[str, Any]:
+    run = Run.load(path)
+    if selection.truth and run.truth is None:
+        raise InputError(f"{path} holds no classes: give --truth COL to `mpiclope fit`")
+    return describe(run, Profiles(run.histograms, len(run.codebook)), selection)
+
+
+def describe(run: Run, profiles: Profiles, selection: Selection) -> dict[str, Any]:
+    """docs/reports.md lists the keys."""
+    chosen = np.array(selection.among(profiles.by_size), int)
+    summary: dict[str, Any] = {
+        "transactions": len(run.labels),
+        "clustered": profiles.rows,
+        "n_items": len(run.codebook),
+        "n_clusters": run.n_clusters,
+        "repulsion": run.settings.repulsion,
+        "profit": run.clustering.profit,
+        "converged": run.clustering.converged,
+        "truth": None,
+        "clusters": _clusters(profiles, run.item_names, chosen, selection.items),
+    }
+    if run.truth is not None and (agreement := run.agreement()):
+        classes = Classes(run.labels, run.truth, run.n_clusters)
+        scores = asdict(agreement) | {"purity": agreement.purity}
+        summary["truth"] = {"column": run.truth.name, **scores, "classes": classes.totals}
+        for cluster in summary["clusters"]:
+            cluster["classes"] = classes.of(cluster["cluster"])
+    return summary
+
+
+def _clusters(profiles: Profiles, names: list[str], chosen: np.ndarray, most: int) -> list[dict[str, Any]]:
+    traits = profiles.traits(chosen, most)
+    items = [
+        {"item": names[item], "count": count, "share": share, "lift": lift}
+        for item, count, share, lift in _rows(traits.items, traits.counts, traits.shares, traits.lifts)
+    ]
+    measures = profiles.sizes[chosen], profiles.widths[chosen], profiles.areas[chosen]
+    return [
+        {"cluster": label, "size": n, "width": w, "area": s, "height": s / w, "items": items[first:end]}
+        for label, n, w, s, first, end in _rows(chosen, *measures, traits.starts[:-1], traits.starts[1:])
+    ]
+
+
+def _rows(*columns: np.ndarray) -> Iterator[tuple[Any, ...]]:
+    return zip(*(column.tolist() for column in columns), strict=True)
+
+
+def measures_table(summary: dict[str, Any]) -> Table:
+    rows = (
+        (c["cluster"], c["size"], c["size"] / summary["clustered"], c["width"], c["area"], c["height"])
+        for c in summary["clusters"]
+    )
+    return Table(["Cluster", "N", "Rows", "W", "S", "Height"], rows, FORMATS)
+
+
+def classes_table(summary: dict[str, Any]) -> Table:
+    by_cluster = {cluster["cluster"]: cluster["classes"] for cluster in summary["clusters"]}
+    return cross_table(list(summary["truth"]["classes"]), by_cluster)
+
+
+def lines(summary: dict[str, Any]) -> Iterator[str]:
+    yield (
+        f"{counted(summary['n_clusters'], 'cluster')} of {counted(summary['clustered'], 'transaction')} "
+        f"and {counted(summary['n_items'], 'item')}; "
+        f"r = {summary['repulsion']:g}, profit {summary['profit']:.9g}"
+    )
+    if empty := summary["transactions"] - summary["clustered"]:
+        yield f"In no cluster: {counted(empty, 'empty transaction')}."
+    if not summary["converged"]:
+        yield "The run reached --max-passes while transactions were still moving."
+    if summary["clusters"]:
+        yield ""
+        yield from _cluster_lines(summary)
+    if rest := summary["n_clusters"] - len(summary["clusters"]):
+        rows = summary["clustered"] - sum(cluster["size"] for cluster in summary["clusters"])
+        yield (
+            f"\nNot listed: {counted(rest, 'cluster')} with {counted(rows, 'transaction')} "
+            f"({percent(rows / summary['clustered'])}). See --top, --all and --cluster."
+        )
+    if truth := summary["truth"]:
+        yield (
+            f"\nClasses in {printable(truth['column'])}: purity {truth['purity']:.1%} "
+            f"({truth['majority']:,} of {truth['rows']:,}), ARI {truth['ari']:.3f}, NMI {truth['nmi']:.3f}"
+        )
+        if summary["clusters"]:
+            yield ""
+            yield from classes_table(summary).lines()
+
+
+def _cluster_lines(summary: dict[str, Any]) -> Iterator[str]:
+    """Names come last, so that a long one moves no column."""
+    header, *rows = measures_table(summary).lines()
+    yield header + ("  Share    Lift  Item" if any(c["items"] for c in summary["clusters"]) else "")
+    indent = " " * len(header)
+    for start, cluster in zip(rows, summary["clusters"], strict=True):
+        for item in cluster["items"]:
+            name = printable(shorten(item["item"], LONGEST_NAME))
+            yield f"{start}  {percent(item['share']):>5} {times(item['lift']):>7}  {name}"
+            start = indent
+        if not cluster["items"]:
+            yield start

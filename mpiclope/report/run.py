@@ -1,0 +1,224 @@
+"""The page for one CLOPE run."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mpiclope.readers.columns import counted, listed
+from mpiclope.report import charts
+from mpiclope.report.classes import MOST_COLUMNS
+from mpiclope.report.kinds import Selection
+from mpiclope.report.listing import classes_table, describe, measures_table
+from mpiclope.report.page import Page
+from mpiclope.report.profiles import Profiles
+from mpiclope.report.table import Table, percent, times
+from mpiclope.report.timings import add_timings
+from mpiclope.run import Run
+from mpiclope.text import for_html, shorten
+
+# The page's size is bounded by these, however many clusters and items there are.
+LARGEST = 24
+HISTOGRAMS = 12
+HEAT_MAP_ITEMS = 40
+PROFILE_ITEMS = 6
+EXPORTED_ITEMS = 10
+SMALL = 5  # a cluster of fewer transactions says little
+
+
+def page(path: Path) -> Page:
+    run = Run.load(path)
+    profiles = Profiles(run.histograms, len(run.codebook))
+    # A few more clusters than the limit are better shown than summed up.
+    largest = profiles.by_size[: LARGEST if run.n_clusters > LARGEST + 6 else None]
+    summary = describe(run, profiles, Selection(len(largest), items=PROFILE_ITEMS))
+    inputs = [Path(source.name).name for source in run.sources if source.name != "-"]
+    page = Page(
+        f"Clusters of {listed(inputs, 2)}" if inputs else f"Clusters in {path.name}",
+        f"CLOPE at repulsion {run.settings.repulsion:g}, from {path.name}",
+    )
+    page.inputs = [source.name for source in run.sources if source.name != "-"]
+    _overview(page, run, profiles, summary)
+    if run.n_clusters:
+        _sizes(page, profiles, largest, summary)
+        _profiles(page, summary)
+        _heat_map(page, profiles, largest, run.item_names)
+        _histograms(page, profiles, largest[:HISTOGRAMS], summary)
+        if summary["truth"]:
+            _classes(page, summary)
+    _convergence(page, run)
+    page.section("Timings", f"Clustering alone took {run.fit_seconds:.3g} s.")
+    add_timings(page, run.execution, {"Clusters held": run.clustering.clusters_held})
+    _provenance(page, run)
+    page.attachments.append(lambda: _full_tables(describe(run, profiles, Selection(items=EXPORTED_ITEMS))))
+    return page
+
+
+def _overview(page: Page, run: Run, profiles: Profiles, summary: dict[str, Any]) -> None:
+    truth = summary["truth"]
+    page.headline(
+        {
+            "Transactions": summary["transactions"],
+            "Items": summary["n_items"],
+            "Clusters": run.n_clusters,
+            "Profit": f"{run.clustering.profit:.5g}",
+            "Purity": f"{truth['purity']:.1%}" if truth else None,
+            "Clustering time": f"{run.fit_seconds:.3g} s",
+        }
+    )
+    for note in run.method_notes:
+        page.paragraph(_sentence(note))
+    if not run.clustering.converged:
+        page.warning("The run reached --max-passes while transactions were still moving.")
+    if run.settings.n_clusters is None and run.n_clusters:
+        advice = "Leave out -r to have it chosen." if run.asked.repulsion else ""
+        if (share := profiles.sizes.max() / profiles.rows) >= 0.8:
+            page.warning(f"One cluster holds {percent(share)} of the rows; a higher r splits it. {advice}")
+        if (share := profiles.sizes[profiles.sizes < SMALL].sum() / profiles.rows) >= 0.5:
+            page.warning(
+                f"{percent(share)} of the rows are in clusters of fewer than {SMALL}; "
+                f"a lower r or -k gives larger ones. {advice}"
+            )
+
+
+def _sizes(page: Page, profiles: Profiles, largest: np.ndarray, summary: dict[str, Any]) -> None:
+    sizes, held = profiles.sizes, np.cumsum(profiles.sizes[profiles.by_size]) / profiles.rows
+    sentences = [f"The largest cluster holds {percent(held[0])} of the transactions."]
+    if (most := int(np.searchsorted(held, 0.9)) + 1) > 1:
+        sentences.append(f"It takes {most:,} of the {len(sizes):,} clusters to hold 90%.")
+    if len(small := sizes[sizes < SMALL]):
+        share = percent(small.sum() / profiles.rows)
+        sentences.append(
+            f"Under {SMALL} transactions: {counted(len(small), 'cluster')}, with {share} in all."
+        )
+    if empty := summary["transactions"] - profiles.rows:
+        sentences.append(f"In no cluster: {counted(empty, 'empty transaction')}.")
+    page.section("Sizes", " ".join(sentences))
+    names = list(summary["truth"]["classes"])[:MOST_COLUMNS] if summary["truth"] else []
+    classes = {name: [cluster["classes"].get(name, 0) for cluster in summary["clusters"]] for name in names}
+    split = f", split by {summary['truth']['column']}" if names else ""
+    page.figure("sizes", charts.sizes(sizes, largest, classes), f"{_which(largest, len(sizes))}{split}.")
+
+
+def _profiles(page: Page, summary: dict[str, Any]) -> None:
+    page.section(
+        "Profiles",
+        f"{_which(summary['clusters'], summary['n_clusters'])}, with the items that set each apart. "
+        "Share is the part of the cluster that has the item. The tick on a bar is that part of the whole "
+        "input, and lift is the first over the second.",
+    )
+    cards = "\n".join(_card(cluster, summary["clustered"]) for cluster in summary["clusters"])
+    page.markup(f'<div class="cards">\n{cards}\n</div>')
+
+
+def _card(cluster: dict[str, Any], rows: int) -> str:
+    about = f"{counted(cluster['size'], 'transaction')}, {percent(cluster['size'] / rows)}"
+    if classes := cluster.get("classes"):
+        name, count = next(iter(classes.items()))
+        about += f" · {percent(count / sum(classes.values()))} {shorten(name, 24)}"
+    items = "".join(
+        f"<tr><td>{for_html(shorten(item['item'], 80))}</td>"
+        f'<td><div class="bar"><b style="width:{item["share"]:.1%}"></b>'
+        f'<i style="left:{item["share"] / item["lift"]:.1%}"></i></div></td>'
+        f'<td class="number">{for_html(percent(item["share"]))}</td>'
+        f'<td class="number">{times(item["lift"])}</td></tr>'
+        for item in cluster["items"]
+    )
+    head = '<tr><th>Item</th><th></th><th class="number">Share</th><th class="number">Lift</th></tr>'
+    body = f"<table>{head}{items}</table>" if items else "<p>No item is more common here than overall.</p>"
+    return f"<section><h3>Cluster {cluster['cluster']} <small>{for_html(about)}</small></h3>{body}</section>"
+
+
+def _heat_map(page: Page, profiles: Profiles, largest: np.ndarray, names: list[str]) -> None:
+    items = profiles.telling_items(largest, min(HEAT_MAP_ITEMS, 10 + 4 * len(largest)))
+    if not len(items):
+        return
+    page.section("Items by cluster", "The share of each cluster's transactions that have each item.")
+    shares = np.column_stack([profiles.shares(largest, items), profiles.overall[items]])
+    figure = charts.heat_map(shares, [names[item] for item in items], [*map(str, largest), "all"])
+    caption = f"{_which(largest, len(profiles.sizes))}, and the {counted(len(items), 'most telling item')}."
+    page.figure("heat-map", figure, f"{caption} The last column is the whole input.")
+
+
+def _histograms(page: Page, profiles: Profiles, clusters: np.ndarray, summary: dict[str, Any]) -> None:
+    page.section(
+        "Histograms",
+        "CLOPE sees a cluster of N transactions as the histogram of its items. Its width W is the number of "
+        "distinct items, its area S their occurrences, and its height S / W. "
+        "The taller and narrower it is, the more the transactions are alike.",
+    )
+    caption = f"{_which(clusters, len(profiles.sizes))}. The line is the rectangle of equal width and area."
+    page.figure("histograms", charts.histograms(profiles, clusters), caption)
+    page.table(
+        "cluster-sizes", measures_table(summary), f"{_which(summary['clusters'], len(profiles.sizes))}."
+    )
+
+
+def _classes(page: Page, summary: dict[str, Any]) -> None:
+    truth = summary["truth"]
+    page.section(
+        "Classes",
+        f"The column {truth['column']} took no part in the clustering. {truth['majority']:,} of "
+        f"{truth['rows']:,} transactions ({truth['purity']:.1%}) are in their cluster's most common class. "
+        f"The adjusted Rand index is {truth['ari']:.3f}, and the normalised mutual information "
+        f"{truth['nmi']:.3f}: both are 1 where clusters and classes are the same, and near 0 by chance.",
+    )
+    caption = f"{_which(summary['clusters'], summary['n_clusters'])}."
+    page.table("cluster-classes", classes_table(summary), caption)
+
+
+def _convergence(page: Page, run: Run) -> None:
+    passes = run.clustering.passes
+    ending = "Nothing moved in the last pass." if run.clustering.converged else "It stopped at the cap."
+    page.section("Convergence", f"Passes: {len(passes):,}. {ending}")
+    if passes:
+        page.figure("convergence", charts.convergence(passes))
+    rows = [(n, each.moves, each.n_clusters, each.profit, each.seconds) for n, each in enumerate(passes, 1)]
+    table = Table(
+        ["Pass", "Moves", "Clusters", "Profit", "Seconds"], rows, {"Profit": ".9g", "Seconds": ".4f"}
+    )
+    page.table("passes", table, most=10)
+
+
+def _provenance(page: Page, run: Run) -> None:
+    page.section("Input and settings")
+    for note in run.input_notes:
+        page.paragraph(_sentence(note))
+    execution = run.execution
+    page.facts(
+        {
+            "Input": listed([source.name for source in run.sources], 12) or None,
+            "Layout": run.codebook.options.format,
+            "Options": " ".join(run.asked.options()) or "none",
+            "Chosen": " ".join(run.settings.options()) if run.settings != run.asked else None,
+            "SHA-256 of the transactions": run.digest,
+            "Finished": execution.finished,
+            "Versions": ", ".join(f"{name} {version}" for name, version in execution.versions.items()),
+        }
+    )
+
+
+def _full_tables(summary: dict[str, Any]) -> dict[str, Table]:
+    """Every cluster, for export. Classes take a row each, as there may be thousands."""
+    clusters = summary["clusters"]
+    items = ((cluster["cluster"], *item.values()) for cluster in clusters for item in cluster["items"])
+    tables = {
+        "cluster-sizes": measures_table(summary),
+        "cluster-items": Table(["Cluster", "Item", "Count", "Share", "Lift"], items),
+    }
+    if summary["truth"]:
+        cells = ((cluster["cluster"], *cell) for cluster in clusters for cell in cluster["classes"].items())
+        tables["cluster-classes"] = Table(["Cluster", "Class", "Rows"], cells)
+    return tables
+
+
+def _which(shown: Any, n_clusters: int) -> str:
+    return (
+        "Every cluster"
+        if len(shown) == n_clusters
+        else f"The {len(shown)} largest of {n_clusters:,} clusters"
+    )
+
+
+def _sentence(note: str) -> str:
+    return note[:1].upper() + note[1:].removesuffix(".") + "."

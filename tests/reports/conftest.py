@@ -1,0 +1,62 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from mpiclope.cli.main import parse
+from mpiclope.driver import Clustering, Pass
+from mpiclope.execution import Execution
+from mpiclope.histograms import Histograms
+from mpiclope.mpi import Ranks
+from mpiclope.readers.columns import Column
+from mpiclope.readers.options import ReadOptions
+from mpiclope.readers.python import read_python
+from mpiclope.run import Run
+from mpiclope.settings import Settings
+
+
+@pytest.fixture(scope="session")
+def store():
+    """Stores a run with the given labels, so that a test can choose the clusters to be shown."""
+
+    def save(path, baskets, labels, classes=None, truth_name="class", **changes):
+        dataset, labels = read_python(baskets, ReadOptions(format="baskets")), np.array(labels, np.int32)
+        histograms, settings = Histograms.of(dataset.transactions, labels), Settings(repulsion=2)
+        k = len(histograms)
+        passes = [Pass(len(labels), 0.5, k, 0.25), Pass(0, 0.5, k, 0.125)]
+        run = Run(
+            asked=settings,
+            settings=settings,
+            clustering=Clustering(labels, np.arange(k), 0.5, passes, True, [k]),
+            histograms=histograms,
+            mixture=None,
+            codebook=dataset.codebook,
+            execution=Execution.gather(Ranks()),
+            fit_seconds=0.375,
+            digest=dataset.digest,
+            truth=classes and Column.of_texts(truth_name, classes),
+        )
+        replace(run, **changes).save(path)
+        return path
+
+    return save
+
+
+@pytest.fixture
+def shop(store, tmp_path):
+    """Small enough to work out by hand. Everyone buys a bag, and one basket is empty."""
+    baskets = ["tea bag", "beer nuts bag", "beer bag", "", "tea nuts bag", "beer nuts bag"]
+    classes = ["day", "night", "night", "day", "day", "day"]
+    return store(tmp_path / "shop.h5", [basket.split() for basket in baskets], [0, 1, 1, -1, 0, 1], classes)
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs a command in this process, and returns what it printed."""
+
+    def run(*words):
+        args = parse(list(map(str, words)))
+        args.run(Ranks(), args)
+        return capsys.readouterr().out
+
+    return run
