@@ -1,7 +1,7 @@
 """What a user can ask of a fit, checked once for the command and the estimator."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 
 from mpiclope.errors import InputError
@@ -69,6 +69,11 @@ class Settings:
     def n_shuffles(self) -> int:
         """The shuffles of the rows that a pass tries, or 0."""
         return self.replicas or (DEFAULT_REPLICAS if self.method == "rw-clope" else 0)
+
+    def single_order(self) -> "Settings":
+        """The same objective, with one order of the rows in a pass."""
+        weights = "entropy" if self.weighted else None
+        return replace(self, method="clope", blocks=None, replicas=None, weights=weights)
 
     def options(self) -> list[str]:
         """The words that ask the command for these settings."""

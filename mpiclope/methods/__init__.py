@@ -26,9 +26,21 @@ def search(
     ranks: Ranks, transactions: Transactions | None, settings: Settings, **driver_keywords: Any
 ) -> Outcome:
     """Collective. Only the root passes `transactions`, and only its Clustering has labels."""
-    return Outcome(driver.cluster(ranks, transactions, settings, **driver_keywords), settings)
+    if _is_plain(settings):
+        return Outcome(driver.cluster(ranks, transactions, settings, **driver_keywords), settings)
+    from mpiclope.methods import steps
+
+    return steps.search(ranks, transactions, settings, **driver_keywords)
 
 
 def warm_up(ranks: Ranks, transactions: Transactions | None, settings: Settings) -> None:
     """Collective. Compiles or loads the kernels that `search` needs for these settings."""
     driver.warm_up(ranks, transactions, settings)
+    if not _is_plain(settings):
+        from mpiclope.methods import steps
+
+        ranks.compile(lambda: steps.warm_up(settings))
+
+
+def _is_plain(settings: Settings) -> bool:
+    return settings.repulsion is not None and settings.n_clusters is None and not settings.polish

@@ -1,0 +1,159 @@
+"""Turns CLOPE's clusters into exactly K: merge and split by likelihood, and reassign the rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mpiclope.errors import InputError
+from mpiclope.histograms import Histograms
+from mpiclope.methods.labelling import compacted, pooled, sampled_rows
+from mpiclope.methods.likelihood import Membership, Sample
+from mpiclope.methods.mixture import Mixture, Scores
+from mpiclope.methods.mixture_kernels import pooling_gains
+from mpiclope.transactions import Transactions
+
+_SAMPLE_ITEMS = 400_000
+_SAMPLE_ROWS_PER_CLUSTER = 30
+_FEWEST_SEEDS = 32  # of CLOPE's clusters; fewer would leave much of a small K's data in the pooled rest
+_MOST_STEPS = 10
+_MOST_ROUNDS = 6
+_WORK = 2e9  # items times clusters, over all steps: what limits the search when K is large
+
+
+def consolidate(
+    transactions: Transactions, labels: np.ndarray, n_clusters: int, seed: int
+) -> tuple[np.ndarray, Mixture]:
+    """New labels 0..K-1 by first appearance, and the mixture whose `assign` gives them."""
+    rng = np.random.default_rng(seed)
+    rows = sampled_rows(transactions, _SAMPLE_ITEMS, max(1000, _SAMPLE_ROWS_PER_CLUSTER * n_clusters), rng)
+    search = Regrouping(Sample(transactions.take(rows)), rng)
+    if search.distinct_rows < n_clusters:  # the sample may lack the rare ones
+        rows = np.flatnonzero(transactions.lengths)
+        search = Regrouping(Sample(transactions.take(rows)), rng)
+    if search.distinct_rows < n_clusters:
+        raise InputError(f"cannot form {n_clusters:,} clusters from {search.distinct_rows:,} different rows")
+    mixture = search.filled(search.best(labels[rows], n_clusters), n_clusters)
+    components, _ = mixture.assign(transactions)
+    first_rows = np.unique(components[components >= 0], return_index=True)[1]
+    numbers = np.argsort(np.argsort(first_rows)).astype(np.int32)
+    return np.append(numbers, np.int32(-1))[components], replace(mixture, labels=numbers)
+
+
+class Regrouping:
+    """Moves that raise the likelihood of a sample's labels. Labels are always 0..K-1, all in use."""
+
+    def __init__(self, sample: Sample, rng: np.random.Generator) -> None:
+        self.sample, self._rng = sample, rng
+        self._kinds = np.unique(self._projection(2**62), return_inverse=True)[1]  # equal for equal rows
+        self.distinct_rows = int(self._kinds.max(initial=-1)) + 1
+        counts = np.arange(len(sample) + 1.0)
+        self._n_log_n = counts * np.log(np.maximum(counts, 1))
+
+    def best(self, labels: np.ndarray, n_clusters: int) -> np.ndarray:
+        """Merge down to K. Then, while it helps, split every cluster and merge down again."""
+        steps = int(_WORK / (len(self.sample.rows.items) * 2 * n_clusters))
+        rounds, steps = (
+            min(steps // (2 * _MOST_STEPS), _MOST_ROUNDS),
+            int(np.clip(steps // 2, 1, _MOST_STEPS)),
+        )
+        start = self.grown(self.largest(labels, max(2 * n_clusters, _FEWEST_SEEDS)), n_clusters, steps)
+        record, failures = (0, -np.inf), 0
+        for _ in range(1 + rounds):
+            scores = self.reassigned(self.merged(self.reassigned(start, steps), n_clusters), steps, hard=True)
+            found = compacted(scores.best)
+            merit = int(found.max()), scores.top.mean()
+            failures = failures + 1 if merit <= (record[0], record[1] + 1e-3) else 0
+            if merit > record:
+                record, labels = merit, found
+            if failures == 2:
+                break
+            start = self.split(labels)
+        return labels
+
+    @staticmethod
+    def largest(labels: np.ndarray, most: int) -> np.ndarray:
+        """This many of the largest clusters, and one of all other rows."""
+        places = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
+        return pooled(labels, places < most)
+
+    def grown(self, labels: np.ndarray, n_clusters: int, steps: int) -> np.ndarray:
+        """Split until there are K clusters or more, or the halves no longer keep their rows."""
+        while (before := labels.max()) + 1 < n_clusters:
+            labels = compacted(self.reassigned(self.split(labels), steps).best)
+            if labels.max() <= before:
+                break
+        return labels
+
+    def split(self, labels: np.ndarray) -> np.ndarray:
+        """Cut each cluster at its mean along a random direction, which favours its widest spread."""
+        heights = self._projection(2**20)
+        return compacted(
+            2 * labels + (heights > (np.bincount(labels, heights) / np.bincount(labels))[labels])
+        )
+
+    def reassigned(self, labels: np.ndarray, steps: int, *, hard: bool = False) -> Scores:
+        """Expectation-maximisation. Unless `hard`, a row is shared between its two likeliest clusters."""
+        members, n_clusters = Membership.certain(labels), labels.max() + 1
+        for step in range(steps):
+            scores = self.sample.count(members, n_clusters).mixture().score(self.sample.rows)
+            if (hard or step) and np.mean(scores.best != members.best) < 1e-3:
+                break
+            members = Membership.certain(scores.best) if hard else Membership.likely(scores)
+        return scores
+
+    def merged(self, scores: Scores, n_clusters: int) -> np.ndarray:
+        """Join the pairs that lose the least likelihood, of those that compete for a row, down to K."""
+        labels = compacted(scores.best)
+        numbers = np.zeros(max(scores.best.max(), scores.second.max()) + 1, np.int64)
+        numbers[scores.best] = labels
+        rivals = np.stack((labels, numbers[scores.second]))
+        while (count := int(labels.max()) + 1) > n_clusters:
+            chain = np.arange(count - 1)  # so that there is always a pair
+            low, high = np.hstack((rivals, (chain, chain + 1)))
+            keys = np.unique((np.minimum(low, high) * count + np.maximum(low, high))[low != high])
+            rivals = np.stack(np.divmod(keys, count))
+            into = _joined(rivals, self._losses(labels, rivals), count, -((n_clusters - count) // 3))
+            labels, rivals = into[labels], into[rivals].astype(np.int64)
+        return labels
+
+    def filled(self, labels: np.ndarray, n_clusters: int) -> Mixture:
+        """A mixture in which each of K components wins a row. One that cannot gets an ill-fitting row."""
+        labels, pinned = labels.copy(), np.zeros(n_clusters, bool)
+        while True:
+            mixture = self.sample.count(Membership.certain(labels), n_clusters).mixture(pinned=pinned)
+            scores = mixture.score(self.sample.rows)
+            idle = np.flatnonzero(np.bincount(scores.best, minlength=n_clusters) == 0)
+            if not len(idle):
+                return mixture
+            # Pinned rows score highest, so they are never taken again.
+            worst_first = self._kinds[np.argsort(scores.top, kind="stable")]
+            outliers = worst_first[np.sort(np.unique(worst_first, return_index=True)[1])[: len(idle)]]
+            homes = np.full(self.distinct_rows, -1)
+            homes[outliers], pinned[idle] = idle, True
+            labels = np.where(homes[self._kinds] >= 0, homes[self._kinds], scores.best)
+
+    def _losses(self, labels: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        """A cluster's log-likelihood is the sum of n log n over its items, plus (N - S) log N."""
+        histograms = Histograms.of(self.sample.rows, labels)
+        gains, tally = np.empty(pairs.shape[1]), np.zeros(self.sample.rows.n_items, np.int32)
+        pooling_gains(
+            histograms.starts, histograms.items, histograms.counts, pairs, self._n_log_n, tally, gains
+        )
+        sizes, areas = histograms.sizes[pairs], histograms.areas[pairs]
+        apart = ((sizes - areas) * np.log(sizes)).sum(0)
+        return apart - (sizes - areas).sum(0) * np.log(sizes.sum(0)) - gains
+
+    def _projection(self, scale: int) -> np.ndarray:
+        """Each row's sum of a random whole number for each item. It may wrap round."""
+        rows = self.sample.rows
+        return np.add.reduceat(self._rng.integers(-scale, scale, rows.n_items)[rows.items], rows.starts[:-1])
+
+
+def _joined(pairs: np.ndarray, losses: np.ndarray, n_clusters: int, most: int) -> np.ndarray:
+    """Each cluster's new number after joining the cheapest pairs, where they do not overlap."""
+    into, taken = np.arange(n_clusters), set[int]()
+    for one, other in pairs.T[np.argsort(losses, kind="stable")[: 2 * most]].tolist():
+        if len(taken) < 2 * most and taken.isdisjoint((one, other)):
+            taken.update((one, other))
+            into[other] = one
+    return compacted(into)

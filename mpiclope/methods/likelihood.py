@@ -1,0 +1,105 @@
+"""Estimates a mixture from labelled rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mpiclope.histograms import Histograms
+from mpiclope.methods.mixture import Mixture, Scores
+from mpiclope.methods.mixture_kernels import count_by_item
+from mpiclope.transactions import Transactions
+
+_GRAIN = 2.0**-20  # weights are multiples of it, so their sum is exact in any order of a row's items
+_CERTAIN = 2.0**30  # beyond any log-likelihood
+
+
+class Membership(NamedTuple):
+    """Row t counts `doubt[t]` in cluster `second[t]`, and the rest in `best[t]`."""
+
+    best: np.ndarray  # int32
+    second: np.ndarray  # int32
+    doubt: np.ndarray  # float64
+
+    @classmethod
+    def certain(cls, labels: np.ndarray) -> "Membership":
+        best = labels.astype(np.int32)
+        return cls(best, best, np.zeros(len(labels)))
+
+    @classmethod
+    def likely(cls, scores: Scores) -> "Membership":
+        odds = np.exp(scores.next_best - scores.top)
+        return cls(scores.best, scores.second, odds / (1 + odds))
+
+
+class Counts(NamedTuple):
+    """Histograms by item: item i occurs `counts[starts[i]:starts[i + 1]]` times in those `clusters`."""
+
+    starts: np.ndarray
+    clusters: np.ndarray
+    counts: np.ndarray
+    sizes: np.ndarray  # [K]
+    frequencies: np.ndarray  # [items]: over all clusters
+
+    def mixture(self, *, given_length: bool = False, pinned: np.ndarray | None = None) -> Mixture:
+        """Each item occurs in a cluster at its own Poisson rate, drawn towards its rate over all rows.
+
+        Scores are relative to one cluster of all rows. `given_length` makes a row's length no evidence.
+        A `pinned` cluster holds copies of one row, and is to win that row and no other.
+        """
+        starts, clusters, counts, sizes, frequencies = self
+        rows, sizes = sizes.sum(), np.maximum(sizes, _GRAIN)
+        length = frequencies.sum() / rows
+        areas = np.bincount(clusters, counts, len(sizes))
+        widths = np.bincount(clusters, np.minimum(counts, 1), len(sizes))
+
+        # Each cluster is diluted with average rows: the minimax number for a rate, and one item
+        # for each that was once new to it (Witten and Bell), which matters on sparse baskets.
+        prior = np.sqrt(sizes) + widths / length
+        weights = np.log1p(counts / (prior[clusters] * np.repeat(frequencies / rows, np.diff(starts))))
+        per_row, per_item = np.log(sizes / rows), np.log(prior / (sizes + prior))
+        lengths = (areas + prior * length) / (sizes + prior)
+        if given_length:
+            per_item -= np.log(lengths / length)
+        else:
+            per_row -= lengths - length
+        if pinned is not None:  # in units of certainty: a half, less one for each item of difference
+            weights = np.where(pinned[clusters], 2 * _CERTAIN * (counts > 0), weights)
+            per_item[pinned], per_row[pinned] = -_CERTAIN, _CERTAIN * (0.5 - widths[pinned])
+        weights = np.rint(weights / _GRAIN) * _GRAIN
+        return Mixture(starts, clusters, weights, per_row, per_item, np.arange(len(sizes), dtype=np.int32))
+
+
+def mixture_of(histograms: Histograms, n_items: int) -> Mixture:
+    """The mixture that these clusters estimate, for when their rows are gone."""
+    by_item = np.argsort(histograms.items, kind="stable")
+    starts = _offsets(np.bincount(histograms.items, minlength=n_items))
+    clusters, counts = histograms.clusters[by_item].astype(np.int32), histograms.counts[by_item]
+    frequencies = np.bincount(histograms.items, histograms.counts, n_items)
+    return Counts(starts, clusters, counts, histograms.sizes, frequencies).mixture()
+
+
+class Sample:
+    """Non-empty rows, indexed by item so that they can be counted again and again."""
+
+    def __init__(self, rows: Transactions) -> None:
+        self.rows = rows
+        self.frequencies = np.bincount(rows.items, minlength=rows.n_items)
+        self._holder_starts = _offsets(self.frequencies)
+        by_item = np.argsort(rows.items.astype(np.min_scalar_type(rows.n_items)), kind="stable")
+        self._holders = np.repeat(np.arange(len(rows), dtype=np.uint32), rows.lengths)[by_item]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def count(self, members: Membership, n_clusters: int) -> Counts:
+        room = np.minimum(2 * self.frequencies, n_clusters).sum()
+        starts = np.zeros(self.rows.n_items + 1, np.int64)
+        clusters, counts, tally = np.empty(room, np.int32), np.empty(room), np.zeros(n_clusters)
+        count_by_item(self._holder_starts, self._holders, *members, tally, starts, clusters, counts)
+        best, second, doubt = members
+        sizes = np.bincount(best, 1 - doubt, n_clusters) + np.bincount(second, doubt, n_clusters)
+        return Counts(starts, clusters[: starts[-1]], counts[: starts[-1]], sizes, self.frequencies)
+
+
+def _offsets(lengths: np.ndarray) -> np.ndarray:
+    return np.concatenate(([0], np.cumsum(lengths)))

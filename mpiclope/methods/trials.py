@@ -1,0 +1,117 @@
+"""The held-out check: cluster some rows of a sample, and see how well that predicts the others."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mpiclope import driver
+from mpiclope.methods.consolidate import Regrouping
+from mpiclope.methods.labelling import FEWEST_ROWS, compacted, pooled, sampled_rows
+from mpiclope.methods.likelihood import Membership, Sample
+from mpiclope.mpi import Ranks
+from mpiclope.settings import Settings
+from mpiclope.transactions import Transactions
+
+_SAMPLE_ITEMS = 150_000
+_SAMPLE_ROWS = 1000  # at least, however long they are
+_FOLDS = 5
+_HELD_OUT_ROWS = 400  # a small input takes more folds to reach this
+_PROBE_PASSES = 3
+_STEPS = 5
+
+
+@dataclass(frozen=True)
+class Gain:
+    """How many fewer bits a held-out row takes to describe with the clusters than with one cluster."""
+
+    bits: float
+    error: float  # the standard error of `bits`
+
+    @property
+    def is_clear(self) -> bool:
+        return self.bits > max(2 * self.error, 0.005)  # and does not print as 0.00
+
+
+class Probe(NamedTuple):
+    repulsion: float
+    labels: list[np.ndarray]  # of each fold's training rows
+    gain: Gain
+
+
+class _Fold(NamedTuple):
+    rows: np.ndarray  # where the training rows are in the input
+    training: Sample
+    held_out: Transactions
+
+    def savings(self, labels: np.ndarray) -> np.ndarray:
+        """The bits saved in naming each held-out row's items, given how many there are."""
+        counts = self.training.count(Membership.certain(labels), labels.max() + 1)
+        scores = counts.mixture(given_length=True).score(self.held_out)
+        return scores.top / math.log(2) + np.log2(scores.total)
+
+    def baseline(self) -> np.ndarray:
+        """The bits that each held-out item takes with one cluster. New items count for neither."""
+        seen = self.training.frequencies[self.held_out.items]
+        return -np.log2(seen[seen > 0] / len(self.training.rows.items))
+
+
+class Trials:
+    """Splits of a seeded sample into training and held-out rows. It needs two non-empty rows."""
+
+    def __init__(self, transactions: Transactions, seed: int) -> None:
+        rng = np.random.default_rng(seed)
+        rows = sampled_rows(transactions, _SAMPLE_ITEMS, _SAMPLE_ROWS, rng)
+        fold_of = rng.permutation(len(rows)) % _FOLDS
+        self._folds = []
+        for fold in range(min(_FOLDS, len(rows), math.ceil(_HELD_OUT_ROWS * _FOLDS / len(rows)))):
+            training, held_out = rows[fold_of != fold], rows[fold_of == fold]
+            self._folds.append(
+                _Fold(training, Sample(transactions.take(training)), transactions.take(held_out))
+            )
+        self.held_out_rows = sum(len(fold.held_out) for fold in self._folds)
+        self.baseline = float(sum(fold.baseline().sum() for fold in self._folds) / self.held_out_rows)
+        # Clusters too small to use get no credit. In a sample they look smaller still.
+        self._fewest = max(2, round(FEWEST_ROWS * len(training) / np.count_nonzero(transactions.lengths)))
+        self._seed = seed
+
+    def probe(self, settings: Settings) -> Probe:
+        """The first passes of CLOPE, with the options that change which repulsion is right."""
+        assert settings.repulsion is not None
+        quick = replace(
+            settings.single_order(), max_passes=min(settings.max_passes, _PROBE_PASSES), window=None
+        )
+        labels = []
+        for fold in self._folds:
+            clustering = driver.cluster(Ranks(), fold.training.rows, quick)
+            if settings.polish:
+                from mpiclope.methods.polish import polish
+
+                clustering = polish(Ranks(), fold.training.rows, quick, clustering)
+            labels.append(clustering.labels)
+        usable = [pooled(found, np.bincount(found) >= self._fewest) for found in labels]
+        return Probe(settings.repulsion, labels, self._gain(usable))
+
+    def gain_of(self, labels: np.ndarray) -> Gain:
+        """For labels of the whole input. It flatters them a little, as the held-out rows had a say."""
+        keep = np.bincount(labels[labels >= 0]) >= FEWEST_ROWS
+        return self._gain([pooled(labels[fold.rows], keep) for fold in self._folds])
+
+    def consolidated(self, probe: Probe, counts: Sequence[int]) -> dict[int, Gain]:
+        """The gain at each of these falling numbers of clusters, merging down from the probe's."""
+        steps: list[list[np.ndarray]] = [[] for _ in counts]
+        for fold, labels in zip(self._folds, probe.labels, strict=True):
+            search = Regrouping(fold.training, np.random.default_rng(self._seed))
+            seeds = max(2 * min(counts), max(counts))
+            scores = search.reassigned(search.grown(search.largest(labels, seeds), seeds, _STEPS), _STEPS)
+            for step, count in zip(steps, counts, strict=True):
+                if len(np.unique(scores.best)) > count:
+                    scores = search.reassigned(search.merged(scores, count), 2)
+                step.append(compacted(scores.best))
+        return {count: self._gain(step) for count, step in zip(counts, steps, strict=True)}
+
+    def _gain(self, labels: list[np.ndarray]) -> Gain:
+        bits = np.concatenate([fold.savings(own) for fold, own in zip(self._folds, labels, strict=True)])
+        return Gain(float(bits.mean()), float(bits.std() / math.sqrt(len(bits))))
