@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
+from typing import Any
 
 from mpiclope.errors import InputError
 
@@ -86,22 +87,32 @@ class Settings:
         return words
 
 
-def _checked(name: str, value: object) -> object:
-    is_flag = type(value).__name__ in ("bool", "bool_")  # NumPy's too, without importing it
+def whole_number(what: str, value: object, least: int, most: int = _INT32) -> int:
+    if _is_flag(value) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise InputError(f"{what} must be a whole number from {least} to {most:,}, not {value!r}")
+    return int(value)
+
+
+def one_of(what: str, value: object, choices: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value.lower() not in choices:
+        raise InputError(f"{what} must be {' or '.join(choices)}, not {value!r}")
+    return value.lower()
+
+
+def _checked(name: str, value: Any) -> object:
     if name == "repulsion":
-        if is_flag or not isinstance(value, Real) or not (value > 0 and value <= MAX_REPULSION):  # type: ignore[operator]
+        if _is_flag(value) or not isinstance(value, Real) or not 0 < float(value) <= MAX_REPULSION:
             raise InputError(f"the repulsion must be above 0 and at most {MAX_REPULSION}, not {value!r}")
         return float(value)
     if name in _RANGES:
         what, least, most = _RANGES[name]
-        if is_flag or not isinstance(value, Integral) or not least <= int(value) <= most:
-            raise InputError(f"{what} must be a whole number from {least} to {most:,}, not {value!r}")
-        return int(value)
+        return whole_number(what, value, least, most)
     if name in ("method", "weights"):
-        choices = METHODS if name == "method" else WEIGHTS
-        if not isinstance(value, str) or value.lower() not in choices:
-            raise InputError(f"the {name} must be {' or '.join(choices)}, not {value!r}")
-        return value.lower()
-    if not is_flag:
+        return one_of(f"the {name}", value, METHODS if name == "method" else WEIGHTS)
+    if not _is_flag(value):
         raise InputError(f"{name} must be True or False, not {value!r}")
     return bool(value)
+
+
+def _is_flag(value: object) -> bool:
+    return type(value).__name__ == "bool"  # NumPy's too, without importing it
