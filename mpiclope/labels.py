@@ -1,8 +1,6 @@
 """The labels file: a row for every input transaction, as CSV or Parquet."""
 
 import gzip
-import os
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -11,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from mpiclope.errors import InputError
-from mpiclope.outputs import STANDARD_STREAM, Location
+from mpiclope.outputs import STANDARD_STREAM, Location, standard_output
 from mpiclope.readers.arrays import to_arrow
 from mpiclope.readers.columns import Column, column_names
 from mpiclope.store import replacing
@@ -41,7 +39,8 @@ def write_labels(
         [*column_names(names, len(names))[len(results) :], *results],
     )
     if str(destination) == STANDARD_STREAM:
-        _print_csv(table)
+        with standard_output() as stream:
+            _write_csv(table, stream, ",")
         return
     name = Path(destination).name.lower()
     with replacing(Path(destination)) as temporary, temporary.open("wb") as file:
@@ -55,17 +54,6 @@ def write_labels(
                 _write_csv(table, packed, separator)
         else:
             _write_csv(table, file, separator)
-
-
-def _print_csv(table: pa.Table) -> None:
-    try:
-        sys.stdout.flush()
-        _write_csv(table, sys.stdout.buffer, ",")
-        sys.stdout.flush()
-    except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
-        if not isinstance(error, BrokenPipeError):  # which is `| head` having seen enough
-            raise InputError(f"cannot write the labels to standard output: {error.strerror}") from error
 
 
 def _write_csv(table: pa.Table, file: BinaryIO | gzip.GzipFile, separator: str) -> None:

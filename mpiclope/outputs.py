@@ -1,10 +1,12 @@
-"""Checks on output paths, made before the work starts so that none of it is lost."""
+"""Where results go. Paths are checked before the work starts, so that none of it is lost."""
 
 import itertools
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from mpiclope.errors import InputError
 from mpiclope.store import replacing
@@ -13,12 +15,48 @@ STANDARD_STREAM = "-"
 Location = str | Path
 
 
+def output_stem(source: Location) -> str:
+    """zoo, for data/zoo.csv.gz."""
+    name = Path(source).name.removesuffix(".gz")
+    return "stdin" if name == STANDARD_STREAM else Path(name).stem
+
+
 def default_output(source: Location, suffix: str) -> Path:
     """A name in the current folder after the input's, which no file has: zoo.h5, then zoo-2.h5."""
-    name = Path(source).name.removesuffix(".gz")
-    stem = "stdin" if name == STANDARD_STREAM else Path(name).stem
+    stem = output_stem(source)
     names = itertools.chain([f"{stem}{suffix}"], (f"{stem}-{n}{suffix}" for n in itertools.count(2)))
     return next(Path(name) for name in names if not os.path.lexists(name))
+
+
+def save_as_new(save: Callable[[Path], None], source: Location, suffix: str) -> Path:
+    """Saves to the `default_output`, even if other jobs are taking such names at this moment."""
+    while True:
+        path = default_output(source, suffix)
+        try:
+            path.touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}") from error
+        try:
+            save(path)
+        except BaseException:
+            path.unlink()
+            raise
+        return path
+
+
+@contextmanager
+def standard_output() -> Iterator[BinaryIO]:
+    """A reader that has seen enough, as `head` does, is no failure."""
+    try:
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
+        if not isinstance(error, BrokenPipeError):
+            raise InputError(f"cannot write to standard output: {error.strerror}") from error
 
 
 def check_outputs(outputs: Iterable[Location | None], inputs: Iterable[Location]) -> None:

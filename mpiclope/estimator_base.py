@@ -1,0 +1,43 @@
+"""What an estimator needs in order to take a communicator."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+
+from mpiclope.errors import InputError
+from mpiclope.mpi import Ranks
+
+
+class MPIEstimator(BaseEstimator):
+    """A communicator cannot be copied: clones share it, and pickles leave it out."""
+
+    comm: Any
+
+    @contextmanager
+    def _ranks(self) -> Iterator[Ranks]:
+        """An error that not every rank knows of ends the job. A lone process just raises it."""
+        if self.comm is not None and not hasattr(self.comm, "Allreduce"):
+            raise InputError(f"comm must be an mpi4py communicator or None, not {self.comm!r}")
+        ranks = Ranks(self.comm)
+        with ranks.abort_on_failure():
+            yield ranks
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"comm": None}
+
+    def __sklearn_clone__(self) -> Self:
+        twin = BaseEstimator.__sklearn_clone__(copy.copy(self))  # the copy has no communicator
+        twin.comm = self.comm
+        return twin
+
+
+def seed_of(random_state: Any) -> Any:
+    """A seed for scikit-learn's three kinds of `random_state`: a number, a RandomState, or None."""
+    if isinstance(random_state, Integral) or not (random_state is None or hasattr(random_state, "randint")):
+        return random_state  # checked with the other settings
+    return check_random_state(random_state).randint(2**31 - 1)
