@@ -25,6 +25,9 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _encode(args: argparse.Namespace) -> None:
+    from mpiclope.outputs import check_outputs
+
+    check_outputs([args.output], args.inputs)
     dataset = reading.read(args)
     dataset.save(args.output)
     for note in dataset.notes:

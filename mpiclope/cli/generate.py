@@ -34,11 +34,13 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 def _generate(args: argparse.Namespace) -> None:
     from mpiclope.generate import write
+    from mpiclope.outputs import check_outputs
 
     if args.rows < 1 or args.seed < 0:
         raise InputError("--rows must be at least 1, and --seed at least 0")
     if args.truth and args.kind == "letters":
         raise InputError("letters have no planted groups for --truth")
+    check_outputs([args.output], [])
     try:
         write(args.kind, None if args.output == "-" else Path(args.output), args.rows, args.seed, args.truth)
         sys.stdout.flush()

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
-from mpiclope.readers.options import DEFAULT_BINS, FORMATS, MISSING_RULES, ReadOptions
+from mpiclope.readers.options import DEFAULT_BINS, FORMATS, MISSING_RULES, ReadOptions, flag_of
 
 if TYPE_CHECKING:
     from mpiclope.dataset import Dataset
@@ -59,11 +59,11 @@ def words(args: argparse.Namespace) -> list[str]:
     """The options as words for another command line, without the inputs."""
     typed = []
     for name, value in options(args).given().items():
-        flag = "missing-value" if name == "missing_values" else name.replace("_", "-")
+        flag = flag_of(name)
         if isinstance(value, bool):
-            typed.append(f"--{flag}" if value else f"--no-{flag}")
+            typed.append(flag if value else f"--no-{name}")
         else:
-            typed += [f"--{flag}={each}" for each in (value if isinstance(value, tuple) else [value])]
+            typed += [f"{flag}={each}" for each in (value if isinstance(value, tuple) else [value])]
     return typed
 
 

@@ -13,8 +13,18 @@ import numpy as np
 import pyarrow as pa
 
 from mpiclope.errors import InputError
-from mpiclope.readers.arrays import code_type, filled, number_values, starts_of, text_array, to_arrow
+from mpiclope.readers.arrays import (
+    code_type,
+    filled,
+    number_values,
+    starts_of,
+    text_array,
+    to_arrow,
+    to_numpy,
+)
+from mpiclope.text import printable, shorten
 
+_FEW = 1 << 16  # Python gets through so many values in less time than pyarrow.compute takes to import
 _HDF5_BLOCK = 1 << 16  # texts a call, so that few are Python objects at once
 
 
@@ -55,6 +65,19 @@ class Column:
         """Each row's text, or null."""
         values = self.values if self.is_text else text_array(self.texts())
         return values.take(to_arrow(self.codes, self.codes >= 0))
+
+    def holds(self, text: str) -> np.ndarray | None:
+        """Which cells have this text, or None if none has. A missing cell has the empty one."""
+        if not self.is_text:
+            matches = np.zeros(len(self.values), bool)
+        elif len(self.values) < _FEW:
+            matches = np.array([value == text for value in self.texts()], bool)
+        else:
+            import pyarrow.compute as pc
+
+            matches = to_numpy(pc.equal(pc.utf8_trim_whitespace(self.values), text_array([text])[0]))
+        has_gaps = not text and self.codes.min(initial=0) < 0
+        return self.spread(matches, not text) if has_gaps or matches.any() else None
 
     def spread(self, by_value: np.ndarray, missing: float) -> np.ndarray:
         """For each cell, its value's element."""
@@ -194,8 +217,7 @@ def find_column(wanted: str, names: Sequence[str]) -> int:
 
 def shown(text: str) -> str:
     """Users' text for a message: short, on one line, and harmless to a terminal."""
-    short = text if len(text) <= 40 else text[:37] + "..."
-    return short if short.isprintable() else repr(short)
+    return printable(shorten(text, 40))
 
 
 def listed(texts: Sequence[str], most: int = 6) -> str:

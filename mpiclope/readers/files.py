@@ -1,17 +1,27 @@
-"""Reads files of any supported format."""
+"""Reads files of any supported format, which it tells by their content."""
 
-import csv
-import gzip
+import io
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from mpiclope.dataset import Dataset, Source
 from mpiclope.errors import InputError
-from mpiclope.readers.codebook import Codebook
-from mpiclope.readers.columns import Baskets, Column, Table, column_names
-from mpiclope.readers.items import to_dataset, with_stored
-from mpiclope.readers.options import NO_OPTIONS, ReadOptions
+from mpiclope.readers.arff import is_arff, read_arff
+from mpiclope.readers.binary import read_parquet, read_workbook
+from mpiclope.readers.codebook import Codebook, Field
+from mpiclope.readers.columns import Baskets, Table, counted, plain
+from mpiclope.readers.delimited import read_delimited
+from mpiclope.readers.items import renumbered, to_dataset, with_stored
+from mpiclope.readers.merge import stack_baskets, stack_tables
+from mpiclope.readers.options import NO_OPTIONS, ReadOptions, flag_of
+from mpiclope.readers.streams import Text, opened
+
+_HDF5 = b"\x89HDF"
+_PARQUET = b"PAR1"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_LAYOUT_NAMES = {"table": "a table", "baskets": "baskets", "long": "the long format"}
 
 
 def read_files(
@@ -26,44 +36,85 @@ def read_files(
     With `known`, its choices, bins and item numbers are reused. Items that it lacks are left out and
     counted or, with `grow`, numbered after the others.
     """
-    if Path(paths[0]).suffix == ".h5":
-        return Dataset.load(Path(paths[0]))
-    options = with_stored(options, known)
-    parsed = _parse(paths, options)
-    options = replace(options, format=options.format or ("table" if isinstance(parsed, Table) else "baskets"))
-    dataset = to_dataset(parsed, options, known, grow)
-    return replace(dataset, sources=[Source(str(path), Path(path).stat().st_size) for path in paths])
+    names = list(map(str, paths))
+    if len(names) == 1 and _is_encoded(names[0]):
+        dataset = _read_encoded(names[0], options)
+        dataset = dataset if known is None else renumbered(dataset, known, grow)
+    else:
+        dataset = to_dataset(*_parse_all(names, with_stored(options, known), known), known, grow)
+    if known is None and not len(dataset.transactions.items):
+        raise InputError(f"{names[0]}: it has no items to cluster")
+    return replace(
+        dataset, sources=[Source(name, 0 if name == "-" else Path(name).stat().st_size) for name in names]
+    )
 
 
 def read_table(paths: Sequence[str | Path], options: ReadOptions = NO_OPTIONS) -> Table:
     """The files' columns, as they are."""
-    table = _parse(paths, replace(options, format="table", basket=None, item=None))
+    table, _ = _parse_all(
+        list(map(str, paths)), replace(options, format="table", basket=None, item=None), None
+    )
     assert isinstance(table, Table)
     return table
 
 
-def _parse(paths: Sequence[str | Path], options: ReadOptions) -> Table | Baskets:
-    try:
-        with (gzip.open if str(paths[0]).endswith(".gz") else open)(paths[0], "rt") as file:
-            lines = [line for line in file if line.strip()]
-    except OSError as error:
-        raise InputError(f"cannot read {paths[0]}: {error.strerror}") from error
-    if not lines:
-        raise InputError(f"{paths[0]} is empty")
-    commas = any("," in line for line in lines[:100])
-    rows = list(csv.reader(lines)) if commas else [line.split() for line in lines]
-    if options.format == "baskets" or (
-        options.format is None and (not commas or len(set(map(len, rows))) > 1)
-    ):
-        return Baskets.of_rows(rows)
-    columns = list(zip(*rows, strict=True))
-    named = options.header
-    if named is None:
-        named = not any(
-            column[0] in column[1:] or column[0][-1:].isdigit() > column[0][:1].isalpha()
-            for column in columns
-        )
-    names = column_names(rows[0] if named else [], len(columns))
-    return Table(
-        [Column.of_texts(name, cells[named:]) for name, cells in zip(names, columns, strict=True)], named
-    )
+def _is_encoded(name: str) -> bool:
+    if name == "-" or not os.path.isfile(name):  # noqa: PTH113 (Path's own test raises on a name that is too long)
+        return False  # a look at a pipe would use it up
+    with opened(name) as stream:
+        return isinstance(stream, io.BufferedReader) and stream.peek(4).startswith(_HDF5)
+
+
+def _read_encoded(name: str, options: ReadOptions) -> Dataset:
+    """The options that it was encoded with may be repeated."""
+    dataset = Dataset.load(Path(name))
+    stored = dataset.codebook.options.given()
+    if dataset.truth is not None and plain(options.truth or "") == plain(dataset.truth.name):
+        options = replace(options, truth=None)
+    for option, value in options.given().items():
+        if stored.get(option) != value:
+            raise InputError(f"{name} is already encoded: give {flag_of(option)} to `mpiclope encode`")
+    return dataset
+
+
+def _parse_all(
+    names: list[str], options: ReadOptions, like: Codebook | None
+) -> tuple[Table | Baskets, ReadOptions]:
+    if names.count("-") > 1:
+        raise InputError("standard input can be read only once")
+    first, decided = _parse(names[0], options, like)
+    if like is None:
+        columns = first.names if isinstance(first, Table) else first.header
+        named = first.named if isinstance(first, Table) else bool(columns)
+        like = Codebook(decided, [], None, [Field(name, "category") for name in columns], named)
+    parts = [first, *(_parse(name, replace(options, format=decided.format), like)[0] for name in names[1:])]
+    if len({type(part) for part in parts}) > 1:
+        raise InputError("the inputs are not all of one layout")
+    tables = [part if isinstance(part, Table) else part.beside for part in parts]
+    table = stack_tables(tables, names)
+    whole: Table | Baskets = table
+    if isinstance(first, Baskets):
+        whole = replace(stack_baskets([part for part in parts if isinstance(part, Baskets)]), beside=table)
+    files = f"{counted(len(names), 'file')} " if names[1:] else ""
+    notes = [f"{files}read as {_LAYOUT_NAMES[decided.format or 'table']}: {first.notes[0]}"]
+    for name, part in zip(names, parts, strict=True):
+        notes += [f"{name}: {note}" if names[1:] else note for note in part.notes[1:]]
+    return replace(whole, notes=notes), decided
+
+
+def _parse(name: str, options: ReadOptions, like: Codebook | None) -> tuple[Table | Baskets, ReadOptions]:
+    """The first of its notes says how the file is written."""
+    with opened(name) as stream:
+        magic = stream.peek(8)
+        if magic.startswith(_HDF5):
+            raise InputError("an encoded input must be a plain file, and the only input")
+        if magic.startswith((_PARQUET + b"\x15", *_WORKBOOKS)):
+            is_plain = isinstance(stream, io.BufferedReader) and stream.seekable()
+            source = stream if is_plain else io.BytesIO(stream.read())
+            return (
+                read_parquet(source, options)
+                if magic.startswith(_PARQUET)
+                else read_workbook(source, options, like)
+            )
+        with Text.of(stream, options.encoding) as text:
+            return read_arff(text, options) if is_arff(text) else read_delimited(text, name, options, like)

@@ -10,7 +10,7 @@ from mpiclope.readers.arrays import code_type, text_array
 from mpiclope.readers.codebook import Codebook, Field
 from mpiclope.readers.columns import Baskets, Column, Table, counted, shown
 from mpiclope.readers.numbers import bin_names, value_numbers
-from mpiclope.readers.options import ReadOptions
+from mpiclope.readers.options import ReadOptions, flag_of
 from mpiclope.readers.packing import drop_unseen, pack_baskets, pack_table
 from mpiclope.readers.reshape import long_to_baskets, split_off_fields, table_to_baskets
 from mpiclope.readers.roles import choose_fields, given_roles, stored_columns
@@ -23,13 +23,17 @@ def with_stored(options: ReadOptions, known: Codebook | None) -> ReadOptions:
     if known is None:
         return options
     stored = known.options
-    merged = options.over(replace(stored, truth=None, ignore=(), id=(), category=(), numeric=()))
+    # Columns get their roles from the stored fields, and each file shows its own header and separator.
+    lasting = replace(
+        stored, header=None, separator=None, truth=None, ignore=(), id=(), category=(), numeric=()
+    )
+    merged = options.over(lasting)
     if (merged.format == "table") != (stored.format == "table"):
         raise InputError(f"the run was fitted on --format {stored.format}, so it cannot take {merged.format}")
     fitted = replace(stored, missing=stored.missing or "skip")
     for name in options.given().keys() & {"category", "numeric", "bins", "missing", "fold_case"}:
         if getattr(options, name) != getattr(fitted, name):
-            raise InputError(f"--{name.replace('_', '-')} cannot differ from what the run was fitted with")
+            raise InputError(f"{flag_of(name)} cannot differ from what the run was fitted with")
     return merged
 
 

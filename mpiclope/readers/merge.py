@@ -1,27 +1,27 @@
 """Joins what was parsed in pieces: Arrow chunks, blocks of a file, or several files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from mpiclope.readers.arrays import code_type, filled, text_array, to_arrow, to_numpy
-from mpiclope.readers.columns import Column, as_text
+from mpiclope.errors import InputError
+from mpiclope.readers.arrays import code_type, filled, starts_of, text_array, to_arrow, to_numpy
+from mpiclope.readers.columns import Baskets, Column, Table, as_text, column_names, listed, plain
 
 
 def from_arrow(name: str, array: pa.Array | pa.ChunkedArray) -> Column:
     """Null and NaN are missing. Integers and floats stay numbers, and all else becomes text."""
-    if isinstance(array, pa.ChunkedArray):
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind = array.type
+    if isinstance(array, pa.ChunkedArray):
+        return stack_columns([from_arrow(name, chunk) for chunk in array.chunks or [pa.nulls(0)]])
     if pa.types.is_dictionary(kind):
         values = from_arrow(name, array.dictionary)
-        codes = (
-            values.codes.take(filled(array.indices.cast(pa.int32()), 0), mode="clip") if len(values) else 0
+        indices = filled(array.indices.cast(pa.int32()), -1)
+        return replace(values, codes=np.append(values.codes, values.codes.dtype.type(-1))[indices]).take(
+            slice(None)
         )
-        codes = np.where(to_numpy(array.is_valid()), codes, -1)
-        return replace(values, codes=codes).take(slice(None))
     if pa.types.is_floating(kind):
         return from_numbers(name, filled(array, np.nan))
     if pa.types.is_integer(kind) and not array.null_count:
@@ -77,3 +77,50 @@ def stack_columns(parts: Sequence[Column]) -> Column:
         codes[row : row + len(part)] = part.spread(renumbered, -1)
         row, first = row + len(part), first + len(part.values)
     return replace(parts[0], codes=codes, values=values, distinct=distinct)
+
+
+def stack_baskets(parts: Sequence[Baskets]) -> Baskets:
+    starts = starts_of(np.concatenate([np.diff(part.starts) for part in parts]))
+    return replace(parts[0], starts=starts, cells=stack_columns([part.cells for part in parts]))
+
+
+def stack_tables(parts: Sequence[Table], sources: Sequence[str]) -> Table:
+    """Columns are matched by name where both tables have names, and else by position."""
+    first, matched = parts[0], [parts[0].columns]
+    for part, source in zip(parts[1:], sources[1:], strict=True):
+        columns = part.columns
+        if first.named and part.named and part.names != first.names:
+            by_name = {plain(column.name): column for column in columns}
+            if lacking := [name for name in first.names if plain(name) not in by_name]:
+                raise InputError(f"{source} lacks columns that {sources[0]} has: {listed(lacking)}")
+            columns = [by_name[plain(name)] for name in first.names]
+        if len(part.columns) != len(first.columns):
+            raise InputError(
+                f"{source} has {len(part.columns)} columns, but {sources[0]} has {len(first.columns)}"
+            )
+        matched.append(columns)
+    return replace(first, columns=[stack_columns(column) for column in zip(*matched, strict=True)])
+
+
+def from_arrow_table(
+    schema: pa.Schema, arrays: Iterable[pa.ChunkedArray], labels: Sequence[str]
+) -> Table | Baskets:
+    """A lone column of lists holds baskets. The arrays are taken one at a time, so they can be read so."""
+    names, types = (
+        column_names(list(map(as_text, labels)), len(labels)),
+        dict(zip(schema.names, schema.types, strict=True)),
+    )
+    lists = [label for label in labels if hasattr(types[label], "value_field")]
+    columns, rows = [], None
+    for name, label, array in zip(names, labels, arrays, strict=True):
+        if [label] == lists:
+            rows = array
+        else:
+            columns.append(replace(from_arrow(name, array), nominal=pa.types.is_dictionary(types[label])))
+    if rows is None:
+        return Table(columns, True)
+    import pyarrow.compute as pc
+
+    lengths = [filled(chunk, 0) for chunk in pc.list_value_length(rows).chunks]
+    starts = starts_of(np.concatenate([np.empty(0, int), *lengths]))
+    return Baskets(starts, from_arrow("item", pc.list_flatten(rows)), Table(columns, True))

@@ -1,5 +1,6 @@
 """Numbers in columns of text, and their quantile bins."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -23,7 +24,11 @@ def _pattern(decimal: str) -> str:
     return f"^[-+\u2212]?(?:{_SIGNS}{_GAPS}?)?{digits}(?:{_GAPS}?{_SIGNS})?$"
 
 
-NUMBER = f"{_pattern('.')}|{_pattern(',')}"
+_NUMBER = re.compile(f"{_pattern('.')}|{_pattern(',')}", re.ASCII)
+
+
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.match(text))
 
 
 def value_numbers(column: Column, decimal: str | None) -> np.ndarray:

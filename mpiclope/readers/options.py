@@ -99,3 +99,8 @@ class ReadOptions:
 
 
 NO_OPTIONS = ReadOptions()
+
+
+def flag_of(option: str) -> str:
+    """How the command spells a field of `ReadOptions`."""
+    return "--missing-value" if option == "missing_values" else "--" + option.replace("_", "-")

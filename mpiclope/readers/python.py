@@ -16,7 +16,7 @@ from mpiclope.readers.arrays import number_values, starts_of, text_array
 from mpiclope.readers.codebook import Codebook
 from mpiclope.readers.columns import Baskets, Column, Table, as_text, column_names
 from mpiclope.readers.items import renumbered, to_dataset, with_stored
-from mpiclope.readers.merge import from_arrow, from_numbers
+from mpiclope.readers.merge import from_arrow_table, from_numbers
 from mpiclope.readers.options import NO_OPTIONS, ReadOptions
 from mpiclope.readers.sparse import read_sparse
 
@@ -72,7 +72,8 @@ def _parse(data: Any, layout: str | None) -> Table | Baskets:
         names = column_names(list(map(as_text, data.columns)) if named else [], data.shape[1])
         return _table([_from_series(name, data.iloc[:, at]) for at, name in enumerate(names)], named)
     if _is(data, "polars", "DataFrame") or isinstance(data, pa.Table | pa.RecordBatch):
-        return from_arrow_table(data.to_arrow() if hasattr(data, "to_arrow") else data)
+        table = data.to_arrow() if hasattr(data, "to_arrow") else data
+        return from_arrow_table(table.schema, table.columns, table.column_names)
     if _is(data, "polars", "Series"):
         data = data.to_list()
     elif hasattr(data, "__array__"):
@@ -86,25 +87,6 @@ def _parse(data: Any, layout: str | None) -> Table | Baskets:
         if data.dtype.names:
             return _table([_from_array(name, data[name]) for name in data.dtype.names], True)
     return _from_rows(list(data), layout)
-
-
-def from_arrow_table(table: pa.Table) -> Table | Baskets:
-    """A lone column of lists holds baskets."""
-    names = column_names(list(map(as_text, table.column_names)), table.num_columns)
-    lists = [at for at, kind in enumerate(table.schema.types) if hasattr(kind, "value_field")]
-    columns = [
-        replace(from_arrow(name, table.column(at)), nominal=pa.types.is_dictionary(table.schema.types[at]))
-        for at, name in enumerate(names)
-        if [at] != lists
-    ]
-    if len(lists) != 1:
-        return _table(columns, True)
-    import pyarrow.compute as pc
-
-    rows = table.column(lists[0])
-    lengths = from_arrow("", pc.list_value_length(rows))
-    starts = starts_of(lengths.spread(np.array(lengths.values.to_pylist(), np.int64), 0))
-    return Baskets(starts, from_arrow("item", pc.list_flatten(rows)), Table(columns, True))
 
 
 def _table(columns: list[Column], named: bool) -> Table:

@@ -15,6 +15,7 @@ from mpiclope.readers.vocabulary import classes, comparable_texts
 
 _NO = frozenset(["", "0", "0.0", "false", "f", "no", "n"])
 _YES = frozenset(["1", "1.0", "true", "t", "yes", "y", "x"])
+FLAGS = _YES | _NO
 
 
 def long_to_baskets(
@@ -133,6 +134,4 @@ def _key_note(name: str) -> str:
 
 
 def _is_flag(column: Column, options: ReadOptions) -> bool:
-    return (
-        len(column.values) < 9 and {text.lower() for text in comparable_texts(column, options)} <= _YES | _NO
-    )
+    return len(column.values) < 9 and {text.lower() for text in comparable_texts(column, options)} <= FLAGS

@@ -7,7 +7,7 @@ import numpy as np
 from mpiclope.errors import InputError
 from mpiclope.readers.codebook import Codebook, Field, Role
 from mpiclope.readers.columns import Column, Table, as_text, counted, listed, plain, shown
-from mpiclope.readers.numbers import NUMBER, quantile_edges, value_numbers
+from mpiclope.readers.numbers import is_number, quantile_edges, value_numbers
 from mpiclope.readers.options import DEFAULT_BINS, ReadOptions
 
 NEARLY_ALL = 0.95
@@ -82,7 +82,7 @@ def _looks_numeric(column: Column, options: ReadOptions) -> bool:
         return True
     places = range(0, len(column.values), len(column.values) // 100 + 1)
     texts = {as_text(column.values[place].as_py()) for place in places} - options.markers
-    numbers = [text for text in texts if re.match(NUMBER, text)]
+    numbers = [text for text in texts if is_number(text)]
     padded = any(re.match(r"0\d+$", text) for text in numbers)  # 007 is a code
     return (
         bool(numbers)

@@ -1,0 +1,265 @@
+"""Weka's ARFF, dense and sparse."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mpiclope.errors import InputError
+from mpiclope.readers.arrays import starts_of
+from mpiclope.readers.blocks import parse_rows
+from mpiclope.readers.columns import (
+    Baskets,
+    Column,
+    Table,
+    as_text,
+    column_names,
+    counted,
+    find_column,
+    shown,
+)
+from mpiclope.readers.merge import from_numbers, stack_baskets, stack_columns
+from mpiclope.readers.options import ReadOptions
+from mpiclope.readers.streams import Block, Text, in_threads
+
+_VALUE = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|[^\s,{}%'"][^\s,{}%]*)"""
+_TOKEN = re.compile(rf"{_VALUE}|%.*|[^\s,]")
+_CELL = re.compile(rf"\s*(?:{_VALUE}|\{{?\s*\d+\s+{_VALUE}\s*\}}?|\{{\s*\}}|)\s*")
+_ENTRY = re.compile(rf"\{{?\s*(\d+)\s+({_VALUE})\s*\}}?")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_ABSENT = frozenset(["0", "false", "f", "no", "n"])
+
+
+class Attribute(NamedTuple):
+    name: str
+    labels: dict[str, None] | None  # None unless it is nominal
+    is_numeric: bool
+
+    @property
+    def default(self) -> str:
+        """What a sparse row means by leaving it out."""
+        return next(iter(self.labels), "") if self.labels else "0" if self.is_numeric else ""
+
+    def read(self, token: str) -> str:
+        """Empty for a missing value."""
+        text = _unquoted(token)
+        if token == "?" or (self.labels is None and not self.is_numeric) or text in (self.labels or ()):
+            return "" if token == "?" else text
+        try:
+            if self.is_numeric:
+                return as_text(float(text))
+        except ValueError:
+            pass
+        expected = "a number" if self.is_numeric else "among its declared values"
+        raise InputError(f"attribute {shown(self.name)} has {shown(text)!r}, which is not {expected}")
+
+
+def is_arff(text: Text) -> bool:
+    lines = (line.strip().lower() for line in text.head())
+    return next((line for line in lines if line and line[0] != "%"), "").startswith(
+        ("@relation", "@attribute")
+    )
+
+
+def read_arff(text: Text, options: ReadOptions) -> tuple[Table | Baskets, ReadOptions]:
+    attributes = _read_header(text)
+    parts = list(in_threads(_parse, text.blocks(None)))
+    if not sum(map(len, parts)):
+        raise InputError("it has no rows after @data")
+    rows = stack_baskets(parts)
+    if not any(token.startswith("{") for token in rows.cells.texts()):
+        table = Table(_dense_columns(rows, attributes), True, ["ARFF"])
+        return table, replace(options, format=options.format or "table")
+    owners, positions, values = _sparse_entries(rows, attributes)
+    if options.format in ("table", "long"):
+        order = np.argsort(positions, kind="stable")
+        entries = np.split(order, np.searchsorted(positions[order], range(1, len(attributes))))
+        pairs = zip(attributes, entries, strict=True)
+        columns = [
+            _filled_in(attribute, len(rows), owners[own], values.take(own)) for attribute, own in pairs
+        ]
+        return Table(columns, True, ["sparse ARFF"]), options
+    return _sparse_baskets(attributes, len(rows), owners, positions, values, options)
+
+
+def _read_header(text: Text) -> list[Attribute]:
+    tokens: list[list[str]] = []
+    while lines := text.head():
+        for number, line in enumerate(lines):
+            words = _tokens(line)
+            if words and words[0].lower() == "@data":
+                text.skip(number + 1)
+                declared = [words for words in tokens if words[0].lower() == "@attribute"]
+                if not declared or min(map(len, declared)) < 3:
+                    raise InputError("its ARFF header needs a name and a type after each @attribute")
+                names = column_names([_unquoted(words[1]) for words in declared], len(declared))
+                return [_attribute(name, words[2:]) for name, words in zip(names, declared, strict=True)]
+            if words and (words[0].startswith("@") or not tokens):
+                tokens.append(words)
+            elif words:
+                tokens[-1] += words
+        text.skip(len(lines))
+    raise InputError("its ARFF header has no @data line")
+
+
+def _attribute(name: str, words: list[str]) -> Attribute:
+    kind = words[0].lower()
+    if kind not in ("{", "numeric", "real", "integer", "string", "date"):
+        raise InputError(f"attribute {shown(name)} is of type {shown(words[0])}, which cannot be clustered")
+    labels = dict.fromkeys(_unquoted(word) for word in words[1:] if word != "}") if kind == "{" else None
+    return Attribute(name, labels, kind in ("numeric", "real", "integer"))
+
+
+def _tokens(line: str) -> list[str]:
+    return [token for token in _TOKEN.findall(line) if token[0] != "%"]
+
+
+def _unquoted(token: str) -> str:
+    if len(token) > 1 and token[0] in "'\"":
+        token = re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])
+    return as_text(token)
+
+
+def _parse(block: Block) -> Baskets:
+    """Rows of tokens, still quoted. Commas alone cut most files; if a piece shows otherwise, tokenise."""
+    data = (
+        re.sub(rb"(?m)^[ \t]*(?:%.*)?\n", b"", block.data)
+        if re.search(rb"\n[\s%]", b"\n" + block.data)
+        else block.data
+    )
+    rows = parse_rows(block._replace(data=data), ",", quoted=False) if data else Baskets.of_rows([])
+    if all(piece and _CELL.fullmatch(piece) for piece in rows.cells.texts()) and not _has_bare_pairs(rows):
+        return rows
+    return Baskets.of_rows([_cells(words) for words in map(_tokens, data.decode().split("\n")) if words])
+
+
+def _has_bare_pairs(rows: Baskets) -> bool:
+    """`1 2` is one entry of a sparse row, but two values of a dense one."""
+    pieces = rows.cells.texts()
+    return not any(piece[0] == "{" for piece in pieces) and any(map(_ENTRY.fullmatch, pieces))
+
+
+def _cells(words: list[str]) -> list[str]:
+    if len(words) > 3 and words[-3] == "{" and words[-1] == "}":
+        words = words[:-3]  # the row's weight
+    if words[0] != "{":
+        return words
+    inside = words[1:-1]
+    if words[-1] != "}" or len(inside) % 2:
+        raise InputError(f"a sparse row is not pairs of an index and a value: {shown(' '.join(words))}")
+    return ["{}", *map(" ".join, zip(inside[::2], inside[1::2], strict=True))]
+
+
+def _dense_columns(rows: Baskets, attributes: Sequence[Attribute]) -> list[Column]:
+    lengths = np.diff(rows.starts)
+    for row in np.flatnonzero(lengths != len(attributes))[:1]:
+        raise InputError(
+            f"row {row + 1:,} has {counted(lengths[row], 'value')} for {len(attributes)} attributes"
+        )
+    cells = rows.cells.codes.reshape(len(rows), -1)
+    tokens = (
+        replace(rows.cells, codes=cells[:, at].copy()).take(slice(None)) for at in range(len(attributes))
+    )
+    return list(map(_column, attributes, tokens))
+
+
+def _column(attribute: Attribute, tokens: Column) -> Column:
+    column = tokens.renamed([attribute.read(token) or None for token in tokens.texts()])
+    return replace(column, name=attribute.name, nominal=attribute.labels is not None)
+
+
+def _sparse_entries(rows: Baskets, attributes: Sequence[Attribute]) -> tuple[np.ndarray, np.ndarray, Column]:
+    """For each entry its row, its attribute and its value. Dense rows may be among the sparse ones."""
+    tokens, lengths = rows.cells.texts(), np.diff(rows.starts)
+    entries = [_ENTRY.fullmatch(token) for token in tokens]
+    is_sparse = np.array([token[0] == "{" for token in tokens])[rows.cells.codes[rows.starts[:-1]]]
+    owners = np.repeat(np.arange(len(rows)), lengths)
+    indices = [
+        min(int(entry[1]), len(attributes)) if entry else -1 if token[0] == "{" else len(attributes)
+        for entry, token in zip(entries, tokens, strict=True)
+    ]
+    positions = np.array(indices)[rows.cells.codes]
+    if not is_sparse.all():
+        positions = np.where(is_sparse[owners], positions, np.arange(len(owners)) - rows.starts[owners])
+    wrong = [
+        *owners[positions >= len(attributes)][:1],
+        *np.flatnonzero(~is_sparse & (lengths != len(attributes))),
+    ]
+    if wrong:
+        raise InputError(
+            f"row {min(wrong) + 1:,} does not fit the {len(attributes):,} attributes of the header"
+        )
+    values = rows.cells.renamed(
+        [entry[2] if entry else token for entry, token in zip(entries, tokens, strict=True)]
+    )
+    real = np.flatnonzero(positions >= 0)
+    return owners[real], positions[real], values.take(real)
+
+
+def _filled_in(attribute: Attribute, n_rows: int, owners: np.ndarray, tokens: Column) -> Column:
+    texts = [*map(attribute.read, tokens.texts()), attribute.default]
+    codes = np.full(n_rows, len(texts) - 1, np.int32)
+    codes[owners] = tokens.codes
+    column = replace(tokens, name=attribute.name, codes=codes, nominal=attribute.labels is not None)
+    return column.renamed([text or None for text in texts]).take(slice(None))
+
+
+def _sparse_baskets(
+    attributes: Sequence[Attribute],
+    n_rows: int,
+    owners: np.ndarray,
+    positions: np.ndarray,
+    values: Column,
+    options: ReadOptions,
+) -> tuple[Baskets, ReadOptions]:
+    """As in Weka's CLOPE, a zero is no item. A first label that means more than `no` stays one."""
+    names = [attribute.name for attribute in attributes]
+    aside = {
+        column: find_column(column, names)
+        for column in (options.truth, *options.ignore, *options.id)
+        if column
+    }
+    labelled = [
+        at
+        for at, attribute in enumerate(attributes)
+        if attribute.labels and attribute.default.lower() not in _ABSENT
+    ]
+    whole = {
+        at: _filled_in(attributes[at], n_rows, owners[positions == at], values.take(positions == at))
+        for at in sorted({*aside.values(), *labelled})
+    }
+    tokens, listed = values.texts(), np.flatnonzero(~np.isin(positions, list(whole)))
+    pairs = from_numbers("item", positions[listed] * len(tokens) + values.codes[listed]).deduplicated()
+    items = [
+        _item(attributes[pair // len(tokens)], tokens[pair % len(tokens)])
+        for pair in pairs.values.to_pylist()
+    ]
+    parts, rows = [pairs.renamed(items)], [owners[listed]]
+    for at in sorted(set(labelled) - set(aside.values())):
+        parts.append(whole[at].renamed([f"{names[at]}={label}" for label in whole[at].texts()]))
+        rows.append(np.arange(n_rows))
+    owners = np.concatenate(rows)
+    cells = stack_columns(parts).take(np.argsort(owners, kind="stable"))
+    beside = Table([whole[at] for at in dict.fromkeys(aside.values())], True)
+    by_name = replace(
+        options,
+        format="baskets",
+        truth=options.truth and names[aside[options.truth]],
+        ignore=tuple(names[aside[column]] for column in options.ignore),
+        id=tuple(names[aside[column]] for column in options.id),
+    )
+    notes = ["sparse ARFF, in which a zero is no item (--format table makes it one)"]
+    return Baskets(starts_of(np.bincount(owners, minlength=n_rows)), cells, beside, notes), by_name
+
+
+def _item(attribute: Attribute, token: str) -> str | None:
+    text = attribute.read(token)
+    if text in ("", attribute.default):
+        return None
+    return (
+        attribute.name
+        if attribute.is_numeric or len(attribute.labels or ()) == 2
+        else f"{attribute.name}={text}"
+    )

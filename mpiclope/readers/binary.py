@@ -1,0 +1,91 @@
+"""Parquet files and workbooks."""
+
+import csv
+import io
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from mpiclope.errors import InputError
+from mpiclope.readers.arrays import to_arrow
+from mpiclope.readers.codebook import Codebook
+from mpiclope.readers.columns import Baskets, Table, as_text, listed, plain
+from mpiclope.readers.delimited import read_delimited
+from mpiclope.readers.merge import from_arrow_table
+from mpiclope.readers.options import ReadOptions
+from mpiclope.readers.sniff import SAMPLE_ROWS, layout_of, settled
+from mpiclope.readers.streams import Text
+
+_INDEX = "__index_level_0__"  # pandas writes a frame's row labels under this name
+
+
+def read_parquet(source: Any, options: ReadOptions) -> tuple[Table | Baskets, ReadOptions]:
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        declared = ParquetFile(source).schema_arrow
+        texts = [field.name for field in declared if field.type in (pa.string(), pa.large_string())]
+        # Parquet keeps text in dictionaries, so asking for them skips decoding and coding again.
+        file = ParquetFile(source, read_dictionary=texts)
+        names = [name for name in declared.names if name != _INDEX]
+        parsed = from_arrow_table(declared, (file.read([name]).column(0) for name in names), names)
+    except pa.ArrowException as error:
+        raise InputError(f"it is not a readable Parquet file: {str(error).splitlines()[0]}") from None
+    parsed = replace(parsed, notes=["Parquet"])
+    if isinstance(parsed, Baskets):
+        if options.format not in (None, "baskets"):
+            raise InputError(f"its column of lists holds baskets, which cannot be read as {options.format}")
+        return parsed, replace(options, format="baskets")
+    if options.format or not len(parsed):
+        return parsed, replace(options, format=options.format or "table")
+    heads = [replace(column, codes=column.codes[:SAMPLE_ROWS]) for column in parsed.columns]
+    cells = [
+        map(_cell_text, head.values.take(to_arrow(head.codes, head.codes >= 0)).to_pylist()) for head in heads
+    ]
+    rows = list(zip(*cells, strict=True))
+    layout = layout_of(parsed.names, rows, None, options)
+    return parsed, replace(options, format=settled(layout, parsed.names, rows, None))
+
+
+def read_workbook(
+    source: Any, options: ReadOptions, like: Codebook | None
+) -> tuple[Table | Baskets, ReadOptions]:
+    """A sheet is written out as CSV, so that titles, headers and layouts are found as they are there."""
+    try:
+        from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+    except ImportError:
+        raise InputError("reading a workbook needs `pip install python-calamine`") from None
+    try:
+        book = CalamineWorkbook.from_filelike(source)
+        visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        names = visible if options.sheet is None else [_find_sheet(options.sheet, book.sheet_names)]
+        sheets = {name: sheet for name in names if (sheet := book.get_sheet_by_name(name)).height}
+    except CalamineError as error:
+        raise InputError(f"it is not a readable workbook ({error}); unpack a zip archive first") from None
+    if not sheets:
+        raise InputError("it is empty")
+    # A cover or a sheet of notes is no rival to the data.
+    rivals = [name for name, sheet in sheets.items() if sheet.height > 2 and sheet.width > 1] or list(sheets)
+    if len(rivals) > 1:
+        raise InputError(f"it has several sheets ({listed(rivals)}): choose one with --sheet")
+    file = io.StringIO()
+    rows = sheets[rivals[0]].iter_rows()
+    csv.writer(file, lineterminator="\n").writerows(
+        [c if type(c) is str else _cell_text(c) for c in row] for row in rows
+    )
+    file.seek(0)
+    parsed, decided = read_delimited(Text(file), "", replace(options, separator=","), like)
+    notes = [f"sheet {listed(rivals)}, with {'a' if decided.header else 'no'} header", *parsed.notes[1:]]
+    return replace(parsed, notes=notes), replace(decided, separator=None)
+
+
+def _find_sheet(wanted: str, names: list[str]) -> str:
+    by_number = {str(number): name for number, name in enumerate(names, 1)}
+    if found := (by_number | {plain(name): name for name in names}).get(plain(wanted)):
+        return found
+    raise InputError(f"there is no sheet {wanted!r}: the sheets are {listed(names, 12)}")
+
+
+def _cell_text(value: Any) -> str:
+    return "" if value is None else as_text(value)

@@ -1,0 +1,165 @@
+"""Parses one block of delimited text with pyarrow, as columns or as rows of any length."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from mpiclope.errors import InputError
+from mpiclope.readers.arrays import code_type, filled, text_array, to_numpy
+from mpiclope.readers.columns import Baskets, Column, counted
+from mpiclope.readers.merge import from_numbers
+from mpiclope.readers.streams import MAX_FIELD, Block
+
+CODED = pa.dictionary(pa.int32(), pa.large_string())  # for cells that recur
+PLAIN = pa.large_string()
+MEASURE = pa.float64()
+
+_ROW_END = "\0"  # `streams` refuses it in the text itself
+_LONG_FIELD = f"a field over the limit of {MAX_FIELD >> 20} MB, or a quote that is left open"
+
+
+def python_rows(lines: Sequence[str], separator: str, first_line: int = 1) -> Iterator[tuple[int, list[str]]]:
+    """Each row's first line and trimmed cells. Slow but lenient: for samples, and for untidy blocks."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD))
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip(" \n") + "\n" for line in lines]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = first_line
+    try:
+        for row in reader:
+            yield line, list(map(str.strip, row))
+            line = first_line + reader.line_num
+    except csv.Error:
+        raise InputError(f"line {line:,} has {_LONG_FIELD}") from None
+
+
+def parse_columns(
+    block: Block, separator: str, types: Sequence[pa.DataType], needed: int, markers: frozenset[str]
+) -> list[Column]:
+    """A column for each type. A row has `needed` fields at least, and only empty ones past the types."""
+    if not _has_spaced_quotes(block.data, separator):
+        for attempt in (types, _as_text(types))[: 1 + (MEASURE in types)]:
+            if columns := _try_columns(block, separator, attempt, markers):
+                return columns
+    rows = []
+    for line, row in _rows_of(block, separator):
+        if len(row) < needed or any(row[len(types) :]):
+            if any(row) and not row[0].startswith("#"):
+                raise wrong_width(f"line {line:,}", len(row), needed)
+        else:
+            rows.append((row + [""] * len(types))[: len(types)])
+    tidy = block._replace(data=_written(rows or [[""] * len(types)], separator))
+    return _columns(tidy, separator, _as_text(types), markers)
+
+
+def wrong_width(place: str, fields: int, expected: int) -> InputError:
+    return InputError(
+        f"{place} has {counted(fields, 'field')}, where the table has {expected}: "
+        "mend it, or give --format baskets if rows may differ in length"
+    )
+
+
+def _as_text(types: Sequence[pa.DataType]) -> list[pa.DataType]:
+    return [PLAIN if kind == MEASURE else kind for kind in types]
+
+
+def _try_columns(
+    block: Block, separator: str, types: Sequence[pa.DataType], markers: frozenset[str]
+) -> list[Column]:
+    try:
+        return _columns(block, separator, types, markers)
+    except pa.ArrowInvalid:
+        return []
+
+
+def _columns(
+    block: Block,
+    separator: str,
+    types: Sequence[pa.DataType],
+    markers: frozenset[str],
+    **syntax: object,
+) -> list[Column]:
+    names = list(map(str, range(len(types))))
+    table = arrow_csv.read_csv(
+        pa.py_buffer(block.data),
+        arrow_csv.ReadOptions(use_threads=False, block_size=len(block.data) + 1, column_names=names),
+        arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, **syntax),
+        arrow_csv.ConvertOptions(
+            column_types=dict(zip(names, types, strict=True)), null_values=list(markers), check_utf8=False
+        ),
+    )
+    return [
+        _column(cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks(), block, separator)
+        for cells in table.columns
+    ]
+
+
+def _column(cells: pa.Array, block: Block, separator: str) -> Column:
+    if cells.type == MEASURE:
+        numbers = filled(cells, np.nan)
+        if np.count_nonzero(np.isnan(numbers)) > cells.null_count:
+            raise pa.ArrowInvalid("the text `nan` is a value")
+        return from_numbers("", numbers)
+    values = cells if cells.type == PLAIN else cells.dictionary
+    text = values.buffers()[2]
+    if (
+        text
+        and text.size > MAX_FIELD
+        and np.diff(np.frombuffer(values.buffers()[1], np.int64, len(values) + 1)).max() > MAX_FIELD
+    ):
+        list(_rows_of(block, separator))  # which names the line
+        raise InputError(f"a line from {block.line:,} on has {_LONG_FIELD}")
+    if cells.type == PLAIN:
+        return Column("", np.arange(len(cells), dtype=np.int32), values, distinct=False)
+    return Column("", to_numpy(cells.indices).astype(code_type(len(values))), values)
+
+
+def parse_rows(block: Block, separator: str, quoted: bool = True) -> Baskets:
+    """A row for each line, blank ones too. A space stands for any run of spaces and tabs.
+
+    pyarrow takes only rows of one length. So it is given one field a line, and a marker after each row.
+    """
+    data = block.data
+    if quoted and _has_spaced_quotes(data, separator):
+        data = _written([row for _, row in _rows_of(block, separator)], separator)
+    breaks = b" \t" if separator == " " else separator.encode()
+    marker = f"\n{_ROW_END}\n"
+    data = data.replace(b"\n", marker.encode()).translate(bytes.maketrans(breaks, b"\n" * len(breaks)))
+    syntax = {"ignore_empty_lines": separator == " ", "quote_char": quoted and '"'}
+    (cells,) = _columns(block._replace(data=data), separator, [CODED], frozenset(), **syntax)
+    if quoted and b'"' in data:
+        texts = (text.split(marker) for text in cells.values.to_pylist())
+        values = ["\n".join(line.replace("\n", separator) for line in lines) for lines in texts]
+        cells = replace(cells, values=text_array(values))
+    offsets, text = cells.values.buffers()[1:]
+    place = text.to_pybytes().index(_ROW_END.encode())
+    end = int(np.searchsorted(np.frombuffer(offsets, np.int64, len(cells.values) + 1), place, "right")) - 1
+    is_end = cells.codes == end
+    ends = np.flatnonzero(is_end)
+    codes = cells.codes.compress(~is_end)
+    codes -= codes > end
+    values = pa.concat_arrays([cells.values[:end], cells.values[end + 1 :]])
+    return Baskets(np.concatenate(([0], ends - np.arange(len(ends)))), Column("item", codes, values))
+
+
+def _has_spaced_quotes(data: bytes, separator: str) -> bool:
+    """pyarrow sees a quote only as a field's very first character."""
+    if separator == " " or b'"' not in data or b' "' not in data:
+        return False
+    return bool(re.search(re.escape(separator.encode()) + b' +"', data) or re.search(b'\n +"', b"\n" + data))
+
+
+def _rows_of(block: Block, separator: str) -> Iterator[tuple[int, list[str]]]:
+    return python_rows(list(io.StringIO(block.data.decode())), separator, block.line)
+
+
+def _written(rows: Sequence[Sequence[str]], separator: str) -> bytes:
+    file = io.StringIO()
+    csv.writer(file, delimiter=separator, lineterminator="\n").writerows(rows)
+    return file.getvalue().encode()

@@ -1,0 +1,133 @@
+"""Tells a table from baskets and from the long format, on a sample of rows. docs/input.md has the rules."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain, groupby, zip_longest
+from typing import NamedTuple
+
+from mpiclope.errors import InputError
+from mpiclope.readers.columns import shown
+from mpiclope.readers.numbers import is_number
+from mpiclope.readers.roles import FEWEST_ROWS
+
+Rows = Sequence[Sequence[str]]
+
+_SCALE = 12  # the most answers of a survey scale
+_BASKET_NAME = re.compile(
+    r"basket|invoice|order|receipt|trans|ticket|bill|cart|session|customer|member|user|^tid$", re.I
+)
+_ITEM_NAME = re.compile(r"item|product|sku|stock|article", re.I)
+
+
+class Overlap(NamedTuple):
+    """How the columns' vocabularies relate."""
+
+    recurring: float  # the share of the cells whose value is in another cell too
+    shared: float  # the share of those whose value is in another column too
+    has_own: bool  # some well-filled column shares next to nothing
+    pairs: int  # of equal cells within a row
+    chance_pairs: float  # as many as independent columns would give
+    n_values: int
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Overlap":
+        columns = [Counter(filter(None, cells)) for cells in zip_longest(*rows)]
+        totals = Counter(filter(None, chain.from_iterable(rows)))
+        recurring = [sum(n for value, n in column.items() if totals[value] > 1) for column in columns]
+        shared = [sum(n for value, n in column.items() if totals[value] > n) for column in columns]
+        across = sum(n * (totals[value] - n) for column in columns for value, n in column.items())
+        return cls(
+            sum(recurring) / max(totals.total(), 1),
+            sum(shared) / max(sum(recurring), 1),
+            any(FEWEST_ROWS <= many > 10 * some for many, some in zip(recurring, shared, strict=True)),
+            sum(n * (n - 1) // 2 for row in rows for n in Counter(filter(None, row)).values()),
+            across / 2 / len(rows),
+            len(totals),
+        )
+
+    @property
+    def repeats_by_chance(self) -> bool:
+        """Answers in a row repeat as often as chance has it. Items in a basket seldom do."""
+        return self.pairs > 0.3 * self.chance_pairs
+
+
+def usual_width(rows: Rows) -> tuple[int, float]:
+    """The most common number of fields, and the share of rows that have it."""
+    widths = Counter(map(len, rows))
+    width = max(widths, key=lambda width: (widths[width], width))
+    return width, widths[width] / len(rows)
+
+
+def guess_format(rows: Rows, separator: str | None) -> str | None:
+    """For rows whose missing cells are empty. None: every row is full, and only a header could tell."""
+    width, regular = usual_width(rows)
+    if width == 1:
+        return None if regular == 1 else "baskets"
+    if sum("" in row[: row.count("") and len(row) - row.count("")] for row in rows) > len(rows) / 20:
+        return "table" if regular > 0.5 else "baskets"  # gaps inside the rows
+    if regular == 1 and any(_is_fraction(cell) for cell in chain.from_iterable(rows[:FEWEST_ROWS])):
+        return "table"
+    overlap = Overlap.of(rows)
+    is_survey = (
+        overlap.repeats_by_chance and overlap.n_values <= _SCALE and overlap.pairs > max(2, len(rows) / 5)
+    )
+    if separator == " ":
+        if regular < 1:
+            return "baskets"
+        kinds = {all(map(is_number, cells)) for cells in list(zip(*rows[:FEWEST_ROWS], strict=True))[1:]}
+        crowded = sum(len(set(row)) for row in rows) < 0.75 * width * len(rows)
+        return "table" if len(rows) >= FEWEST_ROWS and (crowded or len(kinds) > 1) else None
+    if regular < 1:  # a broken table must be refused, not taken for baskets
+        is_table = (
+            overlap.shared < 0.2
+            or is_survey
+            or (regular > 0.9 and (overlap.has_own or overlap.pairs > len(rows)))
+        )
+        is_long = len(rows) >= FEWEST_ROWS and overlap.recurring > 0.5
+        return "table" if is_table and (regular >= 2 / 3 or is_long) else "baskets"
+    if overlap.has_own or overlap.shared < 0.3 or is_survey:
+        return "table"
+    if any(not row[-1] for row in rows):
+        return "baskets"
+    return "table" if overlap.repeats_by_chance or min(overlap.shared, overlap.recurring) < 0.5 else None
+
+
+def full_rows_format(rows: Rows, separator: str | None) -> str:
+    """Settles what `guess_format` left open, when no header names the columns."""
+    if separator == " " or len(rows[0]) == 1 or Overlap.of(rows).chance_pairs >= 5:
+        return "baskets"
+    raise InputError(
+        "its columns share their values, in too few rows to tell why: give --format table or baskets"
+    )
+
+
+def is_long(header: Sequence[str], rows: Rows) -> bool:
+    """Whether a row is one item of a basket. With more than two columns, the user has to say which."""
+    columns = list(zip(*rows, strict=False))
+    keys = [at for at, name in enumerate(header[: len(columns)]) if _BASKET_NAME.search(name)]
+    items = [
+        at for at, name in enumerate(header[: len(columns)]) if _ITEM_NAME.search(name) and at not in keys[:1]
+    ]
+    key, item = (keys or [0])[0], (items or [1])[0]
+    if len(columns) < 2 or key == item:
+        return False
+    n_keys, n_items = len(set(columns[key])), len(set(columns[item]))
+    n_pairs = len(set(zip(columns[key], columns[item], strict=True)))
+    if n_pairs < 0.7 * len(rows) or any(map(_is_fraction, columns[item][:FEWEST_ROWS])) > bool(items):
+        return False
+    in_runs = 10 <= n_keys == sum(1 for _ in groupby(columns[key])) <= len(rows) / 1.5
+    by_values = in_runs and 10 <= n_items < 0.9 * len(rows)
+    by_names = bool(keys and items) and n_keys < len(rows)
+    if len(columns) == 2 and key == 0:
+        return by_names or by_values
+    if (by_names and n_keys < 0.9 * len(rows)) or (by_values and (keys or items)):
+        options = f"--basket {shown(header[key])!r} --item {shown(header[item])!r}"
+        raise InputError(
+            f"a row looks like one item of a basket: give {options} or other columns, or --format table"
+        )
+    return False
+
+
+def _is_fraction(cell: str) -> bool:
+    return ("." in cell or "," in cell) and is_number(cell) and not cell.endswith(".0")
