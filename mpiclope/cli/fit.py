@@ -1,0 +1,154 @@
+"""`mpiclope fit`: cluster an input and store the run. Only the root touches files."""
+
+import argparse
+import hashlib
+import logging
+from collections.abc import Callable
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mpiclope.cli import reading
+from mpiclope.cli.progress import Progress
+from mpiclope.errors import InputError
+from mpiclope.settings import DEFAULT_BLOCKS, DEFAULT_REPLICAS, MAX_REPULSION, METHODS, WEIGHTS, Settings
+
+if TYPE_CHECKING:
+    from mpiclope.checkpoint import Checkpoints
+    from mpiclope.dataset import Dataset
+    from mpiclope.mpi import Ranks
+    from mpiclope.run import Run
+
+log = logging.getLogger(__name__)
+CHECKPOINT_SECONDS = 300
+_CHECKPOINT_SUFFIX = ".checkpoint"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("clustering").add_argument
+    add(
+        "-r",
+        "--repulsion",
+        type=float,
+        metavar="R",
+        help=f"the higher, the tighter the clusters; 0 < R <= {MAX_REPULSION} (default: chosen from the data)",
+    )
+    add("-k", "--clusters", type=int, dest="n_clusters", metavar="K", help="make exactly this many")
+    add_search_arguments(add)
+
+    add = parser.add_argument_group("output").add_argument
+    add("-o", "--output", type=Path, metavar="RUN.h5", help="(default: a new file, named after the input)")
+    add("--labels", metavar="OUT.csv", help="each row's cluster, as CSV or .parquet; - is standard output")
+
+    add = parser.add_argument_group("checkpoints", "Also written on USR1, TERM and INT.").add_argument
+    add("--resume", action="store_true", help="continue from the checkpoint, if there is one")
+    add("--checkpoint", type=Path, metavar="PATH", help="(default: RUN.h5.checkpoint)")
+    add(
+        "--checkpoint-every",
+        type=float,
+        default=CHECKPOINT_SECONDS,
+        metavar="SECONDS",
+        help=f"(default: {CHECKPOINT_SECONDS}; inf: on signals only)",
+    )
+    reading.add_arguments(parser)
+
+
+def add_search_arguments(add: Callable[..., object]) -> None:
+    """Those that `sweep` shares. `add` is a group's `add_argument`."""
+    add("--polish", action="store_true", help="merge, split and refine while the profit rises")
+    add("--max-passes", type=int, metavar="N", help=f"counting the first (default: {Settings.max_passes})")
+    add("--shuffle", action="store_true", help="visit rows in a random order, not the file's")
+    add("--seed", type=int, metavar="S", help=f"for every random choice (default: {Settings.seed})")
+    add("--method", choices=METHODS, type=str.lower, help=f"(default: {Settings.method})")
+    add("--blocks", type=int, metavar="P", help=f"p-clope tries their P! orders (default: {DEFAULT_BLOCKS})")
+    add("--replicas", type=int, metavar="D", help=f"shuffles tried in a pass (rw-clope: {DEFAULT_REPLICAS})")
+    add("--weights", choices=WEIGHTS, type=str.lower, help="of a table's columns (rw-clope: entropy)")
+    add("--window", type=int, metavar="N", help="rows decided at a time; changes speed, never labels")
+
+
+def settings(args: argparse.Namespace) -> Settings:
+    given: dict[str, Any] = {field.name: getattr(args, field.name, None) for field in fields(Settings)}
+    return Settings(**{name: value for name, value in given.items() if value is not None})
+
+
+def run(ranks: "Ranks", args: argparse.Namespace) -> None:
+    from mpiclope.checkpoint import Checkpoints
+    from mpiclope.fitting import fit
+
+    asked = ranks.together(lambda: settings(args))
+    ranks.on_root(lambda: _check(args))
+    with ranks.clock.phase("read"):
+        dataset: Any = ranks.on_root(lambda: _read(args))
+    path, identity = ranks.share(ranks.on_root(lambda: _checkpoint(args, dataset, asked)))
+    # The signal handlers stay in place while the run is stored, so that a late signal cannot lose it.
+    with Checkpoints(ranks, path, identity, args.checkpoint_every, args.resume) as checkpoints:
+        with Progress() as progress:
+            hooks = {"on_pass": progress.on_pass, "on_progress": progress.on_progress}
+            done = fit(ranks, dataset, asked, checkpoints=checkpoints, **hooks)
+        ranks.on_root(lambda: _deliver(done.record(dataset), args, checkpoints))
+
+
+def _check(args: argparse.Namespace) -> None:
+    from mpiclope.labels import check_labels_name
+    from mpiclope.outputs import STANDARD_STREAM, check_outputs, default_output
+    from mpiclope.store import open_hdf5
+
+    if not args.checkpoint_every >= 0:
+        raise InputError(f"--checkpoint-every must be 0 seconds or more, not {args.checkpoint_every:g}")
+    if STANDARD_STREAM in (str(args.output), str(args.checkpoint)):
+        raise InputError("HDF5 cannot go to standard output: name a file, and use --labels - for the labels")
+    check_labels_name(args.labels)
+    output = args.output or default_output(args.inputs[0], ".h5")
+    check_outputs([output, args.labels, args.checkpoint or f"{output}{_CHECKPOINT_SUFFIX}"], args.inputs)
+    if args.checkpoint and args.checkpoint.exists():
+        with open_hdf5(args.checkpoint, "checkpoint"):  # it will be removed, so it must be nothing else
+            pass
+
+
+def _read(args: argparse.Namespace) -> "Dataset":
+    dataset = reading.read(args)
+    if not len(dataset.transactions.items):
+        raise InputError(f"there is nothing to cluster: no row of {', '.join(args.inputs)} has an item")
+    return dataset
+
+
+def _checkpoint(args: argparse.Namespace, dataset: "Dataset", asked: Settings) -> tuple[Path, str]:
+    """Its path and identity. The window is no part of either, since labels do not depend on it."""
+    from mpiclope.outputs import output_stem
+
+    identity = " ".join([f"input {dataset.digest[:16]}", *replace(asked, window=None).options()])
+    # Without -o, jobs that run side by side on one input must not share a checkpoint.
+    stem = args.output or f"{output_stem(args.inputs[0])}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
+    path = args.checkpoint or Path(f"{stem}{_CHECKPOINT_SUFFIX}")
+    if path.exists() and not args.resume:
+        log.warning("starting afresh, though there is a checkpoint in %s: --resume continues from it", path)
+    return path, identity
+
+
+def _deliver(result: "Run", args: argparse.Namespace, checkpoints: "Checkpoints") -> None:
+    """Every output is tried, whatever became of the others."""
+    from mpiclope.cli.summary import fit_lines, print_summary
+    from mpiclope.labels import write_labels
+    from mpiclope.outputs import STANDARD_STREAM, save_as_new
+
+    written, failures = [], []
+    try:
+        if args.output:
+            result.save(args.output)
+        written.append(args.output or save_as_new(result.save, args.inputs[0], ".h5"))
+        checkpoints.discard()
+    except InputError as failure:
+        failures.append(failure)
+    try:
+        if args.labels:
+            write_labels(args.labels, result.labels, result.identifiers)
+            written += [] if args.labels == STANDARD_STREAM else [args.labels]
+    except InputError as failure:
+        failures.append(failure)
+    wrote = [f"wrote {' and '.join(map(str, written))}"] if written else []
+    try:
+        print_summary([*fit_lines(result), *wrote], args.labels)
+    except InputError as failure:
+        failures.append(failure)
+    if failures:
+        raise InputError("; ".join(map(str, [*failures, *wrote])))
