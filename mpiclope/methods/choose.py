@@ -9,12 +9,10 @@ import numpy as np
 from mpiclope.methods.labelling import FEWEST_ROWS, Balance
 from mpiclope.methods.trials import Gain, Probe, Trials
 from mpiclope.mpi import Ranks
-from mpiclope.settings import Settings
+from mpiclope.settings import REPULSIONS, Settings
 
 Choice = TypeVar("Choice", int, float)
 
-# Steps are fine near 1, where sparse baskets turn from one cluster into singletons.
-REPULSIONS = (1.1, 1.2, 1.3, 1.4, 1.6, 1.8, 2.0, 2.3, 2.6, 3.0, 3.5, 4.0, 5.0, 6.0, 8.0)
 CLUSTER_COUNTS = (64, 56, 48, 40, 36, 32, 28, 24, 22, 20, 18, *range(16, 1, -1))
 _GOOD_ENOUGH = 0.9  # CLOPE's own clusters stand if they have this share of the gain of consolidated ones
 

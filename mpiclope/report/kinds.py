@@ -21,6 +21,7 @@ PAGES = {
 # Each has `listing(path, selection) -> dict`, which is the JSON, and `lines(listing)`, which is its text.
 LISTINGS = {
     "run": "mpiclope.report.listing",
+    "sweep": "mpiclope.report.sweep",
     "kmeans": "mpiclope.kmeans.report",
 }
 

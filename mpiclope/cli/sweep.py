@@ -1,0 +1,99 @@
+"""`mpiclope sweep`: fit at a range of repulsions, into one file. Only the root touches files."""
+
+import argparse
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mpiclope.cli import fit, reading
+from mpiclope.errors import InputError
+from mpiclope.settings import REPULSIONS, Settings, whole_number
+
+if TYPE_CHECKING:
+    from mpiclope.dataset import Dataset
+    from mpiclope.mpi import Ranks
+
+MOST_REPULSIONS = 1000
+SHUFFLES = 2
+_SUFFIX = "-sweep.h5"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("sweep").add_argument
+    add(
+        "-r",
+        "--repulsions",
+        type=_repulsions,
+        default=REPULSIONS,
+        metavar="RANGE",
+        help=f"FIRST:LAST:STEP, or values with commas between (default: {len(REPULSIONS)} "
+        f"from {REPULSIONS[0]:g} to {REPULSIONS[-1]:g})",
+    )
+    add(
+        "--shuffles",
+        type=int,
+        default=SHUFFLES,
+        metavar="N",
+        help=f"more fits at each r, of shuffled rows, to measure stability (default: {SHUFFLES})",
+    )
+    add("-o", "--output", type=Path, metavar="SWEEP.h5", help="(default: a new file, named after the input)")
+    fit.add_search_arguments(parser.add_argument_group("clustering").add_argument)
+    reading.add_arguments(parser)
+
+
+def run(ranks: "Ranks", args: argparse.Namespace) -> None:
+    from mpiclope.cli.summary import print_summary
+    from mpiclope.methods.sweep import sweep
+    from mpiclope.outputs import save_as_new
+    from mpiclope.report.kinds import Selection
+    from mpiclope.report.sweep import lines, listing
+
+    settings = ranks.together(lambda: fit.settings(args))
+    with ranks.clock.phase("read"):
+        dataset = ranks.on_root(lambda: _read(args))
+    swept = sweep(ranks, dataset, settings, args.repulsions, args.shuffles)
+
+    def deliver() -> None:
+        assert swept is not None and dataset is not None
+        result, labels = swept
+        if args.output:
+            result.save(args.output, labels)
+        path = args.output or save_as_new(lambda new: result.save(new, labels), args.inputs[0], _SUFFIX)
+        print_summary([*dataset.notes, *lines(listing(path, Selection())), f"wrote {path}"], None)
+
+    ranks.on_root(deliver)
+
+
+def _read(args: argparse.Namespace) -> "Dataset":
+    from mpiclope.outputs import STANDARD_STREAM, check_outputs, default_output
+
+    whole_number("the number of shuffles", args.shuffles, 0)
+    if str(args.output) == STANDARD_STREAM:
+        raise InputError("HDF5 cannot go to standard output: name a file")
+    check_outputs([args.output or default_output(args.inputs[0], _SUFFIX)], args.inputs)
+    dataset = reading.read(args)
+    if (dataset.transactions.lengths > 0).sum() < 2:
+        raise InputError(f"a sweep needs two rows with items, and {', '.join(args.inputs)} has fewer")
+    return dataset
+
+
+def _repulsions(text: str) -> list[float]:
+    """In decimals, so that 1.1 + 0.2 is the 1.3 that a user would pass to `fit`."""
+    try:
+        if ":" in text:
+            first, last, step = map(Decimal, text.split(":"))
+            count = int((last - first) // step) + 1 if step > 0 and last >= first else 0
+            values = [first + step * n for n in range(min(count, MOST_REPULSIONS + 1))]
+        else:
+            values = list(map(Decimal, text.split(",")))
+        repulsions = sorted(set(map(float, values)))
+    except (ArithmeticError, ValueError):
+        raise argparse.ArgumentTypeError(f"expected 1.1:3.9:0.2 or 1.5,2,2.6, not {text!r}") from None
+    if not 1 <= len(repulsions) <= MOST_REPULSIONS:
+        raise argparse.ArgumentTypeError(f"{text!r} must give 1 to {MOST_REPULSIONS:,} rising values")
+    for repulsion in repulsions:
+        try:
+            Settings(repulsion)
+        except InputError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+    return repulsions
