@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,13 +14,20 @@ from mpiclope.settings import REPULSIONS, Settings
 Choice = TypeVar("Choice", int, float)
 
 CLUSTER_COUNTS = (64, 56, 48, 40, 36, 32, 28, 24, 22, 20, 18, *range(16, 1, -1))
-_GOOD_ENOUGH = 0.9  # CLOPE's own clusters stand if they have this share of the gain of consolidated ones
+# CLOPE's own clusters stand unless regrouping gains a tenth more, or as much with a third fewer clusters.
+_GAIN_SHARE, _COUNT_SHARE = 0.9, 2 / 3
 
 
-def simplest(gains: Mapping[Choice, Gain]) -> Choice:
-    """The lowest choice whose gain is within a standard error of the best."""
+class Plan(NamedTuple):
+    counts: list[int]  # numbers of clusters to regroup into, the preferred first; none keeps CLOPE's
+    gain: Gain
+    reason: str = ""
+
+
+def as_good_as_any(gains: Mapping[Choice, Gain]) -> list[Choice]:
+    """The choices whose gain is within a standard error of the best, from the lowest up."""
     best = max(gains.values(), key=lambda gain: gain.bits)
-    return min(choice for choice, gain in gains.items() if gain.bits >= best.bits - best.error)
+    return sorted(choice for choice, gain in gains.items() if gain.bits >= best.bits - best.error)
 
 
 def choose_repulsion(ranks: Ranks, trials: Trials, settings: Settings) -> tuple[Probe, str]:
@@ -33,7 +40,7 @@ def choose_repulsion(ranks: Ranks, trials: Trials, settings: Settings) -> tuple[
                 probes.update((probe.repulsion, probe) for probe in done)
         if _is_past_the_best(list(probes.values())):
             break
-    chosen = probes[simplest({r: probe.gain for r, probe in probes.items()})]
+    chosen = probes[as_good_as_any({r: probe.gain for r, probe in probes.items()})[0]]
     return chosen, (
         f"Chose r = {chosen.repulsion}: of {len(probes)} values from {min(probes)} to {max(probes)}, "
         "the lowest that predicts held-out rows about as well as any."
@@ -50,29 +57,28 @@ def _is_past_the_best(probes: list[Probe]) -> bool:
     return fallen or np.sum(sizes == 1) > 0.7 * sizes.sum()
 
 
-def choose_count(trials: Trials, probe: Probe, labels: np.ndarray) -> tuple[int | None, Gain, str]:
-    """How many clusters to make of CLOPE's `labels` (None to keep them), the gain to expect, and why."""
+def plan_regrouping(trials: Trials, probe: Probe, labels: np.ndarray) -> Plan:
+    """Whether CLOPE's `labels` of the whole input should be regrouped by likelihood."""
     own = min(probe.gain, trials.gain_of(labels), key=lambda gain: gain.bits)
     sizes, balance = np.bincount(labels[labels >= 0]), Balance.of(labels)
-    gains = trials.consolidated(probe, CLUSTER_COUNTS)
-    count = simplest(gains)
-    large = int(np.sum(sizes >= FEWEST_ROWS))
-    if (
-        not gains[count].is_clear
-        and not own.is_clear
-        and (balance.is_usable or len(probe.labels[0]) < 2 * FEWEST_ROWS)
-    ):
-        return None, own, ""
-    if own.bits >= _GOOD_ENOUGH * gains[count].bits and balance.is_usable:
-        return None, own, ""
-    if balance.is_usable:
-        fault = f"they saved only {own.bits:.2f} bits on a held-out row"
-    else:
-        fault = f"{balance.largest:.0%} of rows were in the largest, {balance.scattered:.0%} in ones under {FEWEST_ROWS} rows"
-    gain = gains[count]
-    if own.is_clear and own.bits > gain.bits and large > count:  # more groups than a sample can show
-        count, gain = large, own
-    return count, gain, f"Regrouped CLOPE's {len(sizes):,} clusters into {count:,} by likelihood: {fault}."
+    if sizes.sum() < 2 * FEWEST_ROWS or trials.distinct_rows < 2:  # no two clusters could be of use
+        return Plan([], own)
+    gains = trials.consolidated(probe, [count for count in CLUSTER_COUNTS if count <= trials.distinct_rows])
+    counts = as_good_as_any(gains)
+    gain, large = gains[counts[0]], int(np.sum(sizes >= FEWEST_ROWS))
+    is_better = own.is_clear and own.bits > gain.bits + gain.error
+    if not balance.is_usable:
+        reason = (
+            f"{balance.largest:.0%} of the rows were in the largest, "
+            f"and {balance.scattered:.0%} in clusters of under {FEWEST_ROWS}"
+        )
+        # There may be more groups than a sample can show.
+        return Plan([large], own, reason) if is_better and large > counts[0] else Plan(counts, gain, reason)
+    if gain.is_clear and own.bits < _GAIN_SHARE * gain.bits:
+        return Plan(counts, gain, f"they saved only {own.bits:.2f} bits on a held-out row")
+    if gain.is_clear and not is_better and counts[0] < _COUNT_SHARE * len(sizes):
+        return Plan(counts, gain, "fewer predict held-out rows as well")
+    return Plan([], own)
 
 
 def verdict(trials: Trials, gain: Gain) -> str:

@@ -26,12 +26,13 @@ def consolidate(
     """New labels 0..K-1 by first appearance, and the mixture whose `assign` gives them."""
     rng = np.random.default_rng(seed)
     rows = sampled_rows(transactions, _SAMPLE_ITEMS, max(1000, _SAMPLE_ROWS_PER_CLUSTER * n_clusters), rng)
-    search = Regrouping(Sample(transactions.take(rows)), rng)
-    if search.distinct_rows < n_clusters:  # the sample may lack the rare ones
+    sample = Sample(transactions.take(rows))
+    if sample.distinct_rows < n_clusters:  # it may lack the rare ones
         rows = np.flatnonzero(transactions.lengths)
-        search = Regrouping(Sample(transactions.take(rows)), rng)
-    if search.distinct_rows < n_clusters:
-        raise InputError(f"cannot form {n_clusters:,} clusters from {search.distinct_rows:,} different rows")
+        sample = Sample(transactions.take(rows))
+    if sample.distinct_rows < n_clusters:
+        raise InputError(f"cannot form {n_clusters:,} clusters from {sample.distinct_rows:,} different rows")
+    search = Regrouping(sample, rng)
     mixture = search.filled(search.best(labels[rows], n_clusters), n_clusters)
     components, _ = mixture.assign(transactions)
     first_rows = np.unique(components[components >= 0], return_index=True)[1]
@@ -44,8 +45,6 @@ class Regrouping:
 
     def __init__(self, sample: Sample, rng: np.random.Generator) -> None:
         self.sample, self._rng = sample, rng
-        self._kinds = np.unique(self._projection(2**62), return_inverse=True)[1]  # equal for equal rows
-        self.distinct_rows = int(self._kinds.max(initial=-1)) + 1
         counts = np.arange(len(sample) + 1.0)
         self._n_log_n = counts * np.log(np.maximum(counts, 1))
 
@@ -86,7 +85,7 @@ class Regrouping:
 
     def split(self, labels: np.ndarray) -> np.ndarray:
         """Cut each cluster at its mean along a random direction, which favours its widest spread."""
-        heights = self._projection(2**20)
+        heights = self.sample.projected(self._rng, 2**20)
         return compacted(
             2 * labels + (heights > (np.bincount(labels, heights) / np.bincount(labels))[labels])
         )
@@ -118,7 +117,7 @@ class Regrouping:
 
     def filled(self, labels: np.ndarray, n_clusters: int) -> Mixture:
         """A mixture in which each of K components wins a row. One that cannot gets an ill-fitting row."""
-        labels, pinned = labels.copy(), np.zeros(n_clusters, bool)
+        kinds, pinned = self.sample.kinds, np.zeros(n_clusters, bool)
         while True:
             mixture = self.sample.count(Membership.certain(labels), n_clusters).mixture(pinned=pinned)
             scores = mixture.score(self.sample.rows)
@@ -126,11 +125,11 @@ class Regrouping:
             if not len(idle):
                 return mixture
             # Pinned rows score highest, so they are never taken again.
-            worst_first = self._kinds[np.argsort(scores.top, kind="stable")]
+            worst_first = kinds[np.argsort(scores.top, kind="stable")]
             outliers = worst_first[np.sort(np.unique(worst_first, return_index=True)[1])[: len(idle)]]
-            homes = np.full(self.distinct_rows, -1)
+            homes = np.full(self.sample.distinct_rows, -1)
             homes[outliers], pinned[idle] = idle, True
-            labels = np.where(homes[self._kinds] >= 0, homes[self._kinds], scores.best)
+            labels = np.where(homes[kinds] >= 0, homes[kinds], scores.best)
 
     def _losses(self, labels: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         """A cluster's log-likelihood is the sum of n log n over its items, plus (N - S) log N."""
@@ -142,11 +141,6 @@ class Regrouping:
         sizes, areas = histograms.sizes[pairs], histograms.areas[pairs]
         apart = ((sizes - areas) * np.log(sizes)).sum(0)
         return apart - (sizes - areas).sum(0) * np.log(sizes.sum(0)) - gains
-
-    def _projection(self, scale: int) -> np.ndarray:
-        """Each row's sum of a random whole number for each item. It may wrap round."""
-        rows = self.sample.rows
-        return np.add.reduceat(self._rng.integers(-scale, scale, rows.n_items)[rows.items], rows.starts[:-1])
 
 
 def _joined(pairs: np.ndarray, losses: np.ndarray, n_clusters: int, most: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Estimates a mixture from labelled rows."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -90,6 +91,20 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        """A number from 0 for each row, which equal rows share."""
+        return np.unique(self.projected(np.random.default_rng(0), 2**62), return_inverse=True)[1]
+
+    @property
+    def distinct_rows(self) -> int:
+        return int(self.kinds.max(initial=-1)) + 1
+
+    def projected(self, rng: np.random.Generator, scale: int) -> np.ndarray:
+        """Each row's sum of a random whole number for each item. It may wrap round."""
+        numbers = rng.integers(-scale, scale, self.rows.n_items)
+        return np.add.reduceat(numbers[self.rows.items], self.rows.starts[:-1])
 
     def count(self, members: Membership, n_clusters: int) -> Counts:
         room = np.minimum(2 * self.frequencies, n_clusters).sum()

@@ -10,13 +10,15 @@ from mpiclope.errors import InputError
 from mpiclope.histograms import Histograms
 from mpiclope.methods import Outcome, choose
 from mpiclope.methods.consolidate import consolidate
-from mpiclope.methods.labelling import plain_profit
+from mpiclope.methods.labelling import Balance, plain_profit
+from mpiclope.methods.mixture import Mixture
 from mpiclope.methods.polish import Reshaping, polish
 from mpiclope.methods.trials import Probe, Trials
 from mpiclope.mpi import Ranks
 from mpiclope.settings import Settings
 from mpiclope.transactions import Transactions
 
+_MOST_TRIES = 3
 _ANY_REPULSION = 2.0  # for one row, which leaves nothing to choose
 
 
@@ -71,21 +73,37 @@ def _finished(
     assert transactions is not None
     clustering, settings, mixture, notes = outcome.clustering, outcome.settings, None, list(outcome.notes)
     assert settings.repulsion is not None
-    count = settings.n_clusters
-    if count is not None:
-        notes.append(f"Regrouped CLOPE's {len(clustering.ages):,} clusters into {count:,} by likelihood.")
+    counts, gain, reason = [settings.n_clusters] if settings.n_clusters else [], None, ""
     if trials is not None and probe is not None:
-        if count is None:
-            count, gain, reason = choose.choose_count(trials, probe, clustering.labels)
-            settings, notes = replace(settings, n_clusters=count), notes + [reason] * bool(reason)
+        if counts:
+            gain = trials.consolidated(probe, counts)[counts[0]]
         else:
-            gain = trials.consolidated(probe, [count])[count]
-        notes += [choose.verdict(trials, gain), f"For the same labels, pass: {' '.join(settings.options())}"]
-    if count is not None:
-        labels, mixture = consolidate(transactions, clustering.labels, count, settings.seed)
-        profit = plain_profit(Histograms.of(transactions, labels), settings.repulsion)
+            counts, gain, reason = choose.plan_regrouping(trials, probe, clustering.labels)
+    if counts:
+        labels, mixture = _first_usable(transactions, clustering.labels, counts, settings.seed)
+        count, profit = (
+            len(mixture.labels),
+            plain_profit(Histograms.of(transactions, labels), settings.repulsion),
+        )
+        regrouped = f"Regrouped CLOPE's clusters by likelihood, from {len(clustering.ages):,} to {count:,}"
+        notes.append(f"{regrouped}: {reason}." if reason else f"{regrouped}.")
         clustering = replace(clustering, labels=labels, ages=np.arange(count), profit=profit)
+        settings = replace(settings, n_clusters=count)
+    if trials is not None and gain is not None:
+        notes += [choose.verdict(trials, gain), f"For the same labels, pass: {' '.join(settings.options())}"]
     return Outcome(clustering, settings, mixture, tuple(notes))
+
+
+def _first_usable(
+    transactions: Transactions, labels: np.ndarray, counts: list[int], seed: int
+) -> tuple[np.ndarray, Mixture]:
+    """Of the first few counts. If none gives usable sizes, the data is like that, and the first stands."""
+    tried = []
+    for count in counts[:_MOST_TRIES]:
+        tried.append(consolidate(transactions, labels, count, seed))
+        if Balance.of(tried[-1][0]).is_usable:
+            return tried[-1]
+    return tried[0]
 
 
 def _relabelled(outcome: Outcome, labels: np.ndarray) -> Outcome:

@@ -14,7 +14,7 @@ import numpy as np
 from mpiclope import methods
 from mpiclope.dataset import Dataset
 from mpiclope.execution import Execution
-from mpiclope.methods.choose import simplest
+from mpiclope.methods.choose import as_good_as_any
 from mpiclope.methods.labelling import Balance
 from mpiclope.methods.trials import Gain, Trials
 from mpiclope.metrics import agreement
@@ -55,7 +55,8 @@ class Sweep:
     @property
     def best(self) -> Point:
         """The lowest repulsion whose score is within a standard error of the highest."""
-        chosen = simplest({point.repulsion: Gain(point.score, point.score_error) for point in self.points})
+        gains = {point.repulsion: Gain(point.score, point.score_error) for point in self.points}
+        chosen = as_good_as_any(gains)[0]
         return next(point for point in self.points if point.repulsion == chosen)
 
     def save(self, path: Path, labels: Sequence[np.ndarray]) -> None:

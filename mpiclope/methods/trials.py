@@ -77,6 +77,11 @@ class Trials:
         self._fewest = max(2, round(FEWEST_ROWS * len(training) / np.count_nonzero(transactions.lengths)))
         self._seed = seed
 
+    @property
+    def distinct_rows(self) -> int:
+        """At least this many of the input's rows differ."""
+        return max(fold.training.distinct_rows for fold in self._folds)
+
     def probe(self, settings: Settings) -> Probe:
         """The first passes of CLOPE, with the options that change which repulsion is right."""
         assert settings.repulsion is not None
