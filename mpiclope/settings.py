@@ -103,7 +103,7 @@ def one_of(what: str, value: object, choices: tuple[str, ...]) -> str:
 
 def _checked(name: str, value: Any) -> object:
     if name == "repulsion":
-        if _is_flag(value) or not isinstance(value, Real) or not 0 < float(value) <= MAX_REPULSION:
+        if _is_flag(value) or not isinstance(value, Real) or value <= 0 or not value <= MAX_REPULSION:
             raise InputError(f"the repulsion must be above 0 and at most {MAX_REPULSION}, not {value!r}")
         return float(value)
     if name in _RANGES:

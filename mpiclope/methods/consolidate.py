@@ -111,7 +111,7 @@ class Regrouping:
             low, high = np.hstack((rivals, (chain, chain + 1)))
             keys = np.unique((np.minimum(low, high) * count + np.maximum(low, high))[low != high])
             rivals = np.stack(np.divmod(keys, count))
-            into = _joined(rivals, self._losses(labels, rivals), count, -((n_clusters - count) // 3))
+            into = _joined(rivals, self.merge_losses(labels, rivals), count, -((n_clusters - count) // 3))
             labels, rivals = into[labels], into[rivals].astype(np.int64)
         return labels
 
@@ -131,7 +131,7 @@ class Regrouping:
             homes[outliers], pinned[idle] = idle, True
             labels = np.where(homes[kinds] >= 0, homes[kinds], scores.best)
 
-    def _losses(self, labels: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    def merge_losses(self, labels: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         """A cluster's log-likelihood is the sum of n log n over its items, plus (N - S) log N."""
         histograms = Histograms.of(self.sample.rows, labels)
         gains, tally = np.empty(pairs.shape[1]), np.zeros(self.sample.rows.n_items, np.int32)

@@ -41,7 +41,7 @@ class Probe(NamedTuple):
     gain: Gain
 
 
-class _Fold(NamedTuple):
+class Fold(NamedTuple):
     rows: np.ndarray  # where the training rows are in the input
     training: Sample
     held_out: Transactions
@@ -69,7 +69,7 @@ class Trials:
         for fold in range(min(_FOLDS, len(rows), math.ceil(_HELD_OUT_ROWS * _FOLDS / len(rows)))):
             training, held_out = rows[fold_of != fold], rows[fold_of == fold]
             self._folds.append(
-                _Fold(training, Sample(transactions.take(training)), transactions.take(held_out))
+                Fold(training, Sample(transactions.take(training)), transactions.take(held_out))
             )
         self.held_out_rows = sum(len(fold.held_out) for fold in self._folds)
         self.baseline = float(sum(fold.baseline().sum() for fold in self._folds) / self.held_out_rows)

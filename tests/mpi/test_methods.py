@@ -1,0 +1,50 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from plain_methods import planted
+
+from mpiclope import generate, methods
+from mpiclope.dataset import Dataset
+from mpiclope.errors import InputError
+from mpiclope.methods.sweep import sweep
+from mpiclope.mpi import Ranks, world
+from mpiclope.settings import Settings
+
+pytestmark = pytest.mark.mpi
+INPUTS = {"table": planted(500, 4)[0], "baskets": generate.baskets(500, items=300, groups=5)}
+
+
+@pytest.mark.parametrize("name", INPUTS)
+@pytest.mark.parametrize(
+    "settings", [Settings(), Settings(n_clusters=3, shuffle=True), Settings(2.0, polish=True, window=64)]
+)
+def test_ranks_change_no_outcome(name, settings):
+    ranks = world()
+    alone = methods.search(Ranks(), INPUTS[name], settings)
+    outcome = methods.search(ranks, INPUTS[name] if ranks.is_root else None, settings)
+    assert outcome.clustering.labels.tolist() == (alone.clustering.labels.tolist() if ranks.is_root else [])
+    assert (outcome.settings, outcome.notes) == (alone.settings, alone.notes)
+    assert outcome.clustering.profit == pytest.approx(alone.clustering.profit)
+    if alone.mixture:
+        assert np.array_equal(outcome.mixture.assign(INPUTS[name])[0], alone.clustering.labels)
+
+
+@pytest.mark.parametrize("count", [11, 21])
+def test_every_rank_hears_of_too_few_rows(count):
+    ranks, twice = world(), INPUTS["table"].take(np.arange(20) // 2)
+    with pytest.raises(InputError, match="cannot form") as raised:
+        methods.search(ranks, twice if ranks.is_root else None, Settings(n_clusters=count))
+    assert raised.value.agreed
+
+
+@pytest.mark.parametrize("repulsions", [[2.0], [1.5, 2.0, 2.5, 3.0, 3.5]])
+def test_ranks_change_no_sweep(repulsions):
+    ranks, dataset, settings = world(), Dataset.of(INPUTS["table"]), Settings()
+    swept = sweep(ranks, dataset if ranks.is_root else None, replace(settings, window=64), repulsions, 1)
+    if ranks.is_root:
+        (result, labels), (alone, labels_alone) = swept, sweep(Ranks(), dataset, settings, repulsions, 1)
+        assert np.array_equal(labels, labels_alone)
+        np.testing.assert_allclose(np.array(result.points)[:, :-1], np.array(alone.points)[:, :-1])
+    else:
+        assert swept is None
