@@ -17,7 +17,9 @@ from mpiclope.text import for_figure
 ACROSS = 4  # histograms in a row
 
 
-def sizes(sizes: np.ndarray, largest: np.ndarray, classes: dict[str, list[int]]) -> Figure:
+def sizes(
+    sizes: np.ndarray, largest: np.ndarray, classes: dict[str, list[int]], unit: str = "transactions"
+) -> Figure:
     """Bars for the largest clusters, split by `classes`, and a curve for all where there are more."""
     partial = len(largest) < len(sizes)
     figure, (axes,) = look.subplots(1, 1 + partial, squeeze=False, width_ratios=[5, 2][: 1 + partial])
@@ -32,21 +34,21 @@ def sizes(sizes: np.ndarray, largest: np.ndarray, classes: dict[str, list[int]])
         legend = [*(for_figure(name, 24) for name in classes), "other"][: len(stacks)]
         figure.legend(stacks, legend, loc="outside upper left", ncols=4, handlelength=1)
     margin = max(0, 8 - len(names)) / 2 + 0.7
-    bars.set(xlabel="cluster", ylabel="transactions", xlim=(-margin, len(names) - 1 + margin))
+    bars.set(xlabel="cluster", ylabel=unit, xlim=(-margin, len(names) - 1 + margin))
     bars.set_ylim(0, 1.04 * sizes.max())
     bars.grid(False, axis="x")
     bars.tick_params("x", length=0, labelsize=8, rotation=90 * (sum(map(len, names)) > 60))
     look.whole_numbers(bars.yaxis)
     if partial:
-        _coverage(axes[1], sizes)
+        _coverage(axes[1], sizes, unit)
     return figure
 
 
-def _coverage(axes: Axes, sizes: np.ndarray) -> None:
+def _coverage(axes: Axes, sizes: np.ndarray, unit: str) -> None:
     held = np.cumsum(np.sort(sizes)[::-1]) / sizes.sum()
     counts = np.unique(np.geomspace(1, len(sizes), 300).round().astype(int))
     axes.semilogx(counts, held[counts - 1])
-    axes.set(xlabel="number of clusters, largest first", ylabel="transactions held", ylim=(0, 1.04))
+    axes.set(xlabel="number of clusters, largest first", ylabel=f"{unit} held", ylim=(0, 1.04))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     look.plain_numbers(axes.xaxis)
     axes.minorticks_off()
