@@ -1,0 +1,171 @@
+"""Repeats the RW-CLOPE paper's comparison, and writes its tables and plots.
+
+mpiexec -n 2 python -m benchmarks.rw_clope [--data FOLDER] [-o FOLDER] [--most-blocks P]
+"""
+
+import argparse
+import itertools
+import math
+from pathlib import Path
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.methods import DATA, public
+from benchmarks.timing import print_table
+from mpiclope import generate, methods
+from mpiclope.dataset import Dataset
+from mpiclope.histograms import Histograms
+from mpiclope.methods.labelling import plain_profit
+from mpiclope.metrics import agreement
+from mpiclope.mpi import Ranks, world
+from mpiclope.report import look
+from mpiclope.report.table import Table
+from mpiclope.settings import Settings
+
+RESULTS = Path(__file__).parents[1] / "results" / "methods"
+INPUTS = ("mushroom", "soybean")
+REPULSIONS = [tenths / 10 for tenths in range(11, 40, 2)]
+HEADLINE = 3.1, 24  # the r and D of the paper's own figures
+TIMED_ROWS, TIMED_BLOCKS = 20_000, (3, 4)
+METHODS = ("p-CLOPE", "shuffles", "RW-CLOPE")
+
+
+class Fit(NamedTuple):
+    data: str
+    method: str
+    orders: int  # D, or P!
+    repulsion: float
+    clusters: int
+    passes: int
+    equal_profit: float  # with each column weighted 1 / columns, as the paper scores CLOPE and p-CLOPE
+    entropy_profit: float
+    purity: float
+    nmi: float
+
+
+def settings_of(method: str, blocks: int, repulsion: float) -> Settings:
+    orders = math.factorial(blocks)
+    return {
+        "CLOPE": Settings(repulsion),
+        "p-CLOPE": Settings(repulsion, method="p-clope", blocks=blocks),
+        "shuffles": Settings(repulsion, replicas=orders),
+        "RW-CLOPE": Settings(repulsion, method="rw-clope", replicas=orders),
+    }[method]
+
+
+def entropy_profit(histograms: Histograms, item_columns: np.ndarray, repulsion: float) -> float:
+    """RW-CLOPE's objective, for clusters that any method made."""
+    shape = len(histograms), item_columns.max() + 1
+    cells = np.ravel_multi_index((histograms.clusters, item_columns[histograms.items]), shape)
+
+    def by_column(values: np.ndarray | None) -> np.ndarray:
+        return np.bincount(cells, values, math.prod(shape)).reshape(shape)
+
+    present = by_column(histograms.counts)
+    shares = histograms.counts / present.ravel()[cells]
+    weights = np.exp(by_column(shares * np.log(shares)))
+    weights /= weights.sum(1, keepdims=True)
+    areas, widths = (weights * present).sum(1), (weights * by_column(None)).sum(1)
+    return float((areas * histograms.sizes / widths**repulsion).sum() / histograms.sizes.sum())
+
+
+def measure(name: str, dataset: Dataset, method: str, blocks: int, repulsion: float) -> Fit:
+    rows = dataset.transactions
+    found = methods.search(Ranks(), rows, settings_of(method, blocks, repulsion)).clustering
+    histograms, truth = Histograms.of(rows, found.labels), agreement(found.labels, dataset.truth.codes)
+    columns = np.unique(rows.item_columns, return_inverse=True)[1]
+    return Fit(
+        *(name, method, math.factorial(blocks), repulsion, len(histograms), len(found.passes)),
+        equal_profit=plain_profit(histograms, repulsion) * float(columns.max() + 1) ** (repulsion - 1),
+        entropy_profit=entropy_profit(histograms, columns, repulsion),
+        purity=truth.purity,
+        nmi=truth.nmi,
+    )
+
+
+def compare(ranks: Ranks, folder: Path, most_blocks: int) -> list[Fit]:
+    """Collective: the fits are dealt to the ranks, and gathered on the root."""
+    datasets = {name: public(folder, name) for name in INPUTS}
+    variants = [("CLOPE", 1), *itertools.product(METHODS, range(1, most_blocks + 1))]
+    cases = list(itertools.product(INPUTS, variants, REPULSIONS))[ranks.rank :: ranks.size]
+    fits = [measure(name, datasets[name], *variant, repulsion) for name, variant, repulsion in cases]
+    return sorted(itertools.chain(*ranks.gather(fits)))
+
+
+def time_census(ranks: Ranks) -> Table:
+    """Collective: each method on all ranks."""
+    transactions = generate.census_like(TIMED_ROWS) if ranks.is_root else None
+    rows = []
+    for blocks, method in itertools.product(TIMED_BLOCKS, METHODS):
+        settings = settings_of(method, blocks, HEADLINE[0])
+        methods.warm_up(ranks, transactions, settings)
+        began = perf_counter()
+        found = methods.search(ranks, transactions, settings).clustering
+        seconds = round(perf_counter() - began, 2)
+        rows.append([method, math.factorial(blocks), ranks.size, len(found.ages), len(found.passes), seconds])
+    return Table(["Method", "D", "Ranks", "Clusters", "Passes", "Seconds"], rows)
+
+
+def plot(fits: list[Fit], path: Path) -> None:
+    """Of one input. Each line is one D."""
+
+    def curve(method: str, orders: int, field: str) -> np.ndarray:
+        key = method, 1 if method == "CLOPE" else orders
+        return np.array([getattr(fit, field) for fit in fits if (fit.method, fit.orders) == key])
+
+    ratios = {
+        "The paper's ratio: RW-CLOPE / CLOPE": ("RW-CLOPE", "entropy_profit", "CLOPE", "equal_profit"),
+        "The paper's ratio: RW-CLOPE / p-CLOPE": ("RW-CLOPE", "entropy_profit", "p-CLOPE", "equal_profit"),
+        "p-CLOPE / CLOPE": ("p-CLOPE", "equal_profit", "CLOPE", "equal_profit"),
+        "Both weighted: RW-CLOPE / CLOPE": ("RW-CLOPE", "entropy_profit", "CLOPE", "entropy_profit"),
+        "Both weighted: RW-CLOPE / p-CLOPE": ("RW-CLOPE", "entropy_profit", "p-CLOPE", "entropy_profit"),
+        "Neither weighted: shuffles / p-CLOPE": ("shuffles", "equal_profit", "p-CLOPE", "equal_profit"),
+    }
+    figure, grid = look.subplots(4, 3, height=9.5, width=11, sharex=True)
+    counts = sorted({fit.orders for fit in fits})
+    for axes, (title, (top, top_field, bottom, bottom_field)) in zip(grid.flat, ratios.items(), strict=False):
+        for orders in counts:
+            ratio = curve(top, orders, top_field) / curve(bottom, orders, bottom_field)
+            axes.plot(REPULSIONS, ratio, label=f"D = {orders}")
+        axes.axhline(1, color=look.INK, linestyle="--", label="CLOPE, or a ratio of 1")
+        axes.set_title(title)
+    for row, (title, field) in zip(grid[2:], (("Purity", "purity"), ("NMI", "nmi")), strict=True):
+        for axes, method in zip(row, METHODS[::-1], strict=True):
+            for orders in counts:
+                axes.plot(REPULSIONS, curve(method, orders, field))
+            axes.plot(REPULSIONS, curve("CLOPE", 1, field), "--", color=look.INK)
+            axes.set(title=f"{title}: {method}", ylim=(-0.03, 1.03))
+    for axes in grid[-1]:
+        axes.set_xlabel("r")
+    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper left", ncols=len(counts) + 1)
+    figure.savefig(path, metadata={"Date": None}, facecolor="white")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=DATA, help="the folder of public data sets")
+    parser.add_argument("-o", "--output", type=Path, default=RESULTS)
+    parser.add_argument("--most-blocks", type=int, default=6, help="D goes up to its factorial")
+    args, ranks = parser.parse_args(), world()
+    with ranks.abort_on_failure():
+        timings, fits = time_census(ranks), compare(ranks, args.data, args.most_blocks)
+    if ranks.is_root:
+        args.output.mkdir(parents=True, exist_ok=True)
+        timings.write_csv(args.output / "timings.csv")
+        rounded = [
+            [float(f"{cell:.6g}") if isinstance(cell, float) else cell for cell in fit] for fit in fits
+        ]
+        Table(Fit._fields, rounded).write_csv(args.output / "fits.csv")
+        for name in INPUTS:
+            plot([fit for fit in fits if fit.data == name], args.output / f"{name}.svg")
+        print_table(timings.header, timings.rows)
+        at_headline = [fit for fit in fits if fit.repulsion == HEADLINE[0]]
+        print_table(
+            Fit._fields, [fit for fit in at_headline if fit.orders == HEADLINE[1] or fit.method == "CLOPE"]
+        )
+
+
+if __name__ == "__main__":
+    main()
