@@ -21,9 +21,9 @@ def labelled_baskets(draw, most=8):
     return rows, np.unique(labels, return_inverse=True)[1].astype(np.int32)
 
 
-def packed(rows, n_items=N_ITEMS):
+def packed(rows, n_items=N_ITEMS, item_columns=None):
     items = np.array([item for row in rows for item in row], np.int32)
-    return Transactions(np.cumsum([0, *map(len, rows)]), items, n_items)
+    return Transactions(np.cumsum([0, *map(len, rows)]), items, n_items, item_columns)
 
 
 def planted(rows, groups, columns=20, sharpness=3.0, seed=0):
@@ -82,8 +82,14 @@ def model(rows, shares):
     return fitted, overall
 
 
-def poisson(row, rates):
-    return sum(math.log(rates[item]) for item in row if item in rates) - sum(rates.values())
+def log_chance(row, rates, binary=()):
+    """Items are Poisson, but for the `binary` ones."""
+    return sum(
+        math.log(max(rate if item in row else 1 - rate, 2**-20))
+        if item in binary
+        else (item in row) * math.log(rate) - rate
+        for item, rate in rates.items()
+    )
 
 
 def multinomial(row, rates):

@@ -40,14 +40,15 @@ class Counts(NamedTuple):
     counts: np.ndarray
     sizes: np.ndarray  # [K]
     frequencies: np.ndarray  # [items]: over all clusters
+    binary: np.ndarray  # bool [items]: whether it is a yes or no of its own, and not one value of a column
 
     def mixture(self, *, given_length: bool = False, pinned: np.ndarray | None = None) -> Mixture:
         """Each item occurs in a cluster at its own Poisson rate, drawn towards its rate over all rows.
 
-        Scores are relative to one cluster of all rows. `given_length` makes a row's length no evidence.
+        Scores are relative to one such cluster of all rows. `given_length` makes a row's length no evidence.
         A `pinned` cluster holds copies of one row, and is to win that row and no other.
         """
-        starts, clusters, counts, sizes, frequencies = self
+        starts, clusters, counts, sizes, frequencies, binary = self
         rows, sizes = sizes.sum(), np.maximum(sizes, _GRAIN)
         length = frequencies.sum() / rows
         areas = np.bincount(clusters, counts, len(sizes))
@@ -56,13 +57,20 @@ class Counts(NamedTuple):
         # Each cluster is diluted with average rows: the minimax number for a rate, and one item
         # for each that was once new to it (Witten and Bell), which matters on sparse baskets.
         prior = np.sqrt(sizes) + widths / length
-        weights = np.log1p(counts / (prior[clusters] * np.repeat(frequencies / rows, np.diff(starts))))
+        added = prior[clusters] * np.repeat(frequencies / rows, np.diff(starts))
+        weights = np.log1p(counts / added)
         per_row, per_item = np.log(sizes / rows), np.log(prior / (sizes + prior))
         lengths = (areas + prior * length) / (sizes + prior)
         if given_length:
             per_item -= np.log(lengths / length)
         else:
             per_row -= lengths - length
+        if binary.any() and not given_length:  # Poisson's chance of absence is right only for rare items
+            rates = (counts + added) / (sizes + prior)[clusters]
+            rates *= np.repeat(binary, np.diff(starts)) & (counts > 0)
+            absent = np.log(np.maximum(1 - rates, _GRAIN))
+            weights -= absent
+            per_row += np.bincount(clusters, absent + rates, len(sizes))
         if pinned is not None:  # in units of certainty: a half, less one for each item of difference
             weights = np.where(pinned[clusters], 2 * _CERTAIN * (counts > 0), weights)
             per_item[pinned], per_row[pinned] = -_CERTAIN, _CERTAIN * (0.5 - widths[pinned])
@@ -70,13 +78,15 @@ class Counts(NamedTuple):
         return Mixture(starts, clusters, weights, per_row, per_item, np.arange(len(sizes), dtype=np.int32))
 
 
-def mixture_of(histograms: Histograms, n_items: int) -> Mixture:
+def mixture_of(histograms: Histograms, n_items: int, item_columns: np.ndarray | None = None) -> Mixture:
     """The mixture that these clusters estimate, for when their rows are gone."""
     by_item = np.argsort(histograms.items, kind="stable")
     starts = _offsets(np.bincount(histograms.items, minlength=n_items))
     clusters, counts = histograms.clusters[by_item].astype(np.int32), histograms.counts[by_item]
     frequencies = np.bincount(histograms.items, histograms.counts, n_items)
-    return Counts(starts, clusters, counts, histograms.sizes, frequencies).mixture()
+    return Counts(
+        starts, clusters, counts, histograms.sizes, frequencies, _binary(n_items, item_columns)
+    ).mixture()
 
 
 class Sample:
@@ -85,6 +95,7 @@ class Sample:
     def __init__(self, rows: Transactions) -> None:
         self.rows = rows
         self.frequencies = np.bincount(rows.items, minlength=rows.n_items)
+        self._binary = _binary(rows.n_items, rows.item_columns)
         self._holder_starts = _offsets(self.frequencies)
         by_item = np.argsort(rows.items.astype(np.min_scalar_type(rows.n_items)), kind="stable")
         self._holders = np.repeat(np.arange(len(rows), dtype=np.uint32), rows.lengths)[by_item]
@@ -113,8 +124,14 @@ class Sample:
         count_by_item(self._holder_starts, self._holders, *members, tally, starts, clusters, counts)
         best, second, doubt = members
         sizes = np.bincount(best, 1 - doubt, n_clusters) + np.bincount(second, doubt, n_clusters)
-        return Counts(starts, clusters[: starts[-1]], counts[: starts[-1]], sizes, self.frequencies)
+        return Counts(
+            starts, clusters[: starts[-1]], counts[: starts[-1]], sizes, self.frequencies, self._binary
+        )
 
 
 def _offsets(lengths: np.ndarray) -> np.ndarray:
     return np.concatenate(([0], np.cumsum(lengths)))
+
+
+def _binary(n_items: int, item_columns: np.ndarray | None) -> np.ndarray:
+    return np.ones(n_items, bool) if item_columns is None else np.bincount(item_columns)[item_columns] == 1

@@ -14,13 +14,17 @@ from mpiclope.methods.likelihood import Membership, Sample, mixture_of
 from mpiclope.methods.trials import Fold
 
 
-def check_scores(mixture, rows, shares, new_rows):
+COLUMNS = np.array([0, 0, 0, 1, 1, 2, 3, 4, 4], np.int32)  # items 5 and 6 have a column to themselves
+
+
+def check_scores(mixture, rows, shares, new_rows, binary):
+    held = [{item for part, row in zip(parts, rows, strict=True) if part for item in row} for parts in shares]
     fitted, overall = plain.model(rows, shares)
     scores = mixture.score(packed(new_rows))
     for n, row in enumerate(new_rows):
         expected = [
-            math.log(share) + plain.poisson(row, rates) - plain.poisson(row, overall)
-            for share, rates in fitted
+            math.log(share) + plain.log_chance(row, rates, own & binary) - plain.log_chance(row, overall)
+            for (share, rates), own in zip(fitted, held, strict=True)
         ]
         assert scores.top[n] == pytest.approx(max(expected), abs=1e-4)
         assert expected[scores.best[n]] == pytest.approx(max(expected), abs=1e-4)
@@ -38,14 +42,24 @@ def test_scores_of_shared_rows_are_the_plain_ones(labelled, new_rows, seed):
         best, rng.integers(count, size=len(rows), dtype=np.int32), rng.choice([0, 0.3], len(rows))
     )
     shares = [(best == n) * (1 - members.doubt) + (members.second == n) * members.doubt for n in range(count)]
-    check_scores(Sample(packed(rows)).count(members, count).mixture(), rows, shares, new_rows)
+    check_scores(
+        Sample(packed(rows, item_columns=COLUMNS)).count(members, count).mixture(),
+        rows,
+        shares,
+        new_rows,
+        {5, 6},
+    )
 
 
 @given(labelled_baskets(), baskets)
 def test_histograms_alone_give_the_mixture(labelled, new_rows):
     rows, labels = labelled
     check_scores(
-        mixture_of(Histograms.of(packed(rows), labels), N_ITEMS), rows, plain.wholly(labels), new_rows
+        mixture_of(Histograms.of(packed(rows), labels), N_ITEMS),
+        rows,
+        plain.wholly(labels),
+        new_rows,
+        set(range(N_ITEMS)),
     )
 
 
