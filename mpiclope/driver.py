@@ -1,23 +1,184 @@
-"""Runs CLOPE's passes. Rank 0 owns the transaction order."""
+"""Runs CLOPE's passes. Rank 0 owns the transactions and their order, and sends them out in blocks."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
 
+from mpiclope.checkpoint import Checkpoints
+from mpiclope.clustering import Clustering, Pass, Progress
+from mpiclope.errors import InputError
+from mpiclope.histograms import Histograms
+from mpiclope.kernels.numbering import by_age, by_first_appearance
+from mpiclope.layouts import BasketLayout, Layout, Order, layout_for
+from mpiclope.mpi import Ranks
+from mpiclope.pacing import Pacing
+from mpiclope.partition import Partition
+from mpiclope.replicas import Replicas
+from mpiclope.settings import Settings
+from mpiclope.transactions import Transactions
 
-@dataclass(frozen=True)
-class Pass:
-    moves: int
-    profit: float
-    n_clusters: int
-    seconds: float
+_LEAST_BLOCK, _MOST_BLOCK, _BLOCKS_A_PASS = 8192, 65536, 32
+_LAST_VISIT = 2**31 - 3  # ages travel as MAXLOC's int
+MAX_ROWS = 2**30
 
 
-@dataclass(frozen=True)
-class Clustering:
-    labels: np.ndarray  # int32 [rows]: 0..K-1 by first appearance in the input, -1 for an empty row
-    ages: np.ndarray  # int64 [K]: the lower, the older, which settles ties
-    profit: float
-    passes: list[Pass]
-    converged: bool
-    clusters_held: list[int]  # by rank: the most it held at the end of a pass
+class Plan(NamedTuple):
+    """What the root tells every rank before the first pass."""
+
+    layout: Layout
+    n_placed: int  # the rows of an order: all but the empty ones
+    window: int | None
+
+
+def cluster(
+    ranks: Ranks,
+    transactions: Transactions | None,
+    settings: Settings,
+    *,
+    start: np.ndarray | None = None,
+    on_pass: Callable[[int, Pass], None] | None = None,
+    on_progress: Callable[[int, int, int], None] | None = None,
+    checkpoints: Checkpoints | None = None,
+) -> Clustering:
+    """Collective. Passes until nothing moves. Only the root passes `transactions`, and only it gets labels.
+
+    `start` is the root's labels to refine: -1 for a row not yet placed, and the lower, the older.
+    The root calls `on_pass(number, record)` and `on_progress(number, steps done, steps)`.
+    """
+    progress = (checkpoints and checkpoints.load()) or Progress(_first_labels(transactions, start))
+    with ranks.clock.phase("prepare"):
+        order = _order(transactions, settings)
+        plan = ranks.share(ranks.on_root(lambda: _plan(transactions, settings, order, progress.power)))
+    progress.power, passes = plan.layout.rule.power, progress.passes
+    with ExitStack() as stack:
+        runner: Driver | Replicas
+        if settings.n_blocks or settings.n_shuffles:
+            runner = Replicas(ranks, transactions, settings, lambda group, rows: Driver(group, rows, plan))
+            stack.callback(runner.free)
+        else:
+            runner = Driver(ranks, transactions, plan)
+        runner.start(order, progress.labels)
+        while not passes or (passes[-1].moves and len(passes) < settings.max_passes):
+            began = perf_counter() - progress.seconds
+            for _ in runner.sweep(progress):
+                if on_progress and ranks.is_root:
+                    on_progress(len(passes) + 1, progress.position, runner.n_steps)
+                if checkpoints and checkpoints.due():
+                    checkpoints.save(
+                        replace(progress, labels=runner.labels(), seconds=perf_counter() - began)
+                    )
+            passes.append(Pass(progress.moves, *runner.outcome(), perf_counter() - began))
+            progress = Progress(progress.labels, progress.power, passes)
+            if on_pass and ranks.is_root:
+                on_pass(len(passes), passes[-1])
+        labels, ages = by_first_appearance(runner.ages(), passes[-1].n_clusters)
+        seniority, passes = ranks.share((np.argsort(np.argsort(ages)), passes))
+        held = ranks.allgather(runner.most_held)
+    return Clustering(labels, seniority, passes[-1].profit, passes, passes[-1].moves == 0, held)
+
+
+def warm_up(ranks: Ranks, transactions: Transactions | None, settings: Settings) -> None:
+    """Collective. Compiles or loads the kernels that `cluster` will need, by fitting a few rows."""
+    layout = ranks.share(
+        ranks.on_root(lambda: transactions is not None and layout_for(transactions, settings.weighted))
+    )
+    n_items = 1000 if layout is BasketLayout else 2
+    rows = Transactions(np.arange(4), np.array([0, 1, 1], np.int32), n_items, np.zeros(n_items, np.int32))
+    windows = [settings.window] if settings.window or ranks.size == 1 else [None, 2]
+
+    def fit_each() -> None:
+        for window in windows:
+            tiny = replace(settings.single_order(), repulsion=2.0, window=window)
+            cluster(Ranks(), rows, tiny, start=np.array([0, -1, -1]))
+
+    ranks.compile(fit_each)
+
+
+def _first_labels(transactions: Transactions | None, start: np.ndarray | None) -> np.ndarray:
+    if transactions is None or start is None:
+        return np.full(0 if transactions is None else len(transactions), -1, np.int32)
+    placed = np.where(transactions.lengths > 0, start, -1).astype(np.int32)
+    return by_age(placed, min(len(placed), int(placed.max(initial=-1)) + 1))
+
+
+def _order(transactions: Transactions | None, settings: Settings) -> Order:
+    """The rows that have items, in file order or shuffled."""
+    if transactions is None:
+        return range(0)
+    filled = transactions.starts[1:] > transactions.starts[:-1]
+    if settings.shuffle:
+        return np.random.default_rng(settings.seed).permutation(np.flatnonzero(filled))
+    return range(len(filled)) if filled.all() else np.flatnonzero(filled)
+
+
+def _plan(
+    transactions: Transactions | None, settings: Settings, order: Order, power: np.ndarray | None
+) -> Plan:
+    assert transactions is not None and settings.repulsion is not None
+    if len(transactions) > MAX_ROWS:
+        raise InputError(f"at most {MAX_ROWS:,} transactions can be clustered, not {len(transactions):,}")
+    layout = layout_for(transactions, settings.weighted)(transactions, settings.repulsion, power)
+    return Plan(layout, len(order), settings.window)
+
+
+class Driver:
+    """Methods are collective unless they say otherwise. Transactions, orders and labels are the root's."""
+
+    def __init__(self, ranks: Ranks, transactions: Transactions | None, plan: Plan) -> None:
+        self.ranks, self.transactions, self.layout, self.n_steps = (
+            ranks,
+            transactions,
+            plan.layout,
+            plan.n_placed,
+        )
+        self.pacing = Pacing(ranks.size, plan.window)
+        self.most_held = 0
+        self._block_rows = min(max(plan.n_placed // _BLOCKS_A_PASS, _LEAST_BLOCK), _MOST_BLOCK)
+        self._block_rows += -self._block_rows % (plan.window or 1)
+        with ranks.clock.phase("prepare"):
+            self._rows = None if transactions is None else plan.layout.encode(transactions)
+
+    def start(self, order: Order, labels: np.ndarray, histograms: Histograms | None = None) -> None:
+        """Takes up the clusters of these labels, numbered from the oldest on, to visit rows in this order."""
+        with self.ranks.clock.phase("prepare"):
+            self._order = order
+            if self.transactions is None:
+                in_order = np.empty(self.n_steps, np.int32)
+            else:
+                in_order = labels.copy() if isinstance(order, range) else labels[order]
+                histograms = Histograms.of(self.transactions, labels) if histograms is None else histograms
+            self._partition = Partition(self.ranks, self.layout, histograms, in_order, self.pacing)
+
+    def sweep(self, progress: Progress) -> Iterator[None]:
+        """Visits the rest of the order. Pauses after each block, with the position and moves up to date."""
+        while (first := progress.position) < self.n_steps:
+            last = min(first - first % self._block_rows + self._block_rows, self.n_steps)
+            if self._partition.needs_dealing or self._partition.next_visit + last - first > _LAST_VISIT:
+                self.start(self._order, self.labels())
+            rows = None if self._rows is None else self.layout.take(self._rows, self._order[first:last])
+            progress.moves += self._partition.visit(rows, first, last)
+            progress.position = last
+            yield
+        self.most_held = max(self.most_held, int(self._partition.loads[self.ranks.rank]))
+
+    def outcome(self) -> tuple[float, int]:
+        """The profit and the number of clusters."""
+        return self._partition.total_worth() / max(self.n_steps, 1), self._partition.n_clusters
+
+    def ages(self) -> np.ndarray:
+        """Local. On the root, the age of each input row's cluster, or -1; elsewhere nothing."""
+        if self.transactions is None:
+            return np.empty(0, np.int32)
+        if isinstance(self._order, range):
+            return self._partition.ages
+        ages = np.full(len(self.transactions), -1, np.int32)
+        ages[self._order] = self._partition.ages
+        return ages
+
+    def labels(self) -> np.ndarray:
+        """Local. `ages`, renumbered from 0 on."""
+        return by_age(self.ages(), self._partition.n_clusters)

@@ -12,3 +12,11 @@ class InputError(Stop, ValueError):
     """A path, an option or some data cannot be used. The message names the cause."""
 
     exit_code = 2
+
+
+class Interrupted(Stop):
+    """A signal asked the job to end, and its state is saved."""
+
+    def __init__(self, message: str, exit_code: int = 1) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mpiclope.jit import lean_kernel
-from mpiclope.transactions import Transactions
+from mpiclope.transactions import Transactions, gathered
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,8 @@ class Histograms:
     def of(cls, transactions: Transactions, labels: np.ndarray) -> "Histograms":
         """From labels 0..K-1. Rows labelled -1 are left out."""
         sizes = np.bincount(labels + 1, minlength=1)[1:]
-        rows = np.argsort(labels, kind="stable")[len(labels) - sizes.sum() :]
+        placed = np.flatnonzero(labels >= 0)
+        rows = placed[np.argsort(labels[placed], kind="stable")]
         room = min(len(transactions.items), len(sizes) * transactions.n_items)
         starts, tally = np.zeros(len(sizes) + 1, np.int64), np.zeros(transactions.n_items, np.int32)
         items, counts = np.empty(room, np.int32), np.empty(room, np.int32)
@@ -32,6 +33,11 @@ class Histograms:
 
     def __len__(self) -> int:
         return len(self.sizes)
+
+    def take(self, clusters: np.ndarray) -> "Histograms":
+        """The given clusters, in that order."""
+        starts, places = gathered(self.starts, clusters)
+        return Histograms(starts, self.items[places], self.counts[places], self.sizes[clusters])
 
     @property
     def widths(self) -> np.ndarray:

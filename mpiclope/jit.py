@@ -13,9 +13,11 @@ from typing import Any, TypeVar
 import numba
 from llvmlite import binding
 from numba.core import event
+from numba.extending import overload
 
 F = TypeVar("F", bound=Callable[..., Any])
 log = logging.getLogger(__name__)
+_STEP = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: F) -> F:
@@ -30,17 +32,25 @@ def lean_kernel(function: F) -> F:
 
 def inline(function: F) -> F:
     """Compile a step that only kernels call, into its callers. It may not allocate."""
-    return _step(function, forceinline=True)
+    return numba.njit(function, forceinline=True, **_STEP)
 
 
 def outline(function: F) -> F:
     """An `inline` step that stays a call: for large or rare ones, to save compile time."""
-    return _step(function)
+    return numba.njit(function, **_STEP)
 
 
-def _step(function: F, **options: bool) -> F:
-    only_for_kernels = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(function, error_model="numpy", _nrt=False, **only_for_kernels, **options)
+def method(name: str) -> Callable[..., Any]:
+    """An `inline` step that is the method of this name of its first argument, a named tuple."""
+
+    def call(receiver: Any, *arguments: Any) -> Any:
+        return getattr(receiver, name)(*arguments)
+
+    @overload(call, jit_options=_STEP | {"forceinline": True}, strict=False)
+    def _choose(receiver: Any, *arguments: Any) -> Any:
+        return getattr(receiver.instance_class, name)
+
+    return call
 
 
 def _cached(function: F, **options: bool) -> F:

@@ -26,7 +26,12 @@ class Transactions:
 
     def take(self, rows: np.ndarray) -> "Transactions":
         """The given rows, in that order."""
-        lengths = self.starts[rows + 1] - self.starts[rows]
-        starts = np.concatenate(([0], np.cumsum(lengths)))
-        places = np.repeat(self.starts[rows] - starts[:-1], lengths) + np.arange(starts[-1])
+        starts, places = gathered(self.starts, rows)
         return Transactions(starts, self.items[places], self.n_items, self.item_columns)
+
+
+def gathered(starts: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For these rows of a ragged array: their new starts, and the old place of each element."""
+    lengths = starts[rows + 1] - starts[rows]
+    new_starts = np.concatenate(([0], np.cumsum(lengths)))
+    return new_starts, np.repeat(starts[rows] - new_starts[:-1], lengths) + np.arange(new_starts[-1])

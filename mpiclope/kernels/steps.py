@@ -1,0 +1,57 @@
+"""What the visiting kernels ask of a layout.
+
+A layout is two named tuples of arrays: a *store* of histograms, and an *index* that finds the clusters
+a transaction may join. Their methods below are compiled into the kernels, chosen by the type of the
+first argument. A cluster is named by its *slot* in this rank's arrays.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from mpiclope.jit import inline, method
+
+NOWHERE = -1  # no slot on this rank
+
+# The store
+length_of: Callable[..., int] = method("length_of")  # (row)
+score_add: Callable[..., float] = method("score_add")  # (slot, row, length, misses): DeltaAdd
+score_remove: Callable[..., float] = method("score_remove")  # (slot, row, length): DeltaRemove
+shift: Callable[..., bool] = method("shift")  # (slot, row, length, step): add or remove; is it reshaped?
+fill: Callable[..., None] = method("fill")  # (slot, items, counts): a whole histogram, totals already set
+
+# The index
+clear: Callable[..., None] = method("clear")  # (): before `members` is emptied
+enter: Callable[..., None] = method("enter")  # (store, slot): take in a new member
+follow: Callable[..., None] = method("follow")  # (store, slot, step): after a member's `shift`
+probe: Callable[..., int] = method("probe")  # (store, row, length, found, end): append (slot, misses)
+
+
+class Members(NamedTuple):
+    """The clusters in an index."""
+
+    slots: np.ndarray  # int32 [place]
+    places: np.ndarray  # int32 [slot]; NOWHERE if it is no member
+    size: np.ndarray  # int64 [1]
+    work: np.ndarray  # int64 [1]: the cost of all probes, counted in about nanoseconds so that runs repeat
+
+    @classmethod
+    def none(cls, n_slots: int) -> "Members":
+        slots, places = np.empty(n_slots, np.int32), np.full(n_slots, NOWHERE, np.int32)
+        return cls(slots, places, np.zeros(1, np.int64), np.zeros(1, np.int64))
+
+
+@inline
+def admit(members: Members, slot: int) -> None:
+    members.slots[members.size[0]] = slot
+    members.places[slot] = members.size[0]
+    members.size[0] += 1
+
+
+def extended(array: np.ndarray, length: int, value: int = 0) -> np.ndarray:
+    """A longer copy. Zeros take no memory until they are written."""
+    shape = (length, *array.shape[1:])
+    longer = np.full(shape, value, array.dtype) if value else np.zeros(shape, array.dtype)
+    longer[: len(array)] = array
+    return longer

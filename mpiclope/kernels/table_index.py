@@ -1,0 +1,175 @@
+"""Finds a table row's candidates by counting its misses in 512 clusters at once.
+
+Each member has one lane of a group. For every item a line of bits says which lanes lack it, and the
+row's lines are summed into a bit-sliced counter: one line for each binary digit. A lane starts at
+255 - budget, so it carries out of the top digit just when it has missed too many, and the count stops
+as soon as few lanes are left. Items are numbered rarest first, which makes that early.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mpiclope.jit import inline
+from mpiclope.kernels.bits import (
+    LANE_WORDS,
+    LANES,
+    ONE,
+    aligned_words,
+    count_lanes,
+    either,
+    full_add,
+    half_add,
+    load_lanes,
+    lowest_bit,
+    store_lanes,
+    unsigned,
+)
+from mpiclope.kernels.steps import Members
+from mpiclope.kernels.table import TableStore, count_shared
+
+_DIGITS = 8  # the line after them marks the lanes that are out
+_TOP = 2**_DIGITS - 1
+_BATCH = 8  # items summed between two looks at the lanes that are left
+_FEW_WORDS = 24  # comparing so many words outright is cheaper than another batch
+_ALL = ~unsigned(0)
+
+
+class TableIndex(NamedTuple):
+    members: Members
+    absent: np.ndarray  # uint64 [group, item + 1, LANE_WORDS]; nobody lacks the last, which pads a batch
+    counters: np.ndarray  # uint64 [group, band, digit + 1, LANE_WORDS]: where each count starts
+    items: np.ndarray  # uint32, scratch: the row's items
+    out: np.ndarray  # uint64 [1, LANE_WORDS], scratch
+
+    @classmethod
+    def empty(cls, store: TableStore, n_cells: int) -> "TableIndex":
+        (n_slots, n_items), bands = store.counts.shape, len(store.rule.bands)
+        groups = -(-n_slots // LANES)
+        absent = aligned_words((groups, n_items + 1, LANE_WORDS))
+        counters = aligned_words((groups, bands, _DIGITS + 1, LANE_WORDS))
+        scratch = np.empty(n_items + _BATCH, np.uint32), aligned_words((1, LANE_WORDS))
+        return cls(Members.none(n_slots), absent, counters, *scratch)
+
+    def has_room(self, store: TableStore, n_cells: int) -> bool:
+        return len(self.members.places) == len(store.clusters)
+
+    def clear(self) -> None:
+        """A group is wiped when its first member enters."""
+
+    def enter(self, store: TableStore, slot: int) -> None:
+        place = self.members.places[slot]
+        if place % LANES == 0:
+            _wipe(self.absent[place // LANES], self.counters[place // LANES])
+        _flip(self.absent, place, store.present[slot])
+        for band in range(len(store.rule.bands)):
+            _set_counter(self.counters, place, band, store.budgets[slot, band])
+
+    def follow(self, store: TableStore, slot: int, step: int) -> None:
+        place = self.members.places[slot]
+        _flip(self.absent, place, store.flipped)
+        for band in range(len(store.rule.bands)):
+            if store.rebudgeted[band]:
+                _set_counter(self.counters, place, band, store.budgets[slot, band])
+
+    def probe(self, store: TableStore, row: np.ndarray, length: int, found: np.ndarray, end: int) -> int:
+        band, size = store.rule.band_of[length], self.members.size[0]
+        if size * len(row) > _FEW_WORDS:
+            _list_items(row, self.items, self.absent.shape[1] - 1)
+        work = 0
+        for group in range(-(-size // LANES)):
+            counter = self.counters[group, band]
+            work += 8 * _knock_out(self.absent[group], counter, self.items, length, len(row), self.out)
+            for word in range(min(LANE_WORDS, -(-(size - group * LANES) // 64))):
+                left = ~self.out[0, word]
+                while left:
+                    slot = self.members.slots[unsigned(group * LANES + 64 * word) + lowest_bit(left)]
+                    misses = length - count_shared(row, store.present[unsigned(slot)])
+                    found[end, 0], found[end, 1] = slot, misses
+                    end += misses <= store.budgets[unsigned(slot), band]
+                    left &= left - ONE
+                    work += 2 + len(row) // 2
+        self.members.work[0] += work
+        return end
+
+
+@inline
+def _knock_out(
+    absent: np.ndarray, counter: np.ndarray, items: np.ndarray, length: int, words: int, result: np.ndarray
+) -> int:
+    """Marks in `result` lanes that miss more than their budget. Returns the batches it took."""
+    d0, d1, d2 = load_lanes(counter, 0), load_lanes(counter, 1), load_lanes(counter, 2)
+    d3, d4, d5 = load_lanes(counter, 3), load_lanes(counter, 4), load_lanes(counter, 5)
+    d6, d7, out = load_lanes(counter, 6), load_lanes(counter, 7), load_lanes(counter, _DIGITS)
+    # A larger budget than _TOP starts at 0 too, and must not carry out.
+    first, last = 0, min(length, _TOP - _BATCH)
+    while first < last and (LANES - count_lanes(out)) * words > _FEW_WORDS:
+        fours_a, d1, d0 = _add_four(absent, items, first, d1, d0)
+        fours_b, d1, d0 = _add_four(absent, items, first + 4, d1, d0)
+        carry, d2 = full_add(d2, fours_a, fours_b)
+        carry, d3 = half_add(d3, carry)
+        carry, d4 = half_add(d4, carry)
+        carry, d5 = half_add(d5, carry)
+        carry, d6 = half_add(d6, carry)
+        carry, d7 = half_add(d7, carry)
+        out = either(out, carry)
+        first += _BATCH
+    store_lanes(result, 0, out)
+    return first // _BATCH
+
+
+@inline
+def _add_four(
+    absent: np.ndarray, items: np.ndarray, first: int, twos: Any, ones: Any
+) -> tuple[Any, Any, Any]:
+    at = unsigned(first)
+    a, b, c, d = items[at], items[at + ONE], items[at + unsigned(2)], items[at + unsigned(3)]
+    twos_a, ones = full_add(ones, load_lanes(absent, a), load_lanes(absent, b))
+    twos_b, ones = full_add(ones, load_lanes(absent, c), load_lanes(absent, d))
+    fours, twos = full_add(twos, twos_a, twos_b)
+    return fours, twos, ones
+
+
+@inline
+def _list_items(row: np.ndarray, items: np.ndarray, padding: int) -> None:
+    count = unsigned(0)
+    for word in range(len(row)):
+        left = row[word]
+        while left:
+            items[count] = unsigned(64 * word) + lowest_bit(left)
+            count += ONE
+            left &= left - ONE
+    for extra in range(_BATCH):
+        items[count + unsigned(extra)] = padding
+
+
+@inline
+def _wipe(absent: np.ndarray, counters: np.ndarray) -> None:
+    for word in range(LANE_WORDS):
+        for item in range(len(absent) - 1):
+            absent[item, word] = _ALL
+        absent[-1, word] = 0
+        for band in range(len(counters)):
+            counters[band, _DIGITS, word] = _ALL
+
+
+@inline
+def _flip(absent: np.ndarray, place: int, items: np.ndarray) -> None:
+    lines, lane_word, lane = (
+        absent[place // LANES],
+        unsigned(place % LANES // 64),
+        ONE << unsigned(place & 63),
+    )
+    for word in range(len(items)):
+        left = items[word]
+        while left:
+            lines[unsigned(64 * word) + lowest_bit(left), lane_word] ^= lane
+            left &= left - ONE
+
+
+@inline
+def _set_counter(counters: np.ndarray, place: int, band: int, budget: int) -> None:
+    digits, word, lane = counters[place // LANES, band], unsigned(place % LANES // 64), unsigned(place & 63)
+    start = unsigned(max(_TOP - budget, 0))  # a budget of -1 starts out
+    for digit in range(_DIGITS + 1):
+        digits[digit, word] = digits[digit, word] & ~(ONE << lane) | (start >> unsigned(digit) & ONE) << lane

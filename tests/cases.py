@@ -1,0 +1,101 @@
+"""Inputs for the engine's property tests, and the comparison with the plain CLOPE."""
+
+import itertools
+from contextlib import ExitStack
+from dataclasses import dataclass
+from unittest.mock import patch
+
+import numpy as np
+from hypothesis import strategies as st
+from plain_clope import clope
+
+from mpiclope import driver
+from mpiclope.layouts import BasketLayout, TableLayout, WeightedLayout
+from mpiclope.transactions import Transactions
+
+LAYOUTS = [TableLayout, BasketLayout, WeightedLayout]
+repulsions = st.sampled_from([1.0, 2.0, 2.0, 0.5, 1.2, 1.5, 2.6, 3.1, 6.0, 20.0])  # 1 and 2 tie the most
+
+
+@dataclass
+class Case:
+    rows: list
+    n_items: int
+    item_columns: list | None = None
+
+    @property
+    def transactions(self):
+        starts = np.cumsum([0, *map(len, self.rows)])
+        items = np.fromiter(itertools.chain(*self.rows), np.int32)
+        columns = None if self.item_columns is None else np.array(self.item_columns, np.int32)
+        return Transactions(starts, items, self.n_items, columns)
+
+
+def noisy_baskets(seed, n_rows, n_items, length, n_patterns, noise):
+    """Copies of a few patterns, with items dropped and added: some rows repeat, and some are empty."""
+    rng = np.random.default_rng(seed)
+    patterns = [rng.integers(n_items, size=rng.integers(1, length + 1)) for _ in range(n_patterns)]
+    rows = []
+    for pattern in rng.integers(n_patterns, size=n_rows):
+        kept = patterns[pattern][rng.random(len(patterns[pattern])) >= noise]
+        rows.append(list({*kept.tolist(), *rng.integers(n_items, size=rng.poisson(noise * length)).tolist()}))
+    return Case(rows, n_items)
+
+
+def noisy_table(seed, n_rows, n_columns, levels, n_patterns, noise, missing):
+    rng = np.random.default_rng(seed)
+    cells = rng.integers(levels, size=(n_patterns, n_columns))[rng.integers(n_patterns, size=n_rows)]
+    cells = np.where(rng.random(cells.shape) < noise, rng.integers(levels, size=cells.shape), cells)
+    items = cells * n_columns + np.arange(n_columns)
+    rows = [row[rng.random(n_columns) >= missing].tolist() for row in items]
+    return Case(rows, levels * n_columns, list(range(n_columns)) * levels)
+
+
+_shape = {
+    "seed": st.integers(0, 2**32),
+    "n_rows": st.sampled_from([40, 70, 15, 5, 2, 1]),
+    "n_patterns": st.sampled_from([4, 12, 1, 50]),
+    "noise": st.sampled_from([0.3, 0.1, 0.0, 0.6]),
+}
+tables = st.builds(
+    noisy_table,
+    n_columns=st.sampled_from([5, 9, 2, 1]),
+    levels=st.sampled_from([3, 2, 8]),
+    missing=st.sampled_from([0.0, 0.2, 0.7]),
+    **_shape,
+)
+baskets = st.builds(
+    noisy_baskets, n_items=st.sampled_from([12, 3, 80, 700]), length=st.sampled_from([5, 2, 25]), **_shape
+)
+
+
+def cases(layout):
+    return tables if layout is WeightedLayout else tables | baskets
+
+
+def forced(layout, block_rows=None, remembered=None):
+    """Shrinks the engine's sizes, so that small inputs take the paths of large ones."""
+    stack = ExitStack()
+    stack.enter_context(patch("mpiclope.driver.layout_for", return_value=layout))
+    stack.enter_context(patch("mpiclope.assignment.layout_for", return_value=layout))
+    if block_rows:
+        stack.enter_context(
+            patch.multiple("mpiclope.driver", _LEAST_BLOCK=1, _MOST_BLOCK=block_rows, _BLOCKS_A_PASS=1)
+        )
+        stack.enter_context(patch("mpiclope.shard._FIRST_SLOTS", 1))
+        stack.enter_context(patch("mpiclope.partition._FEW_ROWS", 1))
+    if remembered:
+        stack.enter_context(patch("mpiclope.partition._REMEMBERED", remembered))
+    return stack
+
+
+def check(ranks, case, settings, start=None):
+    """Collective. The engine must give the plain CLOPE's labels, profit and moves."""
+    transactions = case.transactions if ranks.is_root else None
+    clustering = driver.cluster(
+        ranks, transactions, settings, start=None if start is None else np.array(start)
+    )
+    expected = ranks.share(clope(case.rows, settings, case.item_columns, start) if ranks.is_root else None)
+    labels = ranks.share(clustering.labels.tolist())
+    assert (labels, clustering.profit, [record.moves for record in clustering.passes]) == expected
+    return clustering

@@ -1,0 +1,143 @@
+"""The engine on one process, label for label against the plain CLOPE."""
+
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from cases import LAYOUTS, Case, cases, check, forced, noisy_baskets, noisy_table, repulsions, tables
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from plain_clope import Cluster, plain_worth, weighted_worth
+
+from mpiclope import InputError, driver, generate
+from mpiclope.assignment import assign
+from mpiclope.histograms import Histograms
+from mpiclope.layouts import BasketLayout, TableLayout, WeightedLayout, layout_for
+from mpiclope.mpi import Ranks
+from mpiclope.settings import Settings
+
+each_layout = pytest.mark.parametrize("layout", LAYOUTS)
+unweighted_layouts = pytest.mark.parametrize("layout", [TableLayout, BasketLayout])
+
+
+def asked(layout, repulsion, **more):
+    return Settings(repulsion, weights="entropy" if layout is WeightedLayout else None, max_passes=12, **more)
+
+
+@each_layout
+@settings(max_examples=100)
+@given(
+    data=st.data(),
+    r=repulsions,
+    window=st.sampled_from([None, None, 1, 3, 16, 1000]),
+    block_rows=st.sampled_from([7, 30, None]),
+    remembered=st.sampled_from([None, 1]),
+    shuffle=st.booleans(),
+)
+def test_labels_are_the_plain_ones(layout, data, r, window, block_rows, remembered, shuffle):
+    with forced(layout, block_rows, remembered):
+        check(Ranks(), data.draw(cases(layout)), asked(layout, r, window=window, shuffle=shuffle, seed=5))
+
+
+@each_layout
+@settings(max_examples=25)
+@given(data=st.data(), r=repulsions, window=st.sampled_from([None, 8]))
+def test_a_given_clustering_is_refined(layout, data, r, window):
+    case = data.draw(cases(layout))
+    start = data.draw(st.lists(st.integers(-1, 9), min_size=len(case.rows), max_size=len(case.rows)))
+    with forced(layout, 20):
+        check(Ranks(), case, asked(layout, r, window=window), start)
+
+
+@settings(max_examples=20)
+@given(
+    case=tables,
+    r=repulsions,
+    method=st.sampled_from(
+        [
+            {"method": "p-clope", "blocks": 3},
+            {"method": "rw-clope", "replicas": 2},
+            {"replicas": 3, "seed": 9},
+        ]
+    ),
+)
+def test_replicas_keep_the_best_order(case, r, method):
+    check(Ranks(), case, Settings(r, max_passes=4, **method))
+
+
+@unweighted_layouts
+@pytest.mark.parametrize("r", [1.3, 2.0])
+def test_very_long_rows(layout, r):
+    """Their budgets pass the 255 that the table index can count to."""
+    with forced(layout):
+        check(Ranks(), noisy_baskets(1, 24, 4000, 2500, 5, 0.2), Settings(r))
+
+
+@unweighted_layouts
+@pytest.mark.parametrize("rows", [[[]], [[], []], [[0]], [[0, 1]] * 9, [[], [0], [], [0]]])
+def test_degenerate_inputs(layout, rows):
+    with forced(layout):
+        check(Ranks(), Case(rows, 2), Settings(2.0))
+
+
+@pytest.mark.parametrize(
+    ("transactions", "r"),
+    [
+        (generate.letters(4000), 3.0),
+        (generate.census_like(3000, groups=900), 3.1),
+        (generate.baskets(4000, items=1500), 1.5),
+        (generate.baskets(4000, items=600, length=4), 1.15),
+        (noisy_table(3, 3000, 12, 4, 300, 0.3, 0.15).transactions, 2.0),
+    ],
+)
+def test_indexes_agree_on_thousands_of_clusters(transactions, r):
+    """Too large for the plain CLOPE, but the two indexes share no pruning."""
+    found = []
+    for layout, window in [
+        (TableLayout, None),
+        (BasketLayout, None),
+        (TableLayout, 300),
+        (BasketLayout, 300),
+    ]:
+        with forced(layout, 900):
+            found.append(driver.cluster(Ranks(), transactions, Settings(r, window=window)).labels.tolist())
+    assert found == [found[0]] * 4
+
+
+def test_ages_are_renumbered_before_they_overflow():
+    with forced(TableLayout, 10), patch("mpiclope.driver._LAST_VISIT", 70):
+        clustering = check(Ranks(), noisy_table(0, 60, 5, 3, 8, 0.3, 0), Settings(2.6))
+    assert len(clustering.passes) > 2
+
+
+def test_a_reached_cap_is_reported():
+    case = noisy_table(0, 60, 5, 3, 8, 0.3, 0)
+    assert not check(Ranks(), case, Settings(2.6, max_passes=2)).converged
+    assert check(Ranks(), case, Settings(2.6)).converged
+
+
+def test_the_layout_follows_the_data():
+    assert layout_for(generate.census_like(100), weighted=False) is TableLayout
+    assert layout_for(generate.baskets(2000), weighted=False) is BasketLayout
+    with pytest.raises(InputError, match="baskets have no columns"):
+        layout_for(generate.baskets(10), weighted=True)
+
+
+@each_layout
+@settings(max_examples=30)
+@given(data=st.data(), r=repulsions)
+def test_new_rows_go_to_the_highest_delta_add(layout, data, r):
+    case = data.draw(cases(layout).filter(lambda case: any(case.rows[::2])))
+    known = Case(case.rows[::2], case.n_items, case.item_columns)
+    with forced(layout):
+        fitted = driver.cluster(Ranks(), known.transactions, asked(layout, r))
+        histograms = Histograms.of(known.transactions, fitted.labels)
+        labels, scores = assign(Ranks(), histograms, fitted.ages, case.transactions, asked(layout, r))
+    worth = weighted_worth(r, case.item_columns) if layout is WeightedLayout else plain_worth(r)
+    clusters = {label: Cluster() for label in np.argsort(fitted.ages)}
+    for row, label in zip(known.rows, fitted.labels, strict=True):
+        if row:
+            clusters[label] = clusters[label].plus(row)
+    for row, label, score in zip(case.rows, labels, scores, strict=True):
+        gains = {key: worth(cluster.plus(row)) - worth(cluster) for key, cluster in clusters.items()}
+        assert (label, score) == (max(gains, key=gains.get), max(gains.values())) if row else label == -1
