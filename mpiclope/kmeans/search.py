@@ -1,0 +1,149 @@
+"""Kernels that find each point's nearest centre among some candidates.
+
+`squared_distance` is the rule, and the lowest index wins a tie. Candidates are first screened in float32,
+LANES points at a time. Where rounding could have changed the winner, the rule decides.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mpiclope.jit import inline, lean_kernel
+from mpiclope.kmeans.frame import Frame
+from mpiclope.kmeans.lanes import LANES, add_square, aligned_zeros, load, spread, store, where_less
+
+_ROUNDING = np.float32(2.0**-24)
+_UNDERFLOW = np.float32(1e-18)  # a shorter distance has no float32 square to speak of
+_OVERFLOW = np.float32(1e38)  # nor a longer one than this square's root
+
+
+class Centres(NamedTuple):
+    exact: np.ndarray  # float64 [k, d]
+    rough: np.ndarray  # float32 [k, d], measured from the origin
+    frame: Frame
+
+
+class Found(NamedTuple):
+    """What `search` writes, for each of the rows it was given."""
+
+    labels: np.ndarray  # int32
+    runner_up: np.ndarray  # float32: no other candidate is nearer than this
+
+
+class Tile(NamedTuple):
+    """Scratch for LANES points."""
+
+    points: np.ndarray  # float32 [d, LANES]
+    squares: np.ndarray  # float32 [3, LANES]: to the best candidate, to the second best, to the origin
+    winners: np.ndarray  # int32 [1, LANES]
+
+
+def prepare(centres: np.ndarray, frame: Frame) -> Centres:
+    with np.errstate(over="ignore"):
+        rough = (centres - frame.origin).astype(np.float32, order="C")
+    return Centres(centres.copy(), rough, frame)
+
+
+def new_found(rows: int) -> Found:
+    return Found(np.empty(rows, np.int32), np.empty(rows, np.float32))
+
+
+def new_tile(dimensions: int) -> Tile:
+    rows = aligned_zeros((dimensions + 4) * LANES, np.float32).reshape(-1, LANES)
+    return Tile(rows[4:], rows[:3], rows[3:4].view(np.int32))
+
+
+@inline
+def squared_distance(points: np.ndarray, row: int, centres: np.ndarray, centre: int) -> float:
+    total = 0.0
+    for axis in range(points.shape[1]):
+        gap = points[np.uintp(row), axis] - centres[np.uintp(centre), axis]
+        total += gap * gap
+    return total
+
+
+@inline
+def _nearest(points: np.ndarray, row: int, candidates: np.ndarray, centres: np.ndarray) -> int:
+    winner, least = candidates[0], np.inf
+    for centre in candidates:
+        square = squared_distance(points, row, centres, centre)
+        if square < least:
+            winner, least = centre, square
+    return winner
+
+
+@inline
+def _compete(best: Any, second: Any, winners: Any, square: Any, centre: int) -> tuple[Any, Any, Any]:
+    loser = where_less(best, square, square, best)
+    return (
+        where_less(best, square, best, square),
+        where_less(second, loser, second, loser),
+        where_less(square, best, spread(centre), winners),
+    )
+
+
+@inline
+def _screen(tile: Tile, candidates: np.ndarray, rough: np.ndarray) -> None:
+    """Two candidates at a time, which halves the loads and fills AVX2's registers without spilling."""
+    zero = spread(np.float32(0))
+    best = second = spread(_OVERFLOW)
+    winners = norm = zero
+    last = len(candidates) - 1
+    for place in range(0, len(candidates), 2):
+        a, b = candidates[np.uintp(place)], candidates[np.uintp(min(place + 1, last))]
+        to_a = to_b = zero
+        for axis in range(rough.shape[1]):
+            values = load(tile.points, axis, 0)
+            to_a = add_square(to_a, values - spread(rough[np.uintp(a), axis]))
+            to_b = add_square(to_b, values - spread(rough[np.uintp(b), axis]))
+        best, second, winners = _compete(best, second, winners, to_a, a)
+        if place < last:
+            best, second, winners = _compete(best, second, winners, to_b, b)
+    for axis in range(rough.shape[1]):
+        norm = add_square(norm, load(tile.points, axis, 0))
+    store(tile.squares, 0, 0, best)
+    store(tile.squares, 1, 0, second)
+    store(tile.squares, 2, 0, norm)
+    store(tile.winners, 0, 0, winners)
+
+
+@inline
+def _bound_runners_up(tile: Tile) -> None:
+    """Turn `squares[1]` into a distance that every loser surely exceeds, or 0 if the winner is in doubt.
+
+    With u the unit of rounding, a screened distance r from x is off by at most (d / 2 + 2) u r + 2 u |x|.
+    Twice that is allowed, which also covers the rounding here, in the rule, and in P-CLUSTER's updates.
+    """
+    relative = np.float32(len(tile.points) + 8) * _ROUNDING
+    for lane in range(LANES):
+        absolute = np.float32(4) * _ROUNDING * np.sqrt(tile.squares[2, lane]) + _UNDERFLOW
+        best, second = np.sqrt(tile.squares[0, lane]), np.sqrt(tile.squares[1, lane])
+        at_most, at_least = best + best * relative + absolute, second - second * relative - absolute
+        tile.squares[1, lane] = at_least if at_most < at_least else np.float32(0)
+
+
+@lean_kernel
+def search(
+    points: np.ndarray, rows: np.ndarray, candidates: np.ndarray, centres: Centres, tile: Tile, found: Found
+) -> None:
+    """Fill `found` for these rows (uintp) of the points. The candidates (int32) ascend."""
+    for first in range(0, len(rows), LANES):
+        used = min(LANES, len(rows) - first)
+        for lane in range(used):
+            row = rows[np.uintp(first + lane)]
+            for axis in range(points.shape[1]):
+                tile.points[axis, lane] = points[row, axis] - centres.frame.origin[axis]
+        _screen(tile, candidates, centres.rough)
+        _bound_runners_up(tile)
+        for lane in range(used):
+            place = np.uintp(first + lane)
+            found.labels[place], found.runner_up[place] = tile.winners[0, lane], tile.squares[1, lane]
+            if tile.squares[1, lane] == 0:
+                found.labels[place] = _nearest(points, rows[place], candidates, centres.exact)
+
+
+@lean_kernel
+def measure(points: np.ndarray, labels: np.ndarray, centres: np.ndarray, squares: np.ndarray) -> None:
+    """Fill `squares` with each point's squared distance to its own centre."""
+    for row in range(len(points)):
+        squares[row] = squared_distance(points, row, centres, labels[row])
