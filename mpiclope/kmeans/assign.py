@@ -39,7 +39,8 @@ class Scratch(NamedTuple):
 
 def new_totals(k: int, dimensions: int) -> tuple[np.ndarray, Totals]:
     buffer = aligned_zeros(3 * k * dimensions + k + 2, np.float64)
-    return buffer, Totals(buffer[-k - 2 : -2], *buffer[: -k - 2].reshape(3, k, dimensions), buffer[-2:])
+    coarse, fine, squares = buffer[: -k - 2].reshape(3, k, dimensions)
+    return buffer, Totals(buffer[-k - 2 : -2], coarse, fine, squares, buffer[-2:])
 
 
 def new_scratch(dimensions: int) -> Scratch:
@@ -58,13 +59,13 @@ def _two_longest(shifts: np.ndarray, candidates: np.ndarray) -> tuple[float, flo
 @inline
 def _stays(square: float, row: int, label: int, bounds: Bounds, longest: float, second: float) -> bool:
     """Whether a point this far from its centre must keep it. Lowers its bound by the others' shifts."""
-    bounds.runner_up[row] -= second if bounds.shifts[label] == longest else longest
-    reach = max(bounds.runner_up[row], bounds.safe[label])
+    bounds.runner_up[row] -= second if bounds.shifts[np.uintp(label)] == longest else longest
+    reach = max(bounds.runner_up[row], bounds.safe[np.uintp(label)])
     return square < reach * reach
 
 
 @inline
-def _add(points: np.ndarray, row: int, label: int, centres: Centres, totals: Totals) -> None:
+def _add(points: np.ndarray, row: int, label: np.uintp, centres: Centres, totals: Totals) -> None:
     totals.counts[label] += 1
     whole = points.shape[1] & -WIDE_LANES
     for axis in range(0, whole, WIDE_LANES):
@@ -107,7 +108,7 @@ def assign(
             scratch.rows[np.uintp(doubtful)] = row
             doubtful += 1
             if bounded:
-                label = np.uintp(labels[row])
+                label = labels[row]
                 square = squared_distance(points, row, centres.exact, label)
                 doubtful -= _stays(square, row, label, bounds, longest, second)
         search(points, scratch.rows[:doubtful], candidates, centres, scratch.tile, scratch.found)

@@ -19,7 +19,7 @@ WIDE_LANES = 4  # of float64
 
 def aligned_zeros(size: int, dtype: type) -> np.ndarray:
     """Starting on a cache line, since a vector that straddles two costs double."""
-    room = np.zeros(size + 64, dtype)
+    room: np.ndarray = np.zeros(size + 64, dtype)
     return room[-room.ctypes.data % 64 // room.itemsize :][:size]
 
 

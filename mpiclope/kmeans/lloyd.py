@@ -1,36 +1,43 @@
 """Lloyd's iterations across ranks: label the local points, sum once over all ranks, move the centres."""
 
-from dataclasses import dataclass, replace
+import logging
+from dataclasses import replace
+from functools import cache
+from time import perf_counter
+from typing import Any
 
 import numpy as np
 
+from mpiclope.execution import Execution
 from mpiclope.kmeans.assign import DISTANCES, MOVES, Totals
 from mpiclope.kmeans.frame import frame_of
 from mpiclope.kmeans.options import Options
+from mpiclope.kmeans.points import Description
+from mpiclope.kmeans.run import Clustering, Run, sample_rows
 from mpiclope.kmeans.seeding import plus_plus
 from mpiclope.kmeans.share import Share, choose_algorithm, nearest
 from mpiclope.mpi import Ranks
 
+log = logging.getLogger(__name__)
+_LOG_SECONDS = 5
 
-@dataclass(frozen=True)
-class Clustering:
-    """The last three have an element for each labelling: the iterations' own, and a closing one if the
-    last iteration moved the centres."""
 
-    labels: np.ndarray  # int32 [n]: each point's nearest centre
-    centres: np.ndarray  # [k, d]
-    sizes: np.ndarray  # int64 [k]
-    squares: np.ndarray  # [k, d]: squared distances to the centre, summed along each axis
-    algorithm: str
-    n_iterations: int
-    converged: bool
-    moves: np.ndarray
-    inertias: np.ndarray
-    distances: np.ndarray  # how many were computed
-
-    @property
-    def inertia(self) -> float:
-        return float(self.inertias[-1])
+def fit(
+    ranks: Ranks,
+    points: np.ndarray | None,
+    about: Description | None,
+    options: Options,
+    start: np.ndarray | None,
+) -> Run | None:
+    """Collective: `cluster`, warmed up and timed. The root passes the data, and alone gets the record."""
+    ranks.compile(lambda: _warm_up(options.algorithm))
+    began = perf_counter()
+    found = cluster(ranks, points, options, start)
+    seconds = perf_counter() - began
+    execution = Execution.gather(ranks)
+    if points is None or about is None:
+        return None
+    return Run(options, found, about, points[sample_rows(*points.shape)], execution, seconds)
 
 
 def cluster(
@@ -49,37 +56,36 @@ def cluster(
             options = replace(options, algorithm=choose_algorithm(mine, frame, centres, options))
         share = Share(mine, frame, options)
 
-    totals, history = share.totals, []
-    n_iterations, converged = 0, False
+    totals = share.totals
+    history: list[tuple[int, float, int]] = []
+    n_iterations, settled, log_at = 0, False, perf_counter() + _LOG_SECONDS
     while True:
         with ranks.clock.phase("score"):
             share.assign(centres)
         ranks.allreduce(share.buffer)
-        moves = totals.tally[MOVES] if history else totals.counts.sum()
-        history.append((int(moves), totals.squares.sum(), int(totals.tally[DISTANCES])))
-        if converged or n_iterations == options.max_iterations:
+        moves = int(totals.tally[MOVES] if history else totals.counts.sum())
+        history.append((moves, totals.squares.sum(), int(totals.tally[DISTANCES])))
+        if settled or n_iterations == options.max_iterations:
             break
         n_iterations += 1
         if not moves:
             break
         with ranks.clock.phase("commit"):
             before, centres = centres, _means(totals, centres)
-            allowed = options.tolerance and options.tolerance * _mean_variance(totals, before, centres)
-            converged = bool(np.square(centres - before).sum() < allowed)
+            if options.tolerance:
+                allowed = options.tolerance * _moments(totals, before)[1].mean()
+                settled = bool(np.square(centres - before).sum() <= allowed)
+        if ranks.is_root and perf_counter() > log_at:
+            log.info("iteration %d: moves %d, inertia %.9g", n_iterations, *history[-1][:2])
+            log_at = perf_counter() + _LOG_SECONDS
 
     with ranks.clock.phase("commit"):
         labels = _collect(ranks, share.labels())
-    algorithms = ranks.allgather([options.algorithm] if len(mine) else [])
-    return Clustering(
-        labels,
-        centres,
-        totals.counts.astype(np.int64),
-        totals.squares.copy(),
-        ", ".join(sorted(set().union(*algorithms))),
-        n_iterations,
-        converged or not moves,
-        *map(np.array, zip(*history, strict=True)),
-    )
+    # Each rank chooses for its own points.
+    algorithms = set(ranks.allgather(options.algorithm if len(mine) else "")) - {""}
+    clusters = centres, totals.counts.astype(np.int64), totals.squares.copy(), *_moments(totals, centres)
+    course = " and ".join(sorted(algorithms)), n_iterations, settled or not moves
+    return Clustering(labels, *clusters, *course, *map(np.array, zip(*history, strict=True)))
 
 
 def predict(ranks: Ranks, points: np.ndarray | None, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -90,15 +96,15 @@ def predict(ranks: Ranks, points: np.ndarray | None, centres: np.ndarray) -> tup
     return _collect(ranks, labels), _collect(ranks, np.sqrt(squares))
 
 
-def warm_up(ranks: Ranks, options: Options) -> None:
-    """Collective. Compiles or loads the kernels that these options may need."""
-    algorithm = "hybrid" if options.algorithm == "auto" else options.algorithm
-    ranks.compile(lambda: cluster(Ranks(), np.eye(2), Options(2, algorithm=algorithm)))
+@cache
+def _warm_up(algorithm: str) -> None:
+    for each in ("direct", "tree") if algorithm == "auto" else (algorithm,):
+        cluster(Ranks(), np.eye(2), Options(2, algorithm=each))
 
 
 def _deal(ranks: Ranks, points: np.ndarray | None) -> np.ndarray:
     """Consecutive rows to each rank. The root keeps a view of its own."""
-    parts = None if points is None else np.array_split(points, ranks.size)
+    parts: Any = None if points is None else np.array_split(points, ranks.size)
     received = ranks.scatter(parts and [None, *parts[1:]])
     return parts[0] if parts else received
 
@@ -114,8 +120,10 @@ def _means(totals: Totals, centres: np.ndarray) -> np.ndarray:
     return np.divide(sums, totals.counts[:, None], out=centres.copy(), where=totals.squares > 0)
 
 
-def _mean_variance(totals: Totals, centres: np.ndarray, means: np.ndarray) -> float:
-    counts = totals.counts[:, None]
-    within = totals.squares.sum() - (counts * np.square(means - centres)).sum()
-    between = (counts * np.square(means - np.average(means, 0, totals.counts))).sum()
-    return (within + between) / counts.sum() / means.shape[1]
+def _moments(totals: Totals, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and variance of all points, along each axis."""
+    means, shares = _means(totals, centres), totals.counts[:, None] / totals.counts.sum()
+    fullest = means[totals.counts.argmax()]
+    mean = fullest + (shares * (means - fullest)).sum(axis=0)  # exact for a constant column
+    within = totals.squares / totals.counts.sum() - shares * np.square(means - centres)
+    return mean, (np.maximum(within, 0) + shares * np.square(means - mean)).sum(axis=0)

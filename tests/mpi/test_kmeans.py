@@ -1,0 +1,51 @@
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from plain_lloyd import ALGORITHMS, plain_lloyd, problems
+
+from mpiclope import InputError, KMeans
+from mpiclope.kmeans.lloyd import cluster, predict
+from mpiclope.kmeans.options import Options
+from mpiclope.mpi import Ranks, world
+
+pytestmark = pytest.mark.mpi
+POINTS = np.random.default_rng(0).normal(size=(3001, 3)).round(1)
+
+
+def on_root(value):
+    return value if world().is_root else None
+
+
+@settings(max_examples=40)
+@given(problems(), st.sampled_from((*ALGORITHMS, "auto")))
+def test_any_number_of_ranks_is_plain_lloyd(problem, algorithm):
+    """Some of these have fewer points than there are ranks."""
+    (points, start), ranks = problem, world()
+    found = cluster(
+        ranks, on_root(points), Options(len(start), 5, algorithm=algorithm, leaf_size=4), on_root(start)
+    )
+    predicted = predict(ranks, on_root(points), found.centres)[0]
+    labels, centres, n_iterations = plain_lloyd(points, start, 5)
+    assert ranks.share((found.labels.tolist(), predicted.tolist())) == (labels.tolist(),) * 2
+    np.testing.assert_allclose(found.centres, centres, rtol=1e-15)
+    assert ranks.collectives["allreduce"] == len(found.moves) <= n_iterations + 1
+
+
+@pytest.mark.parametrize(("points", "k"), [(POINTS, 20), (POINTS[:2], 2), (np.ones((9, 1)), 3)])
+def test_ranks_change_no_start(points, k):
+    alone = cluster(Ranks(), points, Options(k, 8, seed=5))
+    shared = cluster(world(), on_root(points), Options(k, 8, seed=5))
+    assert np.array_equal(shared.centres, alone.centres) and np.array_equal(shared.moves, alone.moves)
+
+
+def test_every_rank_gets_the_estimators_result_or_its_error():
+    model = KMeans(4, max_iter=5, comm=world().comm).fit(on_root(POINTS))
+    expected = KMeans(4, max_iter=5).fit_predict(POINTS)
+    assert np.array_equal(model.labels_, expected)
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(POINTS), expected)
+    for bad in ([[1.0], [np.nan]], [["a"], ["b"]]):
+        with pytest.raises(InputError, match="column col1"):
+            model.fit(on_root(bad))
