@@ -8,9 +8,13 @@ from mpiclope import methods
 from mpiclope.dataset import Dataset
 from mpiclope.execution import Execution
 from mpiclope.histograms import Histograms
+from mpiclope.layouts import layout_for
 from mpiclope.mpi import Ranks
 from mpiclope.run import Run
 from mpiclope.settings import Settings
+from mpiclope.transactions import Transactions
+
+_warmed: set[tuple[Settings, type]] = set()
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Fit:
     seconds: float
     execution: Execution
 
-    def record(self, dataset: Dataset, digest: str | None = None) -> Run:
+    def record(self, dataset: Dataset) -> Run:
         """On the root. It is a step of its own because it reads every transaction again."""
         return Run(
             asked=self.asked,
@@ -31,7 +35,7 @@ class Fit:
             codebook=dataset.codebook,
             execution=self.execution,
             fit_seconds=self.seconds,
-            digest=dataset.digest if digest is None else digest,
+            digest=dataset.digest,
             sources=dataset.sources,
             truth=dataset.truth,
             identifiers=dataset.identifiers,
@@ -43,8 +47,18 @@ class Fit:
 def fit(ranks: Ranks, dataset: Dataset | None, settings: Settings, **driver_keywords: Any) -> Fit:
     """Collective. Only the root passes `dataset`, and only its result has labels."""
     transactions = None if dataset is None else dataset.transactions
-    methods.warm_up(ranks, transactions, settings)
+    _warm_up(ranks, transactions, settings)
     began = perf_counter()
     outcome = methods.search(ranks, transactions, settings, **driver_keywords)
     seconds = perf_counter() - began
     return Fit(settings, outcome, seconds, Execution.gather(ranks))
+
+
+def _warm_up(ranks: Ranks, transactions: Transactions | None, settings: Settings) -> None:
+    """Keeps compiling out of the time. A lone process does it once, since it can outlast a small fit."""
+    if ranks.size == 1 and transactions is not None:
+        need = settings, layout_for(transactions, settings.weighted)
+        if need in _warmed:
+            return
+        _warmed.add(need)
+    methods.warm_up(ranks, transactions, settings)

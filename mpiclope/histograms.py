@@ -39,6 +39,19 @@ class Histograms:
         starts, places = gathered(self.starts, clusters)
         return Histograms(starts, self.items[places], self.counts[places], self.sizes[clusters])
 
+    def __add__(self, other: "Histograms") -> "Histograms":
+        """Cluster by cluster. Either may have more clusters than the other."""
+        cells = np.concatenate([part.clusters << 32 | part.items for part in (self, other)])
+        order = np.argsort(cells, kind="stable")  # which only has to merge two sorted runs
+        firsts = np.flatnonzero(np.diff(cells[order], prepend=-1))
+        cells = cells[order[firsts]]
+        counts = np.add.reduceat(np.concatenate((self.counts, other.counts))[order], firsts, dtype=np.int32)
+        sizes = np.zeros(max(len(self), len(other)), np.int64)
+        for part in (self, other):
+            sizes[: len(part)] += part.sizes
+        starts = np.searchsorted(cells >> 32, np.arange(len(sizes) + 1))
+        return Histograms(starts, cells.astype(np.int32), counts, sizes)
+
     @property
     def widths(self) -> np.ndarray:
         """W: each cluster's distinct items."""

@@ -1,6 +1,7 @@
 """The labels file: a row for every input transaction, as CSV or Parquet."""
 
 import gzip
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -15,6 +16,7 @@ from mpiclope.readers.columns import Column, column_names
 from mpiclope.store import replacing
 from mpiclope.text import FORMULA, NUMBER, for_spreadsheet
 
+_NEEDS_QUOTES = r'[",;\t\r\n]'  # many spreadsheets split at a semicolon, which could then start a formula
 _OTHER_FORMATS = (".h5", ".hdf5", ".xlsx", ".xls", ".json", ".npy", ".arff", ".html")
 
 
@@ -60,15 +62,14 @@ def _write_csv(table: pa.Table, file: BinaryIO | gzip.GzipFile, separator: str) 
     from pyarrow import csv
 
     names = [for_spreadsheet(name) for name in table.column_names]
-    header = separator.join(name if name.isidentifier() else _quoted(name) for name in names)
+    header = separator.join(map(_quoted, names))
     file.write(f"{header}\n".encode())
     columns, quoting = table.columns, "none"  # Arrow quotes every text or none
     for at, column in enumerate(columns):
         if pa.types.is_large_string(column.type):
             import pyarrow.compute as pc
 
-            # Many spreadsheets split at a semicolon, which could then start a formula.
-            if pc.any(pc.match_substring_regex(column, rf'{FORMULA}|[",;\t\r\n]')).as_py():
+            if pc.any(pc.match_substring_regex(column, f"{FORMULA}|{_NEEDS_QUOTES}")).as_py():
                 columns[at], quoting = _without_formulas(column), "needed"
     options = csv.WriteOptions(
         include_header=False, delimiter=separator, quoting_style=quoting, batch_size=1 << 14
@@ -85,4 +86,4 @@ def _without_formulas(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
+    return '"' + text.replace('"', '""') + '"' if re.search(_NEEDS_QUOTES, text) else text

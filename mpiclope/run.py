@@ -9,8 +9,8 @@ from typing import Any
 import h5py
 import numpy as np
 
+from mpiclope.clustering import Clustering, Pass
 from mpiclope.dataset import Source
-from mpiclope.driver import Clustering, Pass
 from mpiclope.errors import InputError
 from mpiclope.execution import Execution
 from mpiclope.histograms import Histograms

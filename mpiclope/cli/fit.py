@@ -2,7 +2,7 @@
 
 import argparse
 import hashlib
-import logging
+import signal
 from collections.abc import Callable
 from dataclasses import fields, replace
 from pathlib import Path
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from mpiclope.mpi import Ranks
     from mpiclope.run import Run
 
-log = logging.getLogger(__name__)
 CHECKPOINT_SECONDS = 300
 _CHECKPOINT_SUFFIX = ".checkpoint"
 
@@ -31,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--repulsion",
         type=float,
         metavar="R",
-        help=f"the higher, the tighter the clusters; 0 < R <= {MAX_REPULSION} (default: chosen from the data)",
+        help=f"higher gives tighter clusters; 0 < R <= {MAX_REPULSION} (default: chosen from the data)",
     )
     add("-k", "--clusters", type=int, dest="n_clusters", metavar="K", help="make exactly this many")
     add_search_arguments(add)
@@ -72,6 +71,10 @@ def settings(args: argparse.Namespace) -> Settings:
 
 
 def run(ranks: "Ranks", args: argparse.Namespace) -> None:
+    # A time limit may draw near while the input is still being read, and USR1 must then still mean 75.
+    early: list[int] = []
+    signal.signal(signal.SIGUSR1, lambda number, _frame: early.append(number))
+
     from mpiclope.checkpoint import Checkpoints
     from mpiclope.fitting import fit
 
@@ -82,6 +85,8 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     path, identity = ranks.share(ranks.on_root(lambda: _checkpoint(args, dataset, asked)))
     # The signal handlers stay in place while the run is stored, so that a late signal cannot lose it.
     with Checkpoints(ranks, path, identity, args.checkpoint_every, args.resume) as checkpoints:
+        if early:
+            signal.raise_signal(signal.SIGUSR1)
         with Progress() as progress:
             hooks = {"on_pass": progress.on_pass, "on_progress": progress.on_progress}
             done = fit(ranks, dataset, asked, checkpoints=checkpoints, **hooks)
@@ -91,7 +96,6 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 def _check(args: argparse.Namespace) -> None:
     from mpiclope.labels import check_labels_name
     from mpiclope.outputs import STANDARD_STREAM, check_outputs, default_output
-    from mpiclope.store import open_hdf5
 
     if not args.checkpoint_every >= 0:
         raise InputError(f"--checkpoint-every must be 0 seconds or more, not {args.checkpoint_every:g}")
@@ -100,9 +104,6 @@ def _check(args: argparse.Namespace) -> None:
     check_labels_name(args.labels)
     output = args.output or default_output(args.inputs[0], ".h5")
     check_outputs([output, args.labels, args.checkpoint or f"{output}{_CHECKPOINT_SUFFIX}"], args.inputs)
-    if args.checkpoint and args.checkpoint.exists():
-        with open_hdf5(args.checkpoint, "checkpoint"):  # it will be removed, so it must be nothing else
-            pass
 
 
 def _read(args: argparse.Namespace) -> "Dataset":
@@ -119,10 +120,7 @@ def _checkpoint(args: argparse.Namespace, dataset: "Dataset", asked: Settings) -
     identity = " ".join([f"input {dataset.digest[:16]}", *replace(asked, window=None).options()])
     # Without -o, jobs that run side by side on one input must not share a checkpoint.
     stem = args.output or f"{output_stem(args.inputs[0])}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
-    path = args.checkpoint or Path(f"{stem}{_CHECKPOINT_SUFFIX}")
-    if path.exists() and not args.resume:
-        log.warning("starting afresh, though there is a checkpoint in %s: --resume continues from it", path)
-    return path, identity
+    return args.checkpoint or Path(f"{stem}{_CHECKPOINT_SUFFIX}"), identity
 
 
 def _deliver(result: "Run", args: argparse.Namespace, checkpoints: "Checkpoints") -> None:

@@ -35,7 +35,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
     stored: Any = ranks.on_root(lambda: Run.load(args.run_file))
     dataset: Any = ranks.on_root(lambda: reading.read(args, stored.codebook))
-    prediction: Any = predict(ranks, stored, dataset)
+    prediction = predict(ranks, stored, dataset)
     ranks.on_root(lambda: _deliver(prediction, dataset, args))
 
 

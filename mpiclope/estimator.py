@@ -1,0 +1,272 @@
+"""CLOPE as a scikit-learn clusterer."""
+
+import logging
+import warnings
+from collections.abc import Callable
+from dataclasses import fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+from sklearn.base import ClusterMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from mpiclope import fitting
+from mpiclope.clustering import Clustering
+from mpiclope.dataset import Dataset
+from mpiclope.errors import InputError
+from mpiclope.estimator_base import MPIEstimator, seed_of
+from mpiclope.incremental import extend
+from mpiclope.mpi import Ranks
+from mpiclope.outputs import check_outputs
+from mpiclope.predict import Prediction, predict
+from mpiclope.readers.codebook import Codebook
+from mpiclope.readers.options import ReadOptions
+from mpiclope.readers.python import read_python
+from mpiclope.run import Run
+from mpiclope.settings import Settings
+
+log = logging.getLogger(__name__)
+_SETTINGS = [field.name for field in fields(Settings) if field.name != "seed"]
+_FILE_OPTIONS = ("header", "separator", "encoding", "sheet", "decimal")
+_READ_OPTIONS = [field.name for field in fields(ReadOptions) if field.name not in _FILE_OPTIONS]
+
+
+class CLOPE(ClusterMixin, MPIEstimator):
+    """Clusters a table of categories, baskets, or the rows of a sparse matrix.
+
+    Parameters
+    ----------
+    repulsion : float in (0, 20], optional
+        The higher, the tighter and the more numerous the clusters. None chooses it from the data.
+    n_clusters : int, optional
+        Consolidate the clusters into exactly this many.
+    method, blocks, replicas, weights, polish, max_passes, window, shuffle
+        As the options of `mpiclope fit`.
+    random_state : int, RandomState or None
+        As `--seed`. By itself it does not shuffle.
+    format, truth, ignore, id, category, numeric, bins, basket, item, missing, missing_values, fold_case
+        How X is read, as the options of `mpiclope fit`. A column is a name, or a number from 1.
+    comm : mpi4py communicator, optional
+        Makes `fit` and `partial_fit` collective: rank 0 supplies X, and every rank gets the result.
+
+    Attributes
+    ----------
+    labels_ : int32 array
+        Each row's cluster, numbered by first appearance; -1 for a row with no item.
+    n_clusters_, profit_, repulsion_, n_iter_, converged_
+        What the fit found, the repulsion that it used, and its passes.
+    notes_ : list of str
+        What was decided from the data.
+    """
+
+    labels_: np.ndarray
+    converged_: bool
+
+    def __init__(
+        self,
+        repulsion: float | None = None,
+        n_clusters: int | None = None,
+        *,
+        method: str = Settings.method,
+        blocks: int | None = None,
+        replicas: int | None = None,
+        weights: str | None = None,
+        polish: bool = False,
+        max_passes: int = Settings.max_passes,
+        window: int | None = None,
+        shuffle: bool = False,
+        random_state: Any = Settings.seed,
+        format: str | None = None,
+        truth: str | int | None = None,
+        ignore: Any = (),
+        id: Any = (),
+        category: Any = (),
+        numeric: Any = (),
+        bins: int | None = None,
+        basket: str | int | None = None,
+        item: str | int | None = None,
+        missing: str | None = None,
+        missing_values: Any = None,
+        fold_case: bool | None = None,
+        comm: Any = None,
+    ) -> None:
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Clusters the rows of X, forgetting any earlier fit. `y` is ignored."""
+        with self._ranks() as ranks:
+            settings = ranks.share(ranks.on_root(self._settings))
+            with ranks.clock.phase("read"):
+                dataset: Any = ranks.on_root(lambda: self._read_first(X))
+            done = fitting.fit(ranks, dataset, settings)
+            if ranks.size == 1:
+                kept = _detached(dataset) if issparse(X) else dataset
+                self._record = _Deferred(lambda: done.record(kept))
+                notes = [*dataset.notes, *done.outcome.notes]
+                self._publish(done.outcome.settings, done.outcome.clustering, dataset.codebook, notes)
+            else:
+                self._adopt(ranks.share(ranks.on_root(lambda: done.record(dataset))))
+            if ranks.is_root and not self.converged_:
+                warnings.warn(
+                    f"rows were still moving after max_passes={self.max_passes}", ConvergenceWarning, 2
+                )
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Adds rows to the clusters, or founds new ones. Earlier rows stay put, and are not needed again.
+
+        `labels_` is then for the rows of X. The first call is `fit`, and later ones keep its settings.
+        """
+        if not hasattr(self, "labels_"):
+            return self.fit(X)
+        with self._ranks() as ranks:
+            with ranks.clock.phase("read"):
+                dataset = ranks.on_root(lambda: self._read_more(X, grow=True))
+            earlier = len(self.run_.labels)
+            self._adopt(extend(ranks, self.run_, dataset))
+        self.labels_ = self.labels_[earlier:]
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's best existing cluster; -1 if it has no known item. Local, even with `comm`."""
+        return self._predict(X).labels
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """What `predict` chose by: DeltaAdd, or the cluster's probability if consolidated; NaN for -1."""
+        return self._predict(X).scores
+
+    def describe(self, top: int | None = 20, items: int = 5) -> list[dict[str, Any]]:
+        """The largest clusters and the items that set each apart, as in `mpiclope show --json`."""
+        from mpiclope.report.kinds import Selection
+        from mpiclope.report.listing import describe
+        from mpiclope.report.profiles import Profiles
+
+        profiles = Profiles(self.run_.histograms, len(self.run_.codebook))
+        return describe(self.run_, profiles, Selection(top=top, items=items))["clusters"]
+
+    def save(self, path: str | Path) -> None:
+        """Writes the HDF5 file that `mpiclope fit` would. Local, even with `comm`."""
+        run = self.run_
+        check_outputs([path], [])
+        run.save(Path(path))
+
+    @classmethod
+    def load(cls, path: str | Path, comm: Any = None) -> Self:
+        """From `save` or `mpiclope fit`. With `comm` it is collective, and only rank 0 opens the file."""
+        model = cls(comm=comm)
+        with model._ranks() as ranks:
+            run = ranks.share(ranks.on_root(lambda: Run.load(Path(path), identifiers=True)))
+        model.set_params(
+            **{name: getattr(run.asked, name) for name in _SETTINGS}, random_state=run.asked.seed
+        )
+        model.set_params(**{name: getattr(run.codebook.options, name) for name in _READ_OPTIONS})
+        model._adopt(run)
+        return model
+
+    @property
+    def run_(self) -> Run:
+        """All that `save` writes."""
+        check_is_fitted(self)
+        return self._record.run
+
+    @property
+    def item_names_(self) -> np.ndarray:
+        return np.array(self.run_.item_names, object)
+
+    @property
+    def cluster_sizes_(self) -> np.ndarray:
+        return self.run_.histograms.sizes.copy()
+
+    @property
+    def histograms_(self) -> csr_array:
+        """[clusters, items]: how many of the cluster's rows have the item."""
+        held = self.run_.histograms
+        return csr_array(
+            (held.counts, held.items, held.starts), (len(held), len(self.run_.codebook)), copy=True
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = replace(tags.input_tags, sparse=True, categorical=True, string=True, allow_nan=True)
+        return tags
+
+    def _settings(self) -> Settings:
+        return Settings(seed=seed_of(self.random_state), **{name: getattr(self, name) for name in _SETTINGS})
+
+    def _read_first(self, X: Any) -> Dataset:
+        _check_shape(X)
+        dataset = read_python(X, ReadOptions(**{name: getattr(self, name) for name in _READ_OPTIONS}))
+        if not len(dataset):
+            raise InputError("X has no rows")
+        for note in dataset.notes:
+            log.warning("%s", note)
+        return dataset
+
+    def _read_more(self, X: Any, grow: bool) -> Dataset:
+        codebook = self.run_.codebook
+        _check_shape(X)
+        try:
+            return read_python(X, known=codebook, grow=grow)
+        except InputError as error:
+            found, expected = getattr(X, "shape", ())[1:], getattr(self, "n_features_in_", None)
+            if expected and found and found[0] != expected and not hasattr(X, "columns"):
+                message = f"X has {found[0]} features, but CLOPE is expecting {expected} features as input"
+                raise InputError(message) from error
+            raise
+
+    def _predict(self, X: Any) -> Prediction:
+        return predict(Ranks(), self.run_, self._read_more(X, grow=False))
+
+    def _adopt(self, run: Run) -> None:
+        self._record = _Deferred(lambda: run)
+        self._publish(run.settings, run.clustering, run.codebook, [*run.input_notes, *run.method_notes])
+
+    def _publish(
+        self, settings: Settings, clustering: Clustering, codebook: Codebook, notes: list[str]
+    ) -> None:
+        self.labels_ = clustering.labels.copy()
+        self.n_clusters_, self.profit_ = len(clustering.ages), clustering.profit
+        self.n_iter_, self.converged_ = len(clustering.passes), clustering.converged
+        self.repulsion_, self.notes_ = settings.repulsion, notes
+        for stale in ("n_features_in_", "feature_names_in_"):
+            self.__dict__.pop(stale, None)
+        if width := codebook.matrix_width or len(codebook.fields):
+            self.n_features_in_ = width
+        if codebook.named and codebook.fields:
+            self.feature_names_in_ = np.array(codebook.column_names, object)
+
+
+class _Deferred:
+    """A run that is put together on first use: many callers want the labels alone."""
+
+    def __init__(self, make: Callable[[], Run]) -> None:
+        self._make = make
+
+    @cached_property
+    def run(self) -> Run:
+        run = self._make()
+        self._make = lambda: run  # lets go of the transactions
+        return run
+
+    def __getstate__(self) -> dict[str, Run]:
+        return {"run": self.run}
+
+
+def _detached(dataset: Dataset) -> Dataset:
+    """A sparse matrix lends its own arrays to the fit, and the caller may change them afterwards."""
+    rows = dataset.transactions
+    return replace(dataset, transactions=replace(rows, starts=rows.starts.copy(), items=rows.items.copy()))
+
+
+def _check_shape(X: Any) -> None:
+    """In the words of scikit-learn, whose users and checks look for them."""
+    if isinstance(X, np.ndarray):
+        if X.ndim == 1 and X.dtype.kind not in "OV":
+            raise InputError("expected a 2-D array, not a 1-D one. Reshape your data to a row a record")
+        if X.ndim == 2 and not X.shape[1]:
+            raise InputError(f"X has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")

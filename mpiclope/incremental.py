@@ -1,0 +1,95 @@
+"""Adds a batch of rows to a run whose own rows are gone: their histograms are all that CLOPE needs."""
+
+import hashlib
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from mpiclope import driver
+from mpiclope.clustering import Clustering, Pass, Progress
+from mpiclope.dataset import Dataset
+from mpiclope.execution import Execution
+from mpiclope.histograms import Histograms
+from mpiclope.kernels.numbering import by_age, by_first_appearance
+from mpiclope.kernels.weighted import xlogx_table
+from mpiclope.layouts import Order
+from mpiclope.methods.labelling import plain_profit
+from mpiclope.methods.likelihood import mixture_of
+from mpiclope.mpi import Ranks
+from mpiclope.predict import predict
+from mpiclope.run import Run
+from mpiclope.transactions import Transactions
+
+
+def extend(ranks: Ranks, run: Run, batch: Dataset | None) -> Run:
+    """Collective. Every rank passes the run, and gets the new one. The root's batch may have new items."""
+    began = perf_counter()
+    if run.mixture is None:
+        placed = _by_profit(ranks, run, None if batch is None else batch.transactions)
+    else:
+        labels = predict(ranks, run if ranks.is_root else None, batch).labels
+        placed = replace(run.clustering, labels=labels)
+    seconds, execution = perf_counter() - began, Execution.gather(ranks)
+    return ranks.share(None if batch is None else _joined(run, batch, placed, seconds, execution))
+
+
+def _joined(run: Run, batch: Dataset, placed: Clustering, seconds: float, execution: Execution) -> Run:
+    rows, mixture, profit = batch.transactions, run.mixture, placed.profit
+    histograms = run.histograms + Histograms.of(rows, placed.labels)
+    if mixture is not None:
+        assert run.settings.repulsion is not None
+        mixture = mixture_of(histograms, rows.n_items, rows.item_columns)
+        profit = plain_profit(histograms, run.settings.repulsion)
+    return replace(
+        run,
+        clustering=replace(placed, labels=np.concatenate((run.labels, placed.labels)), profit=profit),
+        histograms=histograms,
+        mixture=mixture,
+        codebook=batch.codebook,
+        execution=execution,
+        fit_seconds=run.fit_seconds + seconds,
+        digest=hashlib.sha256(f"{run.digest} {batch.digest}".encode()).hexdigest(),
+        truth=None,
+        identifiers=[],
+    )
+
+
+def _by_profit(ranks: Ranks, run: Run, rows: Transactions | None) -> Clustering:
+    """CLOPE's passes over these rows alone. The run's clusters keep their labels, and new ones follow."""
+    settings, ages, n_old = run.settings, run.clustering.ages, run.n_clusters
+    order = driver._order(rows, settings)
+    n_placed = int(run.histograms.sizes.sum()) + len(order)
+    table = xlogx_table(n_placed + 2) if settings.weighted else None
+    plan: Any = ranks.share(ranks.on_root(lambda: driver._plan(rows, settings, order, table)))
+    runner = _OnTop(ranks, rows, plan, run.histograms.take(np.argsort(ages)))
+    runner.start(order, np.full(0 if rows is None else len(rows), -1, np.int32))
+    passes: list[Pass] = []
+    while not passes or (passes[-1].moves and len(passes) < settings.max_passes):
+        progress, began = Progress(np.empty(0)), perf_counter()
+        for _ in runner.sweep(progress):
+            pass
+        profit, n_clusters = runner.outcome()
+        profit *= max(plan.n_placed, 1) / max(n_placed, 1)
+        passes.append(Pass(progress.moves, profit, n_clusters, perf_counter() - began))
+    labels, ages = by_first_appearance(np.concatenate((ages, runner.labels()), dtype=np.int32), n_clusters)
+    held = ranks.allgather(runner.most_held)
+    return Clustering(labels[n_old:], ages.astype(np.int64), profit, passes, not passes[-1].moves, held)
+
+
+class _OnTop(driver.Driver):
+    """A driver whose oldest clusters also hold rows that it never visits, so they never empty."""
+
+    def __init__(self, ranks: Ranks, rows: Transactions | None, plan: driver.Plan, base: Histograms) -> None:
+        super().__init__(ranks, rows, plan)
+        self._base = base
+
+    def start(self, order: Order, labels: np.ndarray, histograms: Histograms | None = None) -> None:
+        if self.transactions is not None:
+            histograms = self._base + Histograms.of(self.transactions, labels)
+        super().start(order, labels, histograms)
+
+    def labels(self) -> np.ndarray:
+        ages = np.concatenate((np.arange(len(self._base)), self.ages()), dtype=np.int32)
+        return by_age(ages, self._partition.n_clusters)[len(self._base) :]
