@@ -10,6 +10,7 @@ import numpy as np
 from mpiclope.errors import InputError
 from mpiclope.readers.arrays import starts_of
 from mpiclope.readers.blocks import parse_rows
+from mpiclope.readers.codebook import Codebook
 from mpiclope.readers.columns import (
     Baskets,
     Column,
@@ -17,18 +18,20 @@ from mpiclope.readers.columns import (
     as_text,
     column_names,
     counted,
-    find_column,
     shown,
 )
 from mpiclope.readers.merge import from_numbers, stack_baskets, stack_columns
 from mpiclope.readers.options import ReadOptions
-from mpiclope.readers.streams import Block, Text, in_threads
+from mpiclope.readers.resources import in_threads
+from mpiclope.readers.roles import given_roles
+from mpiclope.readers.streams import Block, Text
 
 _VALUE = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|[^\s,{}%'"][^\s,{}%]*)"""
 _TOKEN = re.compile(rf"{_VALUE}|%.*|[^\s,]")
 _CELL = re.compile(rf"\s*(?:{_VALUE}|\{{?\s*\d+\s+{_VALUE}\s*\}}?|\{{\s*\}}|)\s*")
 _ENTRY = re.compile(rf"\{{?\s*(\d+)\s+({_VALUE})\s*\}}?")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_ASIDE = ("truth", "ignore", "id")
 _ABSENT = frozenset(["0", "false", "f", "no", "n"])
 
 
@@ -63,7 +66,7 @@ def is_arff(text: Text) -> bool:
     )
 
 
-def read_arff(text: Text, options: ReadOptions) -> tuple[Table | Baskets, ReadOptions]:
+def read_arff(text: Text, options: ReadOptions, like: Codebook | None) -> tuple[Table | Baskets, ReadOptions]:
     attributes = _read_header(text)
     parts = list(in_threads(_parse, text.blocks(None)))
     if not sum(map(len, parts)):
@@ -81,7 +84,15 @@ def read_arff(text: Text, options: ReadOptions) -> tuple[Table | Baskets, ReadOp
             _filled_in(attribute, len(rows), owners[own], values.take(own)) for attribute, own in pairs
         ]
         return Table(columns, True, ["sparse ARFF"]), options
-    return _sparse_baskets(attributes, len(rows), owners, positions, values, options)
+    names = [attribute.name for attribute in attributes]
+    roles = given_roles(names, options)
+    stored = {field.name for field in like.fields if field.role in _ASIDE} if like else set()
+    aside = [at for at, name in enumerate(names) if name in stored or roles.get(at) in _ASIDE]
+    truth, ignore, id_ = ([names[at] for at in roles if roles[at] == role] for role in _ASIDE)
+    by_name = replace(
+        options, format="baskets", truth=truth[0] if truth else None, ignore=tuple(ignore), id=tuple(id_)
+    )
+    return _sparse_baskets(attributes, aside, len(rows), owners, positions, values), by_name
 
 
 def _read_header(text: Text) -> list[Attribute]:
@@ -129,16 +140,23 @@ def _parse(block: Block) -> Baskets:
         if re.search(rb"\n[\s%]", b"\n" + block.data)
         else block.data
     )
-    rows = parse_rows(block._replace(data=data), ",", quoted=False) if data else Baskets.of_rows([])
-    if all(piece and _CELL.fullmatch(piece) for piece in rows.cells.texts()) and not _has_bare_pairs(rows):
+    rows = parse_rows(block._replace(data=data), ",", quoted=False)
+    pieces = rows.cells.texts()
+    if all(pieces) and all(map(_CELL.fullmatch, pieces)) and _is_one_kind(rows, pieces):
         return rows
     return Baskets.of_rows([_cells(words) for words in map(_tokens, data.decode().split("\n")) if words])
 
 
-def _has_bare_pairs(rows: Baskets) -> bool:
-    """`1 2` is one entry of a sparse row, but two values of a dense one."""
-    pieces = rows.cells.texts()
-    return not any(piece[0] == "{" for piece in pieces) and any(map(_ENTRY.fullmatch, pieces))
+def _is_one_kind(rows: Baskets, pieces: list[str]) -> bool:
+    """Whether all rows are dense, or all are in braces. In a dense row, `1 2` is two values."""
+    opens, closes = (
+        np.array([piece[at] == brace for piece in pieces], bool) for at, brace in ((0, "{"), (-1, "}"))
+    )
+    if not opens.any():
+        return not any(map(_ENTRY.fullmatch, pieces))
+    codes = rows.cells.codes
+    are_closed = opens[codes[rows.starts[:-1]]].all() and closes[codes[rows.starts[1:] - 1]].all()
+    return bool(are_closed) and all(" " in piece or "\t" in piece or piece == "{}" for piece in pieces)
 
 
 def _cells(words: list[str]) -> list[str]:
@@ -208,19 +226,14 @@ def _filled_in(attribute: Attribute, n_rows: int, owners: np.ndarray, tokens: Co
 
 def _sparse_baskets(
     attributes: Sequence[Attribute],
+    aside: list[int],
     n_rows: int,
     owners: np.ndarray,
     positions: np.ndarray,
     values: Column,
-    options: ReadOptions,
-) -> tuple[Baskets, ReadOptions]:
+) -> Baskets:
     """As in Weka's CLOPE, a zero is no item. A first label that means more than `no` stays one."""
     names = [attribute.name for attribute in attributes]
-    aside = {
-        column: find_column(column, names)
-        for column in (options.truth, *options.ignore, *options.id)
-        if column
-    }
     labelled = [
         at
         for at, attribute in enumerate(attributes)
@@ -228,7 +241,7 @@ def _sparse_baskets(
     ]
     whole = {
         at: _filled_in(attributes[at], n_rows, owners[positions == at], values.take(positions == at))
-        for at in sorted({*aside.values(), *labelled})
+        for at in sorted({*aside, *labelled})
     }
     tokens, listed = values.texts(), np.flatnonzero(~np.isin(positions, list(whole)))
     pairs = from_numbers("item", positions[listed] * len(tokens) + values.codes[listed]).deduplicated()
@@ -237,21 +250,14 @@ def _sparse_baskets(
         for pair in pairs.values.to_pylist()
     ]
     parts, rows = [pairs.renamed(items)], [owners[listed]]
-    for at in sorted(set(labelled) - set(aside.values())):
+    for at in sorted(set(labelled) - set(aside)):
         parts.append(whole[at].renamed([f"{names[at]}={label}" for label in whole[at].texts()]))
         rows.append(np.arange(n_rows))
     owners = np.concatenate(rows)
     cells = stack_columns(parts).take(np.argsort(owners, kind="stable"))
-    beside = Table([whole[at] for at in dict.fromkeys(aside.values())], True)
-    by_name = replace(
-        options,
-        format="baskets",
-        truth=options.truth and names[aside[options.truth]],
-        ignore=tuple(names[aside[column]] for column in options.ignore),
-        id=tuple(names[aside[column]] for column in options.id),
-    )
+    beside = Table([whole[at] for at in aside], True)
     notes = ["sparse ARFF, in which a zero is no item (--format table makes it one)"]
-    return Baskets(starts_of(np.bincount(owners, minlength=n_rows)), cells, beside, notes), by_name
+    return Baskets(starts_of(np.bincount(owners, minlength=n_rows)), cells, beside, notes)
 
 
 def _item(attribute: Attribute, token: str) -> str | None:

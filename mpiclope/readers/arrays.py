@@ -46,6 +46,22 @@ def text_array(texts: Sequence[str]) -> pa.Array:
     )
 
 
+def text_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Of a large_string array: text i is `data[offsets[i]:offsets[i + 1]]`."""
+    offsets = np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, 8 * texts.offset)
+    return offsets, np.frombuffer(texts.buffers()[2] or b"", np.uint8, offsets[-1])
+
+
+def has_distinct(texts: pa.Array, wanted: float) -> bool:
+    """Whether so many of the texts differ. Their last 8 bytes usually show it, in a fifth of the time."""
+    offsets, data = text_buffers(texts)
+    padded = np.concatenate((np.zeros(8, np.uint8), data))
+    tails = np.ndarray(len(data) + 1, "<u8", padded, strides=(1,))[offsets[1:]]
+    tails >>= (8 * np.maximum(8 - np.diff(offsets), 0)).astype(np.uint64)
+    tails.sort()
+    return int(np.count_nonzero(tails[1:] != tails[:-1])) + 1 >= wanted or len(texts.unique()) >= wanted
+
+
 def starts_of(lengths: np.ndarray) -> np.ndarray:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
@@ -54,7 +70,7 @@ def starts_of(lengths: np.ndarray) -> np.ndarray:
 
 def code_type(n_values: int) -> np.dtype:
     """The narrowest type for -1 to `n_values`."""
-    return np.min_scalar_type(-n_values - 1)
+    return np.min_scalar_type(-max(n_values, 0) - 1)
 
 
 def number_values(cells: Iterable[Hashable]) -> tuple[np.ndarray, list[Any]]:

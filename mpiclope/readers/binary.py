@@ -8,7 +8,6 @@ from typing import Any
 import pyarrow as pa
 
 from mpiclope.errors import InputError
-from mpiclope.readers.arrays import to_arrow
 from mpiclope.readers.codebook import Codebook
 from mpiclope.readers.columns import Baskets, Table, as_text, listed, plain
 from mpiclope.readers.delimited import read_delimited
@@ -25,8 +24,13 @@ def read_parquet(source: Any, options: ReadOptions) -> tuple[Table | Baskets, Re
 
     try:
         declared = ParquetFile(source).schema_arrow
-        texts = [field.name for field in declared if field.type in (pa.string(), pa.large_string())]
-        # Parquet keeps text in dictionaries, so asking for them skips decoding and coding again.
+        head = next(ParquetFile(source).iter_batches(SAMPLE_ROWS), None) or declared.empty_table()
+        # Parquet keeps recurring text in dictionaries, so asking for those skips decoding and coding again.
+        texts = [
+            name
+            for name, cells in zip(declared.names, head.columns, strict=True)
+            if cells.type in (pa.string(), pa.large_string()) and 2 * len(cells.unique()) < len(cells)
+        ]
         file = ParquetFile(source, read_dictionary=texts)
         names = [name for name in declared.names if name != _INDEX]
         parsed = from_arrow_table(declared, (file.read([name]).column(0) for name in names), names)
@@ -39,10 +43,8 @@ def read_parquet(source: Any, options: ReadOptions) -> tuple[Table | Baskets, Re
         return parsed, replace(options, format="baskets")
     if options.format or not len(parsed):
         return parsed, replace(options, format=options.format or "table")
-    heads = [replace(column, codes=column.codes[:SAMPLE_ROWS]) for column in parsed.columns]
-    cells = [
-        map(_cell_text, head.values.take(to_arrow(head.codes, head.codes >= 0)).to_pylist()) for head in heads
-    ]
+    sampled = min(SAMPLE_ROWS, 50 + 10_000 // len(parsed.columns))
+    cells = [map(_cell_text, column.take(slice(sampled)).cells().to_pylist()) for column in parsed.columns]
     rows = list(zip(*cells, strict=True))
     layout = layout_of(parsed.names, rows, None, options)
     return parsed, replace(options, format=settled(layout, parsed.names, rows, None))

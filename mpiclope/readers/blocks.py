@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from mpiclope.errors import InputError
-from mpiclope.readers.arrays import code_type, filled, text_array, to_numpy
+from mpiclope.readers.arrays import code_type, filled, text_array, text_buffers, to_numpy
 from mpiclope.readers.columns import Baskets, Column, counted
 from mpiclope.readers.merge import from_numbers
 from mpiclope.readers.streams import MAX_FIELD, Block
@@ -50,11 +50,13 @@ def parse_columns(
     rows = []
     for line, row in _rows_of(block, separator):
         if len(row) < needed or any(row[len(types) :]):
-            if any(row) and not row[0].startswith("#"):
+            if any(row) and not re.match(r"#( |$)" if row[1:] else "#", row[0]):
                 raise wrong_width(f"line {line:,}", len(row), needed)
         else:
             rows.append((row + [""] * len(types))[: len(types)])
-    tidy = block._replace(data=_written(rows or [[""] * len(types)], separator))
+    if not rows:
+        return [Column.of_texts("", [])] * len(types)
+    tidy = block._replace(data=_written(rows, separator))
     return _columns(tidy, separator, _as_text(types), markers)
 
 
@@ -94,10 +96,8 @@ def _columns(
             column_types=dict(zip(names, types, strict=True)), null_values=list(markers), check_utf8=False
         ),
     )
-    return [
-        _column(cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks(), block, separator)
-        for cells in table.columns
-    ]
+    arrays = (cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks() for cells in table.columns)
+    return [_column(cells, block, separator) for cells in arrays] if len(table) else []
 
 
 def _column(cells: pa.Array, block: Block, separator: str) -> Column:
@@ -107,12 +107,7 @@ def _column(cells: pa.Array, block: Block, separator: str) -> Column:
             raise pa.ArrowInvalid("the text `nan` is a value")
         return from_numbers("", numbers)
     values = cells if cells.type == PLAIN else cells.dictionary
-    text = values.buffers()[2]
-    if (
-        text
-        and text.size > MAX_FIELD
-        and np.diff(np.frombuffer(values.buffers()[1], np.int64, len(values) + 1)).max() > MAX_FIELD
-    ):
+    if np.diff(text_buffers(values)[0]).max(initial=0) > MAX_FIELD:
         list(_rows_of(block, separator))  # which names the line
         raise InputError(f"a line from {block.line:,} on has {_LONG_FIELD}")
     if cells.type == PLAIN:
@@ -125,7 +120,8 @@ def parse_rows(block: Block, separator: str, quoted: bool = True) -> Baskets:
 
     pyarrow takes only rows of one length. So it is given one field a line, and a marker after each row.
     """
-    data = block.data
+    if not (data := block.data):
+        return Baskets.of_rows([])
     if quoted and _has_spaced_quotes(data, separator):
         data = _written([row for _, row in _rows_of(block, separator)], separator)
     breaks = b" \t" if separator == " " else separator.encode()
@@ -137,9 +133,8 @@ def parse_rows(block: Block, separator: str, quoted: bool = True) -> Baskets:
         texts = (text.split(marker) for text in cells.values.to_pylist())
         values = ["\n".join(line.replace("\n", separator) for line in lines) for lines in texts]
         cells = replace(cells, values=text_array(values))
-    offsets, text = cells.values.buffers()[1:]
-    place = text.to_pybytes().index(_ROW_END.encode())
-    end = int(np.searchsorted(np.frombuffer(offsets, np.int64, len(cells.values) + 1), place, "right")) - 1
+    offsets, text = text_buffers(cells.values)
+    end = int(np.searchsorted(offsets, text.argmin(), "right")) - 1
     is_end = cells.codes == end
     ends = np.flatnonzero(is_end)
     codes = cells.codes.compress(~is_end)
@@ -150,7 +145,10 @@ def parse_rows(block: Block, separator: str, quoted: bool = True) -> Baskets:
 
 def _has_spaced_quotes(data: bytes, separator: str) -> bool:
     """pyarrow sees a quote only as a field's very first character."""
-    if separator == " " or b'"' not in data or b' "' not in data:
+    if separator == " " or b'"' not in data:
+        return False
+    text = np.frombuffer(data, np.uint8)
+    if not ((text[:-1] == ord(" ")) & (text[1:] == ord('"'))).any():  # 20 times as fast as `in`
         return False
     return bool(re.search(re.escape(separator.encode()) + b' +"', data) or re.search(b'\n +"', b"\n" + data))
 

@@ -13,7 +13,7 @@ from mpiclope.readers.arrays import text_array
 from mpiclope.readers.columns import save_texts
 from mpiclope.readers.options import ReadOptions
 
-Role = Literal["category", "numeric", "id", "truth", "ignore", "basket", "item"]
+Role = Literal["category", "numeric", "id", "truth", "ignore", "basket", "item", "flag"]
 MISSING_NAME = "(missing)"
 
 
@@ -23,6 +23,8 @@ class Field(NamedTuple):
     name: str
     role: Role
     edges: Sequence[float] = ()  # numeric: the upper end of each bin but the last
+    decimal: str = "."  # numeric: the mark that its numbers had
+    like_items: bool = False  # beside baskets: its values alone would not tell it from an item
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class Codebook:
             ReadOptions(**choices["options"]),
             keys,
             group["columns"][:] if is_table else None,
-            [Field(name, role, tuple(edges)) for name, role, edges in choices["fields"]],
+            [Field(name, role, tuple(edges), *more) for name, role, edges, *more in choices["fields"]],
             choices["named"],
             choices["matrix_width"],
         )

@@ -24,7 +24,7 @@ from mpiclope.readers.arrays import (
 )
 from mpiclope.text import printable, shorten
 
-_FEW = 1 << 16  # Python gets through so many values in less time than pyarrow.compute takes to import
+MANY_VALUES = 20_000  # past this, work on them in Python takes longer than importing pyarrow.compute
 _HDF5_BLOCK = 1 << 16  # texts a call, so that few are Python objects at once
 
 
@@ -55,11 +55,14 @@ class Column:
         return pa.types.is_large_string(self.values.type)
 
     def texts(self) -> list[str]:
-        """The values, without spaces around them and with accents composed."""
+        """The values, without spaces around them and with accents composed. A no-break space is a space."""
         values = self.values.to_pylist()
         if not self.is_text:
             return list(map(as_text, values))
         return [text.strip() if text.isascii() else as_text(text) for text in values]
+
+    def text_at(self, row: int) -> str:
+        return as_text(self.values[self.codes[row]].as_py()) if self.codes[row] >= 0 else ""
 
     def cells(self) -> pa.Array:
         """Each row's text, or null."""
@@ -70,7 +73,7 @@ class Column:
         """Which cells have this text, or None if none has. A missing cell has the empty one."""
         if not self.is_text:
             matches = np.zeros(len(self.values), bool)
-        elif len(self.values) < _FEW:
+        elif len(self.values) <= MANY_VALUES:
             matches = np.array([value == text for value in self.texts()], bool)
         else:
             import pyarrow.compute as pc
@@ -81,7 +84,7 @@ class Column:
 
     def spread(self, by_value: np.ndarray, missing: float) -> np.ndarray:
         """For each cell, its value's element."""
-        return np.append(by_value, by_value.dtype.type(missing))[self.codes]
+        return np.append(by_value, by_value.dtype.type(missing)).take(self.codes)
 
     def deduplicated(self) -> "Column":
         if self.distinct:
@@ -99,7 +102,9 @@ class Column:
     def take(self, rows: np.ndarray | slice) -> "Column":
         codes = self.codes[rows]
         used = np.zeros(len(self.values) + 1, bool)
-        used[codes] = True
+        used[codes[:1000]] = True
+        if not used[:-1].all():  # in most columns the first cells hold every value
+            used[codes] = True
         if used[:-1].all():
             return replace(self, codes=codes)
         renumbered = np.cumsum(used, dtype=code_type(len(used))) - 1
@@ -178,7 +183,7 @@ def as_text(value: Any) -> str:
         value = int(value)
     elif isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
-    return unicodedata.normalize("NFC", str(value).strip())
+    return unicodedata.normalize("NFC", str(value).strip()).replace("\u00a0", " ")
 
 
 def column_names(header: Sequence[str], width: int) -> list[str]:
@@ -215,6 +220,18 @@ def find_column(wanted: str, names: Sequence[str]) -> int:
     raise InputError(f"there is no column {wanted!r}: {hint}")
 
 
+def find_columns(wanted: str, names: Sequence[str]) -> list[int]:
+    """`find_column`, or several as in `age,sex` or `3-7`."""
+    if plain(wanted) in map(plain, names):
+        return [find_column(wanted, names)]
+    positions: list[int] = []
+    for part in wanted.split(","):
+        span = re.fullmatch(r"(\d+)-(\d+)", part.strip())
+        ends = [find_column(end, names) for end in (span.groups() if span else [part])]
+        positions += range(min(ends), max(ends) + 1)
+    return positions
+
+
 def shown(text: str) -> str:
     """Users' text for a message: short, on one line, and harmless to a terminal."""
     return printable(shorten(text, 40))
@@ -226,7 +243,7 @@ def listed(texts: Sequence[str], most: int = 6) -> str:
 
 
 def counted(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'s' * (number != 1)}"
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
 
 
 def storable(text: str) -> str:

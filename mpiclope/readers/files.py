@@ -5,17 +5,20 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 from mpiclope.dataset import Dataset, Source
 from mpiclope.errors import InputError
 from mpiclope.readers.arff import is_arff, read_arff
 from mpiclope.readers.binary import read_parquet, read_workbook
-from mpiclope.readers.codebook import Codebook, Field
+from mpiclope.readers.codebook import Codebook, Field, Role
 from mpiclope.readers.columns import Baskets, Table, counted, plain
 from mpiclope.readers.delimited import read_delimited
 from mpiclope.readers.items import renumbered, to_dataset, with_stored
 from mpiclope.readers.merge import stack_baskets, stack_tables
 from mpiclope.readers.options import NO_OPTIONS, ReadOptions, flag_of
+from mpiclope.readers.resources import release_memory
+from mpiclope.readers.roles import given_roles
 from mpiclope.readers.streams import Text, opened
 
 _HDF5 = b"\x89HDF"
@@ -42,11 +45,14 @@ def read_files(
         dataset = dataset if known is None else renumbered(dataset, known, grow)
     else:
         dataset = to_dataset(*_parse_all(names, with_stored(options, known), known), known, grow)
+        release_memory()
     if known is None and not len(dataset.transactions.items):
         raise InputError(f"{names[0]}: it has no items to cluster")
-    return replace(
-        dataset, sources=[Source(name, 0 if name == "-" else Path(name).stat().st_size) for name in names]
-    )
+    return replace(dataset, sources=sources(names))
+
+
+def sources(paths: Sequence[str | Path]) -> list[Source]:
+    return [Source(str(path), 0 if str(path) == "-" else Path(path).stat().st_size) for path in paths]
 
 
 def read_table(paths: Sequence[str | Path], options: ReadOptions = NO_OPTIONS) -> Table:
@@ -68,12 +74,18 @@ def _is_encoded(name: str) -> bool:
 def _read_encoded(name: str, options: ReadOptions) -> Dataset:
     """The options that it was encoded with may be repeated."""
     dataset = Dataset.load(Path(name))
-    stored = dataset.codebook.options.given()
+    stored = dataset.codebook
     if dataset.truth is not None and plain(options.truth or "") == plain(dataset.truth.name):
         options = replace(options, truth=None)
-    for option, value in options.given().items():
-        if stored.get(option) != value:
-            raise InputError(f"{name} is already encoded: give {flag_of(option)} to `mpiclope encode`")
+    roles = given_roles(stored.column_names, options) if stored.fields else {}
+    differing: list[str] = [role for at, role in roles.items() if stored.fields[at].role != role]
+    differing += [
+        option
+        for option, value in options.given().items()
+        if value != getattr(stored.options, option) and not (roles and option in get_args(Role))
+    ]
+    if differing:
+        raise InputError(f"{name} is already encoded: give {flag_of(differing[0])} to `mpiclope encode`")
     return dataset
 
 
@@ -99,6 +111,8 @@ def _parse_all(
     notes = [f"{files}read as {_LAYOUT_NAMES[decided.format or 'table']}: {first.notes[0]}"]
     for name, part in zip(names, parts, strict=True):
         notes += [f"{name}: {note}" if names[1:] else note for note in part.notes[1:]]
+    del first, parts, tables
+    release_memory()
     return replace(whole, notes=notes), decided
 
 
@@ -117,4 +131,6 @@ def _parse(name: str, options: ReadOptions, like: Codebook | None) -> tuple[Tabl
                 else read_workbook(source, options, like)
             )
         with Text.of(stream, options.encoding) as text:
-            return read_arff(text, options) if is_arff(text) else read_delimited(text, name, options, like)
+            return (
+                read_arff(text, options, like) if is_arff(text) else read_delimited(text, name, options, like)
+            )

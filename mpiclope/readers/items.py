@@ -7,14 +7,14 @@ import numpy as np
 from mpiclope.dataset import Dataset
 from mpiclope.errors import InputError
 from mpiclope.readers.arrays import code_type, text_array
-from mpiclope.readers.codebook import Codebook, Field
+from mpiclope.readers.codebook import Codebook, Field, Role
 from mpiclope.readers.columns import Baskets, Column, Table, counted, shown
-from mpiclope.readers.numbers import bin_names, value_numbers
+from mpiclope.readers.numbers import bin_names, decimal_mark, value_numbers, words_among
 from mpiclope.readers.options import ReadOptions, flag_of
 from mpiclope.readers.packing import drop_unseen, pack_baskets, pack_table
 from mpiclope.readers.reshape import long_to_baskets, split_off_fields, table_to_baskets
 from mpiclope.readers.roles import choose_fields, given_roles, stored_columns
-from mpiclope.readers.vocabulary import Vocabulary, classes
+from mpiclope.readers.vocabulary import Vocabulary, classes, identifier
 from mpiclope.transactions import Transactions
 
 
@@ -53,7 +53,8 @@ def renumbered(dataset: Dataset, known: Codebook, grow: bool) -> Dataset:
     own, rows = dataset.codebook, dataset.transactions
     if (own.item_columns is None) != (known.item_columns is None):
         raise InputError(f"the run was fitted on --format {known.options.format}, not {own.options.format}")
-    if isinstance(own.keys, range) and len(own) == len(known) and np.array_equal(own.keys, known.keys):
+    are_ranges = isinstance(own.keys, range) and isinstance(known.keys, range)
+    if len(own) == len(known) and own.item_columns is None and (are_ranges or own.values == known.values):
         return replace(dataset, codebook=known, unseen=None if grow else np.zeros(len(rows), np.int32))
     vocabulary = Vocabulary(known.options, known)
     numbers = np.empty(len(own), np.int32)
@@ -63,7 +64,7 @@ def renumbered(dataset: Dataset, known: Codebook, grow: bool) -> Dataset:
         cells = Column("", np.arange(len(members)), text_array([own.values[item] for item in members]))
         numbers[members] = vocabulary.items(cells, theirs, known.options.missing == "item")[:-1]
     starts, items, _ = pack_baskets(rows.starts, rows.items, np.append(numbers, -1))
-    codebook = _grown(known, vocabulary)
+    codebook = replace(_grown(known, vocabulary), matrix_width=known.matrix_width and own.matrix_width)
     transactions = Transactions(starts, items, len(codebook), codebook.item_columns)
     dataset = replace(dataset, transactions=transactions, codebook=codebook)
     return dataset if grow else _only_known(dataset, known)
@@ -73,11 +74,11 @@ def _paired_fields(own: Codebook, known: Codebook) -> list[tuple[int, int]]:
     if own.item_columns is None:
         return [(0, 0)]
     mine, theirs = (
-        {field: at for at, field in enumerate(book.fields) if field.role in ("category", "numeric")}
+        {field[:3]: at for at, field in enumerate(book.fields) if field.role in ("category", "numeric")}
         for book in (own, known)
     )
     if differing := mine.keys() ^ theirs.keys():
-        name = shown(min(field.name for field in differing))
+        name = shown(min(differing)[0])
         raise InputError(f"column {name} was not encoded as the run has it: give the original file")
     return [(at, theirs[field]) for field, at in mine.items()]
 
@@ -98,44 +99,55 @@ def _from_table(table: Table, options: ReadOptions, known: Codebook | None) -> D
             items.append(vocabulary.items(cells, at, options.missing == "item", in_order=is_cut))
     item_columns = np.array(vocabulary.columns, np.int32)
     codebook = Codebook(options, vocabulary.values, item_columns, fields, table.named)
-    pairs = zip(fields, columns, strict=True)
-    beside = [(field.role, column) for field, column in pairs if column is not None]
+    beside = [
+        (field.role, column) for field, column in zip(fields, columns, strict=True) if column is not None
+    ]
     if known is not None:
-        codebook = _grown(known, vocabulary)
-        asked = [(role, table.columns[at]) for at, role in given_roles(table, options).items()]
-        beside = asked + [pair for pair in beside if all(pair[1] is not column for _, column in asked)]
+        codebook, beside = _grown(known, vocabulary), _with_asked_roles(beside, table, options)
     return Dataset(
         Transactions(*pack_table(codes, items), len(codebook), item_columns),
         codebook,
         next((classes(column, options) for role, column in beside if role == "truth"), None),
-        [_identifier(column) for role, column in beside if role == "id"],
-        [*table.notes, *notes, *vocabulary.case_notes(codebook.column_names)],
+        [identifier(column) for role, column in beside if role == "id"],
+        [*table.notes, *notes, *vocabulary.notes(codebook.column_names)],
     )
+
+
+def _with_asked_roles(
+    stored: list[tuple[Role, Column]], table: Table, options: ReadOptions
+) -> list[tuple[Role, Column]]:
+    """New data may have a class or an identifier that the fitted data lacked."""
+    asked = {table.names[at]: role for at, role in given_roles(table.names, options).items()}
+    for role, column in stored:
+        if role in ("category", "numeric") and asked.get(column.name) == "ignore":
+            raise InputError(f"column {shown(column.name)} cannot be ignored: the run was fitted on it")
+    return [(role, table.columns[table.find(name)]) for name, role in asked.items()] + [
+        (role, column) for role, column in stored if column.name not in asked
+    ]
 
 
 def _binned(column: Column, field: Field, options: ReadOptions) -> Column:
     """Numbers give way to their bins. Words, such as `NA`, stay values of their own."""
-    numbers = value_numbers(column, options.decimal)
-    marked = [
-        float(marker) for marker in options.markers if marker.lstrip("-").replace(".", "", 1).isdecimal()
-    ]
-    is_word = np.isnan(numbers) | np.isin(numbers, marked)
-    words = replace(column, codes=np.flatnonzero(is_word)).take(slice(None)).deduplicated()
+    numbers = value_numbers(column, decimal_mark(column, options, field.decimal), options)
+    words = words_among(column, numbers)
     texts = [*bin_names(field.edges), *(words.texts() if column.is_text else [""] * len(words.values))]
     by_value = np.zeros(len(numbers), code_type(len(texts)))
     for edge in field.edges:
         by_value += numbers > edge
-    by_value[is_word] = words.codes.astype(by_value.dtype) + len(field.edges) + 1
+    by_value[np.isnan(numbers)] = words.codes.astype(by_value.dtype) + len(field.edges) + 1
     return Column(column.name, column.spread(by_value, -1), text_array(texts)).take(slice(None))
 
 
 def _from_baskets(parsed: Table | Baskets, options: ReadOptions, known: Codebook | None) -> Dataset:
-    if options.missing == "item" or options.category[1:] or options.numeric:
-        raise InputError("--missing item, --category and --numeric are for tables, and this input is baskets")
+    if options.missing == "item" or options.numeric:
+        raise InputError("--missing item and --numeric are for tables, and this input is baskets")
     if isinstance(parsed, Baskets):
         baskets, fields = split_off_fields(parsed, options, known)
     elif options.format == "long":
         baskets, fields = long_to_baskets(parsed, options, known)
+        if parsed.named:  # a later file may have its columns in another order
+            names = {field.role: field.name for field in fields}
+            options = replace(options, basket=names["basket"], item=names["item"])
     else:
         baskets, fields = table_to_baskets(parsed, options, known)
     vocabulary, cells = Vocabulary(options, known), baskets.cells.deduplicated()
@@ -146,7 +158,7 @@ def _from_baskets(parsed: Table | Baskets, options: ReadOptions, known: Codebook
         if known is None
         else _grown(known, vocabulary)
     )
-    notes = [*baskets.notes, *vocabulary.case_notes([])]
+    notes = [*baskets.notes, *vocabulary.notes([])]
     if repeats:
         notes.append(f"{counted(repeats, 'repeated item')} counted once")
     roles = {field.name: field.role for field in fields}
@@ -157,19 +169,8 @@ def _from_baskets(parsed: Table | Baskets, options: ReadOptions, known: Codebook
             (classes(column, options) for column in baskets.beside.columns if roles[column.name] == "truth"),
             None,
         ),
-        [_identifier(column) for column in baskets.beside.columns if roles[column.name] in ("basket", "id")],
+        [identifier(column) for column in baskets.beside.columns if roles[column.name] in ("basket", "id")],
         notes,
-    )
-
-
-def _identifier(column: Column) -> Column:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    if pa.types.is_floating(column.values.type):
-        return replace(column, values=text_array(column.texts()))
-    return replace(
-        column, values=pc.utf8_trim_whitespace(column.values.cast(pa.large_string())), distinct=False
     )
 
 

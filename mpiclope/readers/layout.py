@@ -11,7 +11,8 @@ from mpiclope.readers.columns import shown
 from mpiclope.readers.numbers import is_number
 from mpiclope.readers.roles import FEWEST_ROWS
 
-Rows = Sequence[Sequence[str]]
+Row = Sequence[str]
+Rows = Sequence[Row]
 
 _SCALE = 12  # the most answers of a survey scale
 _BASKET_NAME = re.compile(
@@ -102,7 +103,7 @@ def full_rows_format(rows: Rows, separator: str | None) -> str:
     )
 
 
-def is_long(header: Sequence[str], rows: Rows) -> bool:
+def is_long(header: Row, rows: Rows) -> bool:
     """Whether a row is one item of a basket. With more than two columns, the user has to say which."""
     columns = list(zip(*rows, strict=False))
     keys = [at for at, name in enumerate(header[: len(columns)]) if _BASKET_NAME.search(name)]

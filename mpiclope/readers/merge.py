@@ -17,7 +17,7 @@ def from_arrow(name: str, array: pa.Array | pa.ChunkedArray) -> Column:
     if isinstance(array, pa.ChunkedArray):
         return stack_columns([from_arrow(name, chunk) for chunk in array.chunks or [pa.nulls(0)]])
     if pa.types.is_dictionary(kind):
-        values = from_arrow(name, array.dictionary)
+        values = from_arrow(name, array.dictionary).deduplicated()
         indices = filled(array.indices.cast(pa.int32()), -1)
         return replace(values, codes=np.append(values.codes, values.codes.dtype.type(-1))[indices]).take(
             slice(None)
@@ -30,11 +30,13 @@ def from_arrow(name: str, array: pa.Array | pa.ChunkedArray) -> Column:
         return Column(name, np.full(len(array), -1, np.int8), text_array([]))
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
         return Column.of_texts(name, ("" if cell is None else as_text(cell) for cell in array.to_pylist()))
-    encoded = (array.cast(pa.large_string()) if pa.types.is_string_view(kind) else array).dictionary_encode()
+    if pa.types.is_string_view(kind) or pa.types.is_string(kind):
+        array = array.cast(pa.large_string())
+    if pa.types.is_large_string(array.type) and not array.null_count and len(array[:1000].unique()) > 900:
+        return Column(name, np.arange(len(array), dtype=np.int32), array, distinct=False)
+    encoded = array.dictionary_encode()
     values = encoded.dictionary
-    if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
-        values = values.cast(pa.large_string())
-    elif not pa.types.is_integer(kind):
+    if not (pa.types.is_large_string(values.type) or pa.types.is_integer(kind)):
         values = text_array(list(map(as_text, values.to_pylist())))
     return Column(name, filled(encoded.indices, -1).astype(code_type(len(values))), values)
 

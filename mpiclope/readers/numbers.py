@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
 from mpiclope.errors import InputError
-from mpiclope.readers.arrays import to_arrow, to_numpy
+from mpiclope.readers.arrays import text_buffers, to_arrow, to_numpy
 from mpiclope.readers.columns import Column, as_text, shown
 from mpiclope.readers.options import NO_OPTIONS, ReadOptions
 
 _GAPS = "[ '\u00a0\u202f]"
+_MINUS = "[-+\u2212]?"
 _SIGNS = "[$€£¥%]"
 
 
@@ -21,45 +24,69 @@ def _pattern(decimal: str) -> str:
     thousands = f"(?:[{',' if decimal == '.' else '.'}]|{_GAPS})"
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{thousands}\d{{3}})+)"
     digits = rf"(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
-    return f"^[-+\u2212]?(?:{_SIGNS}{_GAPS}?)?{digits}(?:{_GAPS}?{_SIGNS})?$"
+    return f"^(?:{_MINUS}{_SIGNS}|(?:{_SIGNS}{_GAPS}?)?{_MINUS}){digits}(?:{_GAPS}?{_SIGNS})?$"
 
 
-_NUMBER = re.compile(f"{_pattern('.')}|{_pattern(',')}", re.ASCII)
+_NUMBERS = {mark: re.compile(_pattern(mark), re.ASCII) for mark in ".,"}
 
 
 def is_number(text: str) -> bool:
-    return bool(_NUMBER.match(text))
+    return bool(_NUMBERS["."].match(text) or _NUMBERS[","].match(text))
 
 
-def value_numbers(column: Column, decimal: str | None) -> np.ndarray:
-    """Each of the column's values as a float64, and NaN where it is not a number.
+def sample_texts(column: Column) -> set[str]:
+    """Up to 200 values, from all through the column."""
+    places = range(0, len(column.values), len(column.values) // 200 + 1)
+    return {as_text(column.values[place].as_py()) for place in places}
 
-    With no `decimal`, the mark is the one that makes more of the values numbers.
-    """
-    if not column.is_text:
-        return to_numpy(column.values).astype(np.float64, copy=False)
+
+def decimal_mark(column: Column, options: ReadOptions, before: str | None = None) -> str:
+    """The mark that makes more of the values numbers. `1,234` fits both, so then it is as it was `before`."""
+    if options.decimal or not column.is_text:
+        return options.decimal or "."
+    texts = sample_texts(column)
+    points, commas = ({text for text in texts if _NUMBERS[mark].match(text)} for mark in ".,")
+    if len(points) != len(commas):
+        return "." if len(points) > len(commas) else ","
+    marked = sorted(text for text in points if "." in text or "," in text)
+    if not before and options.separator == ";" and 0 < len(marked) < len(points):
+        raise InputError(
+            f"in column {shown(column.name)}, {marked[0]} may be thousands or a fraction: "
+            "give --decimal . or --decimal ,"
+        )
+    return before or "."
+
+
+def value_numbers(column: Column, mark: str, options: ReadOptions) -> np.ndarray:
+    """Each of the column's values as a float64; NaN where it is no number, or one that means missing."""
+    numbers = (
+        _parsed(column.values, mark)
+        if column.is_text
+        else to_numpy(column.values).astype(np.float64, copy=False)
+    )
+    codes = [float(marker) for marker in options.markers if re.fullmatch(r"-?\d+(\.\d+)?", marker)]
+    return np.where(np.isin(numbers, codes), np.nan, numbers) if codes else numbers
+
+
+def _parsed(texts: pa.Array, mark: str) -> np.ndarray:
     import pyarrow.compute as pc
 
-    texts = pc.utf8_trim_whitespace(column.values)
-    if decimal != ",":
-        # Most columns are plain numbers, or those and a few blanks or words.
-        plain = np.ones(len(texts), bool)
-        for _ in range(2):
-            try:
-                return _placed(texts if plain.all() else texts.take(to_arrow(np.flatnonzero(plain))), plain)
-            except pa.ArrowInvalid:
-                plain = _has_digit_at_an_end(texts)
-    marks = [decimal] if decimal else [".", ","]
-    matches = [to_numpy(pc.match_substring_regex(texts, _pattern(mark))) for mark in marks]
-    mark, matched = max(zip(marks, matches, strict=True), key=lambda reading: reading[1].sum())
+    if mark == ".":  # most columns are plain numbers, or those and a few blanks or words
+        with suppress(pa.ArrowInvalid):
+            return to_numpy(texts.cast(pa.float64()))
+    texts = pc.utf8_trim_whitespace(texts)
+    if mark == ".":
+        with suppress(pa.ArrowInvalid):
+            likely = _has_digit_at_an_end(texts)
+            return _placed(texts.take(to_arrow(np.flatnonzero(likely))), likely)
+    matched = to_numpy(pc.match_substring_regex(texts, _pattern(mark)))
     digits = pc.replace_substring(texts.take(to_arrow(np.flatnonzero(matched))), "\u2212", "-")
     digits = pc.replace_substring_regex(digits, f"[^-0-9eE{mark}]", "")
     return _placed(pc.replace_substring(digits, mark, "."), matched)
 
 
 def _has_digit_at_an_end(texts: pa.Array) -> np.ndarray:
-    offsets = np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, 8 * texts.offset)
-    data = np.frombuffer(texts.buffers()[2], np.uint8)
+    offsets, data = text_buffers(texts)
     if not len(data):
         return np.zeros(len(texts), bool)
     first, last = data.take(offsets[:-1], mode="clip"), data.take(offsets[1:] - 1, mode="clip")
@@ -76,13 +103,22 @@ def _placed(texts: pa.Array, where: np.ndarray) -> np.ndarray:
 
 def cell_numbers(column: Column, options: ReadOptions = NO_OPTIONS) -> np.ndarray:
     """Each row's number, and NaN where it is missing. Text is refused."""
-    numbers = value_numbers(column, options.decimal)
-    for code in np.flatnonzero(np.isnan(numbers)):
-        text = as_text(column.values[code].as_py())
-        if text not in options.markers and text.lower() != "nan":
-            row = np.argmax(column.codes == code) + 1
-            raise InputError(f"row {row:,}, column {shown(column.name)}: {shown(text)!r} is not a number")
+    numbers = value_numbers(column, decimal_mark(column, options), options)
+    for text in words_among(column, numbers).texts():
+        if (
+            text not in options.markers
+            and text.lower() != "nan"
+            and (cells := column.holds(text)) is not None
+        ):
+            raise InputError(
+                f"row {cells.argmax() + 1:,}, column {shown(column.name)}: '{shown(text)}' is not a number"
+            )
     return column.spread(numbers, np.nan)
+
+
+def words_among(column: Column, numbers: np.ndarray) -> Column:
+    """A cell for each of the column's values that `value_numbers` did not make a number."""
+    return replace(column, codes=np.flatnonzero(np.isnan(numbers))).take(slice(None)).deduplicated()
 
 
 def quantile_edges(numbers: np.ndarray, bins: int) -> tuple[float, ...]:

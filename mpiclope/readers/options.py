@@ -1,6 +1,7 @@
 """What a user can say about an input, checked once for the command and the estimator."""
 
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from numbers import Integral
 
 from mpiclope.errors import InputError
@@ -74,7 +75,7 @@ class ReadOptions:
         except LookupError:
             raise InputError(f"--encoding {self.encoding} is not a known text encoding") from None
 
-    @property
+    @cached_property
     def markers(self) -> frozenset[str]:
         """The texts that mean a missing value."""
         given = DEFAULT_MARKERS if self.missing_values is None else self.missing_values

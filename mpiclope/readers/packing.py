@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from mpiclope.readers.arrays import code_type, starts_of
+from mpiclope.readers.resources import in_threads
 from mpiclope.transactions import Transactions
 
-_BLOCK_CELLS = 1 << 19
+_BLOCK_CELLS = 1 << 21
 
 
 def pack_table(codes: Sequence[np.ndarray], items: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -16,21 +17,22 @@ def pack_table(codes: Sequence[np.ndarray], items: Sequence[np.ndarray]) -> tupl
     narrow = code_type(max(int(numbers.max()) for numbers in items))
     items = [numbers.astype(narrow) for numbers in items]
     lengths = np.full(rows, width, np.int32)
-    packed, end = np.empty(rows * width, np.int32), 0  # pages that are never written cost no memory
     step = max(_BLOCK_CELLS // width, 2000) | 16  # off a power of two, where cache lines collide
-    for at in range(0, rows, step):
+
+    def gather(at: int) -> np.ndarray:
         block = np.empty((width, min(step, rows - at)), narrow)
         for column, (cells, numbers) in enumerate(zip(codes, items, strict=True)):
             numbers.take(cells[at : at + step], out=block[column], mode="wrap")
+        cells = block.T.ravel()
         if block.min() >= 0:
-            packed[end : end + block.size].reshape(-1, width)[:] = block.T
-            end += block.size
-        else:
-            lengths[at : at + step] = (block >= 0).sum(axis=0, dtype=np.int32)
-            cells = block.T.ravel()
-            present = cells.compress(cells >= 0)
-            packed[end : end + len(present)] = present
-            end += len(present)
+            return cells
+        lengths[at : at + step] = (block >= 0).sum(axis=0, dtype=np.int32)
+        return cells.compress(cells >= 0)
+
+    packed, end = np.empty(rows * width, np.int32), 0  # pages that are never written cost no memory
+    for present in (in_threads if rows > step else map)(gather, range(0, rows, step)):
+        packed[end : end + len(present)] = present
+        end += len(present)
     packed.resize(end, refcheck=False)
     return starts_of(lengths), packed
 
@@ -42,7 +44,7 @@ def pack_baskets(
     lengths = np.zeros(len(starts) - 1, np.int64)
     packed, end, repeats = np.empty(len(codes), np.int32), 0, 0
     bits = max(int(items.max()), 1).bit_length()
-    cuts = np.unique([0, *np.searchsorted(starts, range(0, len(codes), _BLOCK_CELLS // 8)), len(lengths)])
+    cuts = np.unique([0, *np.searchsorted(starts, range(0, len(codes), _BLOCK_CELLS // 32)), len(lengths)])
     for first, last in zip(cuts[:-1].tolist(), cuts[1:].tolist(), strict=True):
         cells = items.take(codes[starts[first] : starts[last]], mode="wrap")
         # A row and an item share one key, so one sort orders every row.

@@ -16,9 +16,12 @@ from mpiclope.readers.arrays import number_values, starts_of, text_array
 from mpiclope.readers.codebook import Codebook
 from mpiclope.readers.columns import Baskets, Column, Table, as_text, column_names
 from mpiclope.readers.items import renumbered, to_dataset, with_stored
-from mpiclope.readers.merge import from_arrow_table, from_numbers
+from mpiclope.readers.merge import from_arrow, from_arrow_table, from_numbers
 from mpiclope.readers.options import NO_OPTIONS, ReadOptions
+from mpiclope.readers.resources import in_threads
 from mpiclope.readers.sparse import read_sparse
+
+_TALL = 200_000  # rows that repay starting threads, and the import of pandas that `pa.array` makes
 
 
 def read_python(
@@ -38,11 +41,9 @@ def read_python(
         from scipy.sparse import csr_array  # the dense form of what was fitted
 
         return read_python(csr_array(np.asarray(data, float)), asked, known=known, grow=grow)
-    if isinstance(parsed, Baskets) and options.format == "table":
+    if isinstance(parsed, Baskets) and options.format in ("table", "long"):
         raise InputError("a table needs rows of one length, as lists or tuples")
     layout = "baskets" if isinstance(parsed, Baskets) else options.format or "table"
-    if layout == "baskets":
-        options = replace(options, basket=None, item=None)
     return to_dataset(parsed, replace(options, format=layout), known, grow)
 
 
@@ -68,11 +69,9 @@ def _parse(data: Any, layout: str | None) -> Table | Baskets:
     ):
         raise InputError(f"expected a table, baskets or a sparse matrix, not {type(data).__name__}")
     if _is(data, "pandas", "DataFrame"):
-        named = not all(isinstance(label, Integral) for label in data.columns)
-        names = column_names(list(map(as_text, data.columns)) if named else [], data.shape[1])
-        return _table([_from_series(name, data.iloc[:, at]) for at, name in enumerate(names)], named)
+        return _from_frame(data)
     if _is(data, "polars", "DataFrame") or isinstance(data, pa.Table | pa.RecordBatch):
-        table = data.to_arrow() if hasattr(data, "to_arrow") else data
+        table = data.to_arrow() if hasattr(data, "to_arrow") else pa.table(data)
         return from_arrow_table(table.schema, table.columns, table.column_names)
     if _is(data, "polars", "Series"):
         data = data.to_list()
@@ -95,9 +94,26 @@ def _table(columns: list[Column], named: bool) -> Table:
     return Table(columns, named)
 
 
+def _from_frame(frame: Any) -> Table | Baskets:
+    """A lone column of lists or sets holds baskets."""
+    named = not all(isinstance(label, Integral) for label in frame.columns)
+    names = column_names(list(map(as_text, frame.columns)) if named else [], frame.shape[1])
+    series = {name: cells for name, (_, cells) in zip(names, frame.items(), strict=True)}
+    lists = [
+        name for name in names if len(frame) and isinstance(series[name].iloc[0], list | Set | np.ndarray)
+    ]
+    if len(lists) != 1:
+        return _table(list(map(_from_series, names, series.values())), named)
+    baskets = _from_rows(series.pop(lists[0]).tolist(), "baskets")
+    assert isinstance(baskets, Baskets)
+    return replace(baskets, beside=Table(list(map(_from_series, series, series.values())), named))
+
+
 def _from_series(name: str, series: Any) -> Column:
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iufbO":
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iufcbO":
         return _from_array(name, series.to_numpy())
+    if series.dtype.kind in "iuf" or series.dtype.name.startswith(("str", "large_str")):
+        return from_arrow(name, pa.array(series.array))
     codes, values = series.factorize()
     column = Column(name, codes, text_array(list(map(as_text, values.tolist()))), distinct=False)
     return replace(column.deduplicated(), nominal=series.dtype.name == "category")
@@ -108,7 +124,9 @@ def _from_matrix(matrix: np.ndarray) -> Table:
     columns = np.empty(matrix.shape[::-1], matrix.dtype)
     for at in range(0, len(matrix), 512):
         columns[:, at : at + 512] = matrix[at : at + 512].T
-    return _table(list(map(_from_array, column_names([], len(columns)), columns)), False)
+    pairs = zip(column_names([], len(columns)), columns, strict=True)
+    each = in_threads if len(matrix) > _TALL else map
+    return _table(list(each(lambda pair: _from_array(*pair), pairs)), False)
 
 
 def _from_array(name: str, cells: np.ndarray) -> Column:
@@ -118,6 +136,8 @@ def _from_array(name: str, cells: np.ndarray) -> Column:
         return from_numbers(name, cells)
     if cells.dtype.kind == "b":
         return Column(name, cells.astype(np.int8), text_array(["False", "True"])).take(slice(None))
+    if cells.dtype.kind == "U" and len(cells) > _TALL:
+        return from_arrow(name, pa.array(cells))
     return _from_objects(name, cells.tolist())
 
 

@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from mpiclope.errors import InputError
-from mpiclope.readers.arrays import starts_of, text_array
+from mpiclope.readers.arrays import starts_of
 from mpiclope.readers.codebook import Codebook, Field, Role
 from mpiclope.readers.columns import Baskets, Column, Table, column_names, counted, shown
 from mpiclope.readers.merge import stack_columns
+from mpiclope.readers.numbers import sample_texts
 from mpiclope.readers.options import ReadOptions
 from mpiclope.readers.roles import FEWEST_ROWS, given_roles
 from mpiclope.readers.vocabulary import classes, comparable_texts
 
 _NO = frozenset(["", "0", "0.0", "false", "f", "no", "n"])
 _YES = frozenset(["1", "1.0", "true", "t", "yes", "y", "x"])
-FLAGS = _YES | _NO
 
 
 def long_to_baskets(
@@ -56,7 +56,10 @@ def table_to_baskets(
     if may_have_key and _is_key(columns[0], columns[1:]):
         roles[0] = "id"
         notes.append(_key_note(columns.pop(0).name))
-    if len(columns) > 2 and all(map(_is_flag, columns, [options] * len(columns))):
+    has_flags = (
+        _are_flag_columns(columns, options) if known is None else any(f.role == "flag" for f in known.fields)
+    )
+    if has_flags:
         notes.append("cells say yes or no, so the columns are the items")
         columns = [
             column.renamed([column.name if text.lower() in _YES else None for text in column.texts()])
@@ -66,7 +69,9 @@ def table_to_baskets(
     cells = replace(cells, codes=cells.codes.reshape(len(columns), -1).T.ravel())
     beside = Table([table.columns[at] for at in roles], table.named)
     baskets = Baskets(np.arange(len(table) + 1) * len(columns), cells, beside, notes)
-    return baskets, [Field(name, roles.get(at, "item")) for at, name in enumerate(table.names)]
+    return baskets, [
+        Field(name, roles.get(at, "flag" if has_flags else "item")) for at, name in enumerate(table.names)
+    ]
 
 
 def split_off_fields(
@@ -76,14 +81,16 @@ def split_off_fields(
     if baskets.beside.columns:  # the format keeps them apart itself
         roles = _roles(baskets.beside, options, known)
         return baskets, [Field(name, roles.get(at, "id")) for at, name in enumerate(baskets.beside.names)]
+    if not baskets.ordered:
+        if options.columns:
+            raise InputError(f"there is no column {options.columns[0]!r}: the input is baskets alone")
+        return baskets, []
     lengths, notes = np.diff(baskets.starts), list(baskets.notes)
     width = max(int(lengths.max(initial=0)), len(baskets.header)) if options.columns else 1
     names = column_names(baskets.header, width)
-    outline = Table([Column(name, np.empty(0, int), text_array([])) for name in names], bool(baskets.header))
-    roles = given_roles(outline, options)
+    roles = given_roles(names, options)
     if known is not None and not roles and known.options.format == "baskets":
-        roles = {at: field.role for at, field in enumerate(known.fields) if field.role != "item"}
-        names = known.column_names
+        roles, names = _stored_positions(baskets, known), known.column_names
     elif known is None and 0 not in roles and _starts_with_key(baskets):
         roles[0] = "id"
         notes.append(_key_note(names[0]))
@@ -93,26 +100,45 @@ def split_off_fields(
     is_item = np.ones(len(baskets.cells), bool)
     for at in roles:
         is_item[baskets.starts[:-1][lengths > at] + at] = False
-    beside = Table([baskets.field(at, names[at]) for at in roles], outline.named)
-    fields = [Field(names[at], roles.get(at, "item")) for at in range(max(roles) + 1)]
-    return replace(baskets.keeping(is_item), beside=beside, notes=notes), fields
+    beside = Table([baskets.field(at, names[at]) for at in roles], bool(baskets.header))
+    kept = baskets.keeping(is_item)
+    items = set(kept.cells.texts())
+    fields = [Field(name, "item") for name in names[: max(roles) + 1]]
+    for (at, role), column in zip(roles.items(), beside.columns, strict=True):
+        fields[at] = Field(names[at], role, like_items=_mostly_among(column, items))
+    return replace(kept, beside=beside, notes=notes), fields
 
 
 def _roles(table: Table, options: ReadOptions, known: Codebook | None) -> dict[int, Role]:
     """The roles that options give, and those that a stored run gave to columns that are here."""
-    roles = given_roles(table, options)
+    roles = given_roles(table.names, options)
     if known is not None and known.options.format == options.format:
-        stored = {field.name: field.role for field in known.fields if field.role != "item"}
+        stored = {field.name: field.role for field in known.fields if field.role in ("truth", "id", "ignore")}
         for at, name in enumerate(table.names):
-            if stored.get(name) in ("truth", "id", "ignore") and not (
-                stored[name] == "truth" and options.truth
-            ):
+            if name in stored and not (stored[name] == "truth" and options.truth):
                 roles.setdefault(at, stored[name])
     return {at: role for at, role in roles.items() if role != "category"}
 
 
+def _stored_positions(baskets: Baskets, known: Codebook) -> dict[int, Role]:
+    """The fields that were no items in the fitted rows, unless here they are: new rows often lack a class."""
+    roles: dict[int, Role] = {
+        at: field.role for at, field in enumerate(known.fields) if field.role in ("truth", "id", "ignore")
+    }
+    items = set(known.values) if roles else set()
+    for at in [at for at in roles if not known.fields[at].like_items]:
+        if _mostly_among(baskets.field(at, ""), items):
+            del roles[at]
+    return roles
+
+
+def _mostly_among(column: Column, items: set[str]) -> bool:
+    texts = sample_texts(column)
+    return 2 * len(texts & items) > len(texts)
+
+
 def _starts_with_key(baskets: Baskets) -> bool:
-    if not baskets.ordered or not FEWEST_ROWS <= len(baskets) <= len(baskets.cells.values):
+    if not FEWEST_ROWS <= len(baskets) <= len(baskets.cells.values):
         return False
     if np.diff(baskets.starts).min() == 0:
         return False
@@ -133,5 +159,14 @@ def _key_note(name: str) -> str:
     return f"left out as an identifier: {shown(name)} (--category 1 keeps it)"
 
 
-def _is_flag(column: Column, options: ReadOptions) -> bool:
-    return len(column.values) < 9 and {text.lower() for text in comparable_texts(column, options)} <= FLAGS
+def _are_flag_columns(columns: list[Column], options: ReadOptions) -> bool:
+    is_plausible = len(columns) > 2 and all(len(column.values) < 9 for column in columns)
+    return is_plausible and are_flags(
+        {text for column in columns for text in comparable_texts(column, options)}
+    )
+
+
+def are_flags(texts: set[str]) -> bool:
+    """One spelling of yes, and otherwise only no."""
+    others = {text.lower() for text in texts} - _NO
+    return others <= _YES and len({text.removesuffix(".0") for text in others}) == 1

@@ -1,13 +1,15 @@
 """What each column is for: as the options say, as a stored run had it, or as its values suggest."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
 from mpiclope.errors import InputError
+from mpiclope.readers.arrays import has_distinct
 from mpiclope.readers.codebook import Codebook, Field, Role
-from mpiclope.readers.columns import Column, Table, as_text, counted, listed, plain, shown
-from mpiclope.readers.numbers import is_number, quantile_edges, value_numbers
+from mpiclope.readers.columns import Column, Table, as_text, counted, find_columns, listed, plain, shown
+from mpiclope.readers.numbers import decimal_mark, is_number, quantile_edges, sample_texts, value_numbers
 from mpiclope.readers.options import DEFAULT_BINS, ReadOptions
 
 NEARLY_ALL = 0.95
@@ -15,13 +17,13 @@ FEWEST_ROWS = 20  # in fewer, distinct values are no sign of an identifier
 MOST_CODES = 32  # whole numbers with more values than this are a measure
 MOST_STEPS = 10  # and so are fractions with more than this
 
-_ID_NAME = re.compile(
+ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|no|nr|num|number|key|code|index|zip|postcode)\W*$)|[a-z](ID|Id|No|Code)$"
 )
 _CLUSTERED = ("category", "numeric", "basket", "item")
 
 
-def given_roles(table: Table, options: ReadOptions) -> dict[int, Role]:
+def given_roles(names: Sequence[str], options: ReadOptions) -> dict[int, Role]:
     """By position, for the columns that options name."""
     wishes: list[tuple[Role, tuple[str | None, ...]]] = [
         ("basket", (options.basket,)),
@@ -34,16 +36,20 @@ def given_roles(table: Table, options: ReadOptions) -> dict[int, Role]:
     ]
     roles: dict[int, Role] = {}
     for role, columns in wishes:
-        for position in (table.find(column) for column in columns if column is not None):
+        named = [column for column in columns if column is not None]
+        positions = [at for column in named for at in find_columns(column, names)]
+        if role in ("basket", "item", "truth") and len(positions) > 1:
+            raise InputError(f"--{role} takes one column")
+        for position in positions:
             if roles.setdefault(position, role) != role:
-                name = shown(table.names[position])
+                name = shown(names[position])
                 raise InputError(f"column {name} is given to both --{roles[position]} and --{role}")
     return roles
 
 
 def choose_fields(table: Table, options: ReadOptions) -> tuple[list[Field], list[str]]:
     """A field for each column of a table, and notes on the choices that the user did not make."""
-    given = given_roles(table, options)
+    given = given_roles(table.names, options)
     fields = [_field(column, given.get(at), at == 0, options) for at, column in enumerate(table.columns)]
     guessed = [at for at in range(len(fields)) if at not in given]
     if not any(field.role in _CLUSTERED for field in fields):
@@ -66,22 +72,22 @@ def _field(column: Column, role: Role | None, is_first: bool, options: ReadOptio
     if role not in (None, "numeric") or (role is None and len(column.values) <= MOST_STEPS):
         return Field(column.name, role or "category")
     if role or (not column.nominal and _looks_numeric(column, options)):
-        numbers = column.spread(value_numbers(column, options.decimal), np.nan)
+        mark = decimal_mark(column, options)
+        numbers = column.spread(value_numbers(column, mark, options), np.nan)
         if role and np.isnan(numbers).all():
             raise InputError(f"column {shown(column.name)} is given to --numeric, but holds no numbers")
         role = role or _role_of_numbers(column, numbers, is_first)
         if role == "numeric" and options.bins != 0:
-            return Field(column.name, role, quantile_edges(numbers, options.bins or DEFAULT_BINS))
+            return Field(column.name, role, quantile_edges(numbers, options.bins or DEFAULT_BINS), mark)
         return Field(column.name, "id" if role == "id" else "category")
-    return Field(column.name, "id" if nearly_all_distinct(column) else "category")
+    return Field(column.name, "id" if column.is_text and _nearly_all_distinct(column) else "category")
 
 
 def _looks_numeric(column: Column, options: ReadOptions) -> bool:
-    """Judged on values from all through the column. A few words, such as `NA`, may be among them."""
+    """A few words, such as `NA`, may be among them."""
     if not column.is_text:
         return True
-    places = range(0, len(column.values), len(column.values) // 100 + 1)
-    texts = {as_text(column.values[place].as_py()) for place in places} - options.markers
+    texts = sample_texts(column) - options.markers
     numbers = [text for text in texts if is_number(text)]
     padded = any(re.match(r"0\d+$", text) for text in numbers)  # 007 is a code
     return (
@@ -100,7 +106,7 @@ def _role_of_numbers(column: Column, cells: np.ndarray, is_first: bool) -> Role:
     distinct = 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
     if (ordered != np.rint(ordered)).any():
         return "numeric" if distinct > MOST_STEPS else "category"
-    named_so = bool(_ID_NAME.search(column.name))
+    named_so = bool(ID_NAME.search(column.name))
     if len(cells) >= FEWEST_ROWS and distinct >= NEARLY_ALL * len(cells):
         # Incomes are distinct too, but unlike serial numbers they are unordered and of any size.
         serial = rising or ordered[-1] - ordered[0] < 2 * distinct
@@ -111,11 +117,20 @@ def _role_of_numbers(column: Column, cells: np.ndarray, is_first: bool) -> Role:
     return "numeric" if distinct > MOST_CODES and not named_so else "category"
 
 
-def nearly_all_distinct(column: Column) -> bool:
-    enough = NEARLY_ALL * len(column)
-    if len(column) < FEWEST_ROWS or len(column.values) < enough:
+def _nearly_all_distinct(column: Column) -> bool:
+    """Of the cells that are filled, if those are half at least."""
+    if len(column) < FEWEST_ROWS or len(column.values) < NEARLY_ALL * len(column) / 2:
         return False
-    return column.distinct or len(column.values.unique()) >= enough
+
+    def has(count: float) -> bool:
+        return len(column.values) >= count and (column.distinct or has_distinct(column.values, count))
+
+    if has(NEARLY_ALL * len(column)):
+        return True
+    blank = column.holds("")
+    return blank is not None and has(
+        NEARLY_ALL * max(len(column) - blank.sum(), len(column) / 2, FEWEST_ROWS)
+    )
 
 
 def stored_columns(table: Table, known: Codebook) -> list[Column | None]:

@@ -22,8 +22,8 @@ def read_sparse(matrix: Any, options: ReadOptions) -> Dataset:
     if matrix.ndim != 2:
         raise InputError(f"a sparse input needs 2 dimensions, not {matrix.ndim}")
     rows, width = matrix.tocsr(), matrix.shape[1]
-    if not _in_bounds(rows.indices[: rows.nnz], width):
-        raise InputError(f"the sparse matrix is damaged: it has entries outside its {width:,} columns")
+    if (rows.indptr[1:] < rows.indptr[:-1]).any() or not _in_bounds(rows.indices[: rows.nnz], width):
+        raise InputError("the sparse matrix is damaged: its indices do not fit its shape")
     if not (rows.has_canonical_format and _all_present(rows.data[: rows.nnz])):
         rows = rows.copy()
         rows.sum_duplicates()

@@ -4,27 +4,20 @@ import bz2
 import gzip
 import io
 import lzma
-import os
 import sys
 import zlib
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO, TypeVar
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
 from mpiclope.errors import InputError
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 MAX_ROW = 64 << 20
 MAX_FIELD = 1 << 20
 BLOCK = 4 << 20  # characters
-MOST_THREADS = 8  # each holds a parsed block, of about ten times its text
 
 _UNPACKERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -51,9 +44,7 @@ def opened(name: str) -> Iterator[io.BufferedReader]:
                     stream = stack.enter_context(unpack(stream))
             yield stream
     except InputError as error:
-        raise (
-            error if label in str(error).partition(":")[0].split() else InputError(f"{label}: {error}")
-        ) from None
+        raise InputError(f"{label}: {error}") from None
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"cannot read {label}: {getattr(error, 'strerror', None) or error}") from error
 
@@ -78,7 +69,7 @@ class Text:
         finally:
             file.detach()
 
-    def head(self, size: int = 1 << 18, lines: int = 50) -> list[str]:
+    def head(self, size: int = 1 << 16, lines: int = 50) -> list[str]:
         """The whole lines in the first `size` bytes, or more, to make up `lines`."""
         while self._pending.count(b"\n", 0, size) < lines and size < MAX_ROW // 8:
             size *= 2
@@ -87,14 +78,15 @@ class Text:
         while b"\n" not in self._pending and not self._ended:
             self._read_on()
         end = max(self._pending.rfind(b"\n", 0, size), self._pending.find(b"\n")) + 1
-        return list(io.StringIO(self._pending[:end].decode()))
+        return [line.decode() for line in io.BytesIO(self._pending[:end]).readlines()]
 
     def skip(self, lines: int) -> None:
         self._pending = self._pending.split(b"\n", lines)[lines]
         self._line += lines
 
-    def blocks(self, separators: bytes | None, size: int = BLOCK) -> Iterator[Block]:
-        """The rest of the text. Given `separators`, a line end between quotes is no place to cut."""
+    def blocks(self, separator: str | None, size: int = BLOCK) -> Iterator[Block]:
+        """The rest of the text. Given a `separator`, a line end between quotes is no place to cut."""
+        separators = (" \t" if separator == " " else separator or "").encode()
         while self._pending or not self._ended:
             if len(self._pending) < size:
                 self._read(size)
@@ -161,16 +153,3 @@ def _open_quote(data: bytes, end: int, separators: bytes) -> int | None:
                 break
             toggles.append(end)
     return toggles[0] if len(toggles) % 2 else None
-
-
-def in_threads(work: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:
-    """`map` on the cores that this process may use, taking few tasks ahead. Arrow and NumPy free the GIL."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = min(cores, MOST_THREADS)
-    running: deque[Future[R]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for task in tasks:
-            running.append(pool.submit(work, task))
-            if len(running) > threads:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)

@@ -1,13 +1,18 @@
 """Gives items their numbers, carrying on from a stored codebook if there is one."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
+from mpiclope.readers.arrays import text_array, text_buffers
 from mpiclope.readers.codebook import Codebook
-from mpiclope.readers.columns import Column, listed
+from mpiclope.readers.columns import MANY_VALUES, Column, listed
 from mpiclope.readers.options import ReadOptions
+
+_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 
 
 class Vocabulary:
@@ -46,30 +51,68 @@ class Vocabulary:
         self.columns += [column] * len(new)
         return np.array([numbers.get(text, -1) for text in [*texts, ""]], np.int32)
 
-    def case_notes(self, names: Sequence[str]) -> list[str]:
-        clashes = []
-        for column, numbers in self._numbers.items():
-            if len(set(map(str.casefold, numbers))) < len(numbers):
-                spellings = defaultdict(list)
-                for text in numbers:
-                    spellings[text.casefold()].append(text)
-                place = f"{names[column]}=" if names else ""
-                clashes += [place + "/".join(alike) for alike in spellings.values() if len(alike) > 1]
-        note = (
-            f"values that differ only in case stay distinct: {listed(clashes, 3)} (--fold-case merges them)"
-        )
-        return [note] if clashes else []
+    def notes(self, names: Sequence[str]) -> list[str]:
+        """On values that may be one value, spelled in two ways."""
+        spellings = [
+            ("case", " (--fold-case merges them)", _folded),
+            ("a full stop at the end", "", lambda text: text.rstrip(".")),
+        ]
+        notes = []
+        for difference, remedy, key in spellings:
+            clashes = [
+                (f"{names[column]}=" if names else "") + "/".join(alike)
+                for column, numbers in self._numbers.items()
+                for alike in _clashes(numbers, key)
+            ]
+            if clashes:
+                notes.append(
+                    f"values that differ only in {difference} stay distinct: {listed(clashes, 3)}{remedy}"
+                )
+        return notes
+
+
+def _clashes(texts: Collection[str], key: Callable[[str], str]) -> list[list[str]]:
+    if len(set(map(key, texts))) == len(texts):
+        return []
+    groups = defaultdict(list)
+    for text in texts:
+        groups[key(text)].append(text)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _folded(text: str) -> str:
+    """In lower case, and with East Asian full-width letters as plain ones."""
+    return text.lower() if text.isascii() else text.translate(_NARROW).casefold()
 
 
 def comparable_texts(column: Column, options: ReadOptions) -> list[str]:
     """The column's values, folded if asked, and empty where they mean missing."""
     texts, markers = column.texts(), options.markers
     if options.fold_case:
-        texts, markers = list(map(str.casefold, texts)), frozenset(map(str.casefold, markers))
+        texts, markers = list(map(_folded, texts)), frozenset(map(_folded, markers))
     return ["" if text in markers else text for text in texts]
 
 
 def classes(column: Column, options: ReadOptions) -> Column:
-    """With distinct values, and -1 for every kind of missing."""
+    """With distinct texts, and -1 for every kind of missing."""
+    if len(column.values) > MANY_VALUES and not options.fold_case:
+        trimmed = identifier(column).deduplicated()
+        if text_buffers(trimmed.values)[1].max(initial=0) < 128:  # ASCII, so there are no accents to compose
+            for gaps in (trimmed.holds(marker) for marker in options.markers):
+                trimmed = (
+                    trimmed if gaps is None else replace(trimmed, codes=np.where(gaps, -1, trimmed.codes))
+                )
+            return trimmed.take(slice(None))
     column = column.deduplicated()
     return column.renamed([text or None for text in comparable_texts(column, options)])
+
+
+def identifier(column: Column) -> Column:
+    """As trimmed text, without a Python object for each of what may be millions."""
+    if len(column.values) <= MANY_VALUES or pa.types.is_floating(column.values.type):
+        return replace(column, values=text_array(column.texts()), distinct=False)
+    import pyarrow.compute as pc
+
+    texts = column.values.cast(pa.large_string())
+    trimmed = pc.utf8_trim_whitespace(texts)
+    return replace(column, values=trimmed, distinct=column.distinct and trimmed.equals(texts))

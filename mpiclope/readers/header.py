@@ -1,0 +1,143 @@
+"""Tells a header, and the titles above it, from data. docs/input.md has the rules."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain, takewhile, zip_longest
+
+from mpiclope.readers.codebook import Codebook
+from mpiclope.readers.columns import plain
+from mpiclope.readers.layout import Row, Rows, usual_width
+from mpiclope.readers.numbers import is_number
+from mpiclope.readers.options import ReadOptions
+from mpiclope.readers.roles import FEWEST_ROWS
+
+_MOST_TITLES = 30
+_BY_NO_CHANCE = 1e-4
+_SLOT_NAME = re.compile(
+    r"(item|product|article|basket|transaction|t?id|col|column|field|v)(s|\(s\))?[\W_]*(id|\d*)", re.I
+)
+
+
+def names_columns(
+    first: Row, rest: Rows, options: ReadOptions, like: Codebook | None, sure: bool
+) -> bool | None:
+    """Whether a table's first row is its header; None if nothing tells. `sure` asks for strong evidence."""
+    if _is_asked_for(first, options):
+        return True
+    if like is not None:
+        names = set(map(plain, like.column_names))
+        if not like.named or 2 * sum(plain(cell) in names for cell in first) >= min(len(names), len(first)):
+            return like.named
+        if len(like):
+            return set(first).isdisjoint(like.values)
+    familiar, chances = _compare(first, rest, options)
+    if familiar or sure:
+        is_strange = len(chances) > 2 * familiar and math.prod(chances) < _BY_NO_CHANCE
+        return is_strange or (sure and names_slots(first, rest, options))
+    if chances:
+        return True
+    return False if len(set(first)) < len(first) or all(map(is_number, first)) else None
+
+
+def _compare(first: Row, rest: Rows, options: ReadOptions) -> tuple[int, list[float]]:
+    """How many of the row's cells fit their column and, for each that is new, its chance in a row of data."""
+    if len(rest) > FEWEST_ROWS and len(set(first)) == len(first) > 2 and rest.count(first) < len(rest) / 10:
+        others = [row for row in rest if row != first]  # files that were joined with their headers
+        rest = rest if any(map(is_number, first)) else others
+    familiar, chances = 0, []
+    for cell, column in zip(first, zip_longest(*rest, fillvalue=""), strict=False):
+        counts = Counter(column)
+        for marker in options.markers:
+            del counts[marker]
+        if cell in options.markers or not counts:
+            continue
+        size = counts.total()
+        is_numeric = cell not in counts and all(map(is_number, list(counts)[:FEWEST_ROWS]))
+        if cell in counts or (is_numeric and is_number(cell) and 4 * len(counts) > size):
+            familiar += 1
+        elif is_numeric and not is_number(cell):
+            chances.append(1 / (size + 1) ** 2)
+        elif len(counts) < size:
+            chances.append(_novelty(counts))
+    return familiar, chances
+
+
+def _novelty(counts: Counter[str]) -> float:
+    """Good and Turing's estimate of the chance that the next value is a new one."""
+    return (sum(count == 1 for count in counts.values()) + 1) / (counts.total() + 1)
+
+
+def is_units(row: Row, rest: Rows, options: ReadOptions) -> bool:
+    """Whether the row under a header goes on describing the columns: words above every column of numbers."""
+    words = set(row) - options.markers - {"NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None"}
+    if len(rest) < FEWEST_ROWS or not words or any(map(is_number, row)):
+        return False
+    pairs = zip(row, zip(*rest[:FEWEST_ROWS], strict=False), strict=False)
+    above_numbers = any(cell in words and all(map(is_number, column)) for cell, column in pairs)
+    return above_numbers and _compare(row, rest, options)[0] == 0
+
+
+def names_slots(first: Row, rest: Rows, options: ReadOptions) -> bool:
+    """Whether the first row of baskets is a header, such as `item1,item2`."""
+    if _is_asked_for(first, options):
+        return True
+    counts, names = Counter(filter(None, chain.from_iterable(rest))), list(filter(None, first))
+    if not counts or not counts.keys().isdisjoint(names):
+        return False
+    if are_slots(names):
+        return not any(map(_SLOT_NAME.fullmatch, counts))
+    is_padded = all(len(row) == len(first) for row in rest) and not all(row[-1] for row in rest)
+    stems = {re.sub(r"\d+$", "#", name) for name in names[1:]}
+    is_numbered = len(names) > 2 and len(stems) == 1 and not any(text[-1].isdecimal() for text in counts)
+    return is_padded and all(first[1:]) and (is_numbered or _novelty(counts) ** len(names) < _BY_NO_CHANCE)
+
+
+def are_slots(names: Row) -> bool:
+    return all(map(_SLOT_NAME.fullmatch, names))
+
+
+def _is_asked_for(first: Row, options: ReadOptions) -> bool:
+    names = {plain(name) for column in options.columns for name in (column, *column.split(","))}
+    return any(cell and not cell.isdecimal() and plain(cell) in names for cell in first)
+
+
+def count_suspects(rows: Rows) -> int:
+    """How many leading rows could be titles: of an odd shape, and with a start that no other shares."""
+    later = rows[len(rows) // 2 :]
+    width, few = usual_width(later)[0], min(2, max(map(len, later)) - 1)
+
+    def is_odd(row: Row) -> bool:
+        cells = list(filter(None, row))
+        is_misshapen = len(row) != width or len(cells) <= few or _is_prose(row, rows)
+        return is_misshapen and (cells[0] == "#" or sum(cells[0] in other for other in rows) == 1)
+
+    return sum(1 for _ in takewhile(is_odd, rows[: min(_MOST_TITLES, len(rows) - 1)]))
+
+
+def count_bare_titles(rows: Rows, after_blank: Sequence[bool], suspects: int, in_table: bool) -> int:
+    """With no header below it, a title must stand out: a rare basket is no title."""
+    is_long = len(rows) >= FEWEST_ROWS
+    for count in range(suspects, 0, -1):
+        titles, is_apart = [list(filter(None, row)) for row in rows[:count]], after_blank[count]
+        is_phrase = " " in " ".join(titles[0])
+        is_narrow = all(len(cells) <= 2 for cells in titles)
+        if (
+            all(re.match(r"#( |$)", cells[0]) for cells in titles)
+            or all(_is_prose(row, rows) for row in rows[:count])
+            or (is_apart and is_long and is_phrase)
+            or (in_table and is_narrow and is_apart)
+            or (in_table and is_narrow and len(rows[0]) == 1 and (is_long or is_phrase))
+        ):
+            return count
+    return 0
+
+
+def _is_prose(row: Row, rows: Rows) -> bool:
+    """Words above rows of whole numbers, and not one for each of their columns."""
+    later = rows[len(rows) // 2 :][:FEWEST_ROWS]
+    is_comment = row[0].startswith(("#", "%", "@")) and len(rows) > 1
+    if not is_comment and (len(rows) < FEWEST_ROWS or is_number(row[0])):
+        return False
+    return any(len(other) != len(row) for other in later) and all(map(str.isdecimal, chain(*later)))

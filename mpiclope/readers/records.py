@@ -1,0 +1,155 @@
+"""Reads the body of a delimited file, block by block, and leaves out the lines that are no records."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+
+from mpiclope.errors import InputError
+from mpiclope.readers.blocks import CODED, MEASURE, PLAIN, parse_columns, parse_rows, wrong_width
+from mpiclope.readers.codebook import Codebook
+from mpiclope.readers.columns import Baskets, Column, Table, column_names, counted, find_columns
+from mpiclope.readers.layout import Row, Rows, usual_width
+from mpiclope.readers.merge import stack_baskets, stack_columns
+from mpiclope.readers.numbers import is_number
+from mpiclope.readers.options import ReadOptions
+from mpiclope.readers.resources import in_threads
+from mpiclope.readers.streams import BLOCK, Block, Text
+
+MAX_COLUMNS = 100_000
+COLUMN_BLOCK = 1 << 14  # characters a column in a block, to repay the calls that each column costs
+_DECIMALS = re.compile(r"(-?\d+(\.\d+)?([eE][-+]?\d+)? )+")
+_TOTAL = re.compile(r"(grand )?totals?:?", re.I)
+
+
+def read_rows(text: Text, separator: str, comments: Sequence[bytes] = (b"# ",)) -> Baskets:
+    """Rows of any length."""
+
+    def parse(block: Block) -> Baskets:
+        for mark in (mark for mark in comments if mark[:1] in block.data):
+            block = block._replace(data=re.sub(b"(?m)^" + mark + b".*\n", b"", block.data))
+        return parse_rows(block, separator)
+
+    rows = stack_baskets(list(in_threads(parse, text.blocks(separator, BLOCK // 2))))
+    filled = lengths = np.diff(rows.starts)
+    if separator != " " and (blank := rows.cells.holds("")) is not None:
+        filled = lengths - np.diff(np.searchsorted(np.flatnonzero(blank), rows.starts))
+    if filled.all():
+        return rows
+    kept = rows.keeping(np.repeat(filled > 0, lengths))
+    starts = kept.starts[np.append(filled > 0, True)]
+    return replace(kept, starts=starts, notes=_skipped(len(rows.starts) - len(starts), "blank line"))
+
+
+def read_columns(text: Text, header: Row, sample: Rows, options: ReadOptions, like: Codebook | None) -> Table:
+    """Rows of one length."""
+    usual = usual_width(sample)[0]
+    if header and len(header) == usual - 1 and all(row[-1] for row in sample):
+        header = ["", *header]  # R gives its row names no heading
+    ends_blank = not any(row[-1] for row in sample if len(row) == usual)
+    needed = max(
+        (at + 1 for at, name in enumerate(header) if name),
+        default=usual - ends_blank,
+    )
+    width = max(needed, usual if not header or len(header) >= usual - 1 else 0)
+    if width > MAX_COLUMNS:
+        raise InputError(f"it has {width:,} columns, and the limit is {MAX_COLUMNS:,}: try --format baskets")
+    names = column_names([name.removeprefix("# ") for name in header], width)
+    if options.separator == " ":
+        table = _as_table(read_rows(text, " "), width)
+    else:
+        table = _parse_table(text, _column_types(names, sample, options, like), needed, options)
+    columns = [replace(column, name=name) for column, name in zip(table.columns, names, strict=True)]
+
+    strays = {
+        "empty row": _rows_holding(columns, [""] * width),
+        "repeated header": _rows_holding(columns, [*header, *[""] * width][:width]) if header else [],
+        "row of totals": [len(table) - 1] if header and _ends_in_totals(columns) else [],
+    }
+    if dropped := [row for rows in strays.values() for row in rows]:
+        kept = np.delete(np.arange(len(table)), dropped)
+        columns = [column.take(kept) for column in columns]
+    fewest = needed if header else len(like.fields) if like else 1
+    while len(columns) > max(fewest, 1) and len(columns[-1].values) < 3 and not any(columns[-1].texts()):
+        columns.pop()  # a separator ends every line
+    notes = [note for what, rows in strays.items() for note in _skipped(len(rows), what)]
+    return Table(columns, bool(header), table.notes + notes)
+
+
+def _parse_table(text: Text, types: Sequence[pa.DataType], needed: int, options: ReadOptions) -> Table:
+    separator = options.separator or ","
+
+    def parse(block: Block) -> tuple[list[Column], int]:
+        columns = parse_columns(block, separator, types, needed, options.markers)
+        is_dense = len(columns[0]) == block.lines
+        return columns, 0 if is_dense else len(re.findall(rb"\n[ \t]*(?=\n)", b"\n" + block.data))
+
+    pieces: list[list[Column]] = [[] for _ in types]
+    blank, size = 0, min(max(BLOCK, len(types) * COLUMN_BLOCK), 8 * BLOCK)
+    for columns, skipped in in_threads(parse, text.blocks(separator, size)):
+        blank += skipped
+        for piece, column in zip(pieces, columns, strict=True):
+            piece.append(column)
+
+    def released() -> Iterator[list[Column]]:
+        while pieces:
+            yield pieces.pop(0)
+
+    stack = in_threads if len(pieces[0]) > 1 else map
+    return Table(list(stack(stack_columns, released())), False, _skipped(blank, "blank line"))
+
+
+def _column_types(names: Row, sample: Rows, options: ReadOptions, like: Codebook | None) -> list[pa.DataType]:
+    """The cheapest way to hold each column. Its text is given up only if it is sure to be cut into bins."""
+    may_cut = set(range(len(names)) if options.format == "table" and options.bins != 0 else ())
+    for column in set(options.columns) - set(options.numeric):
+        with suppress(InputError):
+            may_cut -= set(find_columns(column, names))
+    if like is not None and len(like):
+        is_alike = list(names) == like.column_names
+        may_cut &= {at for at, field in enumerate(like.fields) if is_alike and field.role == "numeric"}
+    types = [CODED] * len(names)
+    rows = [row for row in sample if len(row) >= len(names)]
+    for at, cells in enumerate(islice(zip(*rows, strict=False), len(names))):
+        values = set(cells) - options.markers
+        if len(values) > max(100, 0.9 * len(cells)):
+            joined = " ".join(values) + " "
+            is_measure = (
+                options.decimal != "," and _DECIMALS.fullmatch(joined) and re.search(r"\.0*[1-9]", joined)
+            )
+            types[at] = MEASURE if is_measure and at in may_cut else PLAIN
+    return types
+
+
+def _as_table(rows: Baskets, width: int) -> Table:
+    lengths = np.diff(rows.starts)
+    for row in np.flatnonzero(lengths != width)[:1]:
+        raise wrong_width(f"row {row + 1:,}", int(lengths[row]), width)
+    return Table([rows.field(at, "") for at in range(width)], False, rows.notes)
+
+
+def _rows_holding(columns: Sequence[Column], texts: Row) -> list[int]:
+    """The rows whose every cell has its column's text. One column is usually enough to find none."""
+    rows = None
+    for column, text in sorted(zip(columns, texts, strict=True), key=lambda pair: len(pair[0].values)):
+        found = (column if rows is None else column.take(rows)).holds(text)
+        if found is None:
+            return []
+        rows = np.flatnonzero(found) if rows is None else rows[found]
+    return [] if rows is None else rows.tolist()
+
+
+def _ends_in_totals(columns: Sequence[Column]) -> bool:
+    """`Total`, as no other row has it, and then only sums and gaps."""
+    if len(columns[0]) < 3 or not _TOTAL.fullmatch(label := columns[0].text_at(-1)):
+        return False
+    cells, labelled = [column.text_at(-1) for column in columns[1:]], columns[0].holds(label)
+    return all(map(is_number, filter(None, cells))) and labelled is not None and labelled.sum() == 1
+
+
+def _skipped(count: int, what: str) -> list[str]:
+    return [f"{counted(count, what)} skipped"] if count else []

@@ -1,0 +1,36 @@
+"""Threads and memory while reading. The other ranks wait for rank 0, so it uses every core it may."""
+
+import ctypes
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+import pyarrow as pa
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+MOST_THREADS = 4  # each holds a parsed block of ten times its text, and more would wait for the GIL
+
+
+def in_threads(work: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:
+    """`map`, taking few tasks ahead. Arrow and NumPy free the GIL."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    threads = min(cores, MOST_THREADS)
+    running: deque[Future[R]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for task in tasks:
+            running.append(pool.submit(work, task))
+            if len(running) > threads + 1:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
+
+
+def release_memory() -> None:
+    """Gives freed blocks back to the system. Both allocators would keep them, adding to the peak."""
+    pa.default_memory_pool().release_unused()
+    with suppress(AttributeError):  # only glibc has it
+        ctypes.CDLL(None).malloc_trim(0)
