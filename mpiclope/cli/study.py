@@ -1,0 +1,209 @@
+"""`mpiclope study`: time a grid of inputs and rank counts."""
+
+import argparse
+import logging
+import math
+import signal
+import sys
+import tempfile
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mpiclope import __version__
+from mpiclope.cli import reading
+from mpiclope.errors import InputError, Stop
+from mpiclope.settings import Settings
+from mpiclope.study.grid import LARGE, OWN_INPUT, SERIES, Case, Grid
+
+if TYPE_CHECKING:
+    from mpiclope.dataset import Dataset
+    from mpiclope.mpi import Ranks
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    def default(values: tuple[int, ...]) -> str:
+        return f"(default: {','.join(map(str, values))})"
+
+    add = parser.add_argument
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("study.h5"),
+        metavar="STUDY.h5",
+        help="continued if it exists (default: study.h5)",
+    )
+    add("--launcher", metavar="COMMAND", help="starts ranks, given -n N and a command (default: mpiexec)")
+    add("--copy-scripts", type=Path, metavar="FOLDER", help="only write the Slurm scripts there")
+    add("--worker", action="store_true", help=argparse.SUPPRESS)
+
+    add = parser.add_argument_group("grid").add_argument
+    add("--ranks", type=_counts, metavar="N,N", help=f"rank counts; 1 is always added {default(Grid.ranks)}")
+    add(
+        "--series",
+        type=_series,
+        metavar="S,S",
+        help=f"of {','.join(SERIES)} (default: all; with INPUT, strong)",
+    )
+    add("--repeats", type=_count, metavar="N", help=f"of each point (default: {Grid.repeats})")
+    add(
+        "--letters", type=_counts, metavar="N,N", help=f"rows in the published series {default(Grid.letters)}"
+    )
+    large = " and ".join(f"{case.rows:,} {case.data} rows" for case in LARGE)
+    add("--scale", type=float, metavar="X", help=f"multiplies the large inputs, {large}")
+    add("-r", "--repulsion", type=float, metavar="R", help="for INPUT, which replaces the large inputs")
+    add("--window", type=int, metavar="N", help="for INPUT: a fixed window, which always shares clusters out")
+    reading.add_arguments(parser, required=False)
+
+
+def run(ranks: "Ranks", args: argparse.Namespace) -> None:
+    """Bare, it starts a job for each rank count. Under a launcher it measures that one count."""
+    if args.copy_scripts:
+        ranks.on_root(lambda: _copy_scripts(args.copy_scripts))
+    elif args.worker:
+        _measure(ranks, args.output, ranks.on_root(lambda: _read(args)))
+    elif ranks.size > 1:
+        _measure(ranks, args.output, ranks.on_root(lambda: _open(args, ranks.size)))
+        ranks.on_root(lambda: _conclude(args.output))
+    else:
+        _launch(args)
+        _conclude(args.output)
+
+
+def _launch(args: argparse.Namespace) -> None:
+    from mpiclope.study.launch import find_launcher, launch_pending
+
+    launcher = find_launcher(args.launcher)
+    dataset = _open(args)
+    worker = [sys.executable, "-m", "mpiclope", "study", "--worker", f"--output={args.output.resolve()}"]
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        # Beside the study, since rank 0 may run on a node that cannot see this one's /tmp.
+        with tempfile.TemporaryDirectory(prefix=".study-input-", dir=args.output.resolve().parent) as folder:
+            if dataset is not None:
+                worker.append(f"{folder}/input.h5")
+                dataset.save(Path(worker[-1]))
+                del dataset  # rank 0 will need the memory
+            launch_pending(args.output, launcher, worker)
+    except KeyboardInterrupt:
+        raise Stop(
+            f"interrupted: {args.output} keeps its finished points, and the same command continues"
+        ) from None
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _measure(ranks: "Ranks", path: Path, dataset: "Dataset | None") -> None:
+    from mpiclope.study.measure import measure_pending
+
+    measure_pending(ranks, path, None if dataset is None else dataset.transactions)
+
+
+def _read(args: argparse.Namespace) -> "Dataset | None":
+    return reading.read(args) if args.inputs else None
+
+
+def _open(args: argparse.Namespace, launched: int = 1) -> "Dataset | None":
+    """Starts the study's file, or readies it to continue. Returns the user's own input, if any."""
+    from mpiclope.outputs import check_outputs
+    from mpiclope.study import record
+
+    _check_options(args)
+    path = args.output
+    check_outputs([path.absolute()], args.inputs)
+    dataset = _read(args)
+    for note in [] if dataset is None else dataset.notes:
+        log.info("%s", note)
+    grid = _grid(args, dataset)
+    if launched not in grid.ranks:
+        raise InputError(
+            f"started on {launched} ranks, which is not among --ranks: run the study with no launcher"
+        )
+    if not path.exists():
+        record.create_study(path, grid)
+        log.info("%d points to measure", len(grid.points()))
+        return dataset
+
+    study = record.load_study(path)
+    if study.grid != grid:
+        other = "other data" if study.grid.options() == grid.options() else " ".join(study.grid.options())
+        raise InputError(f"{path} holds another study ({other}): name a new file with -o")
+    if study.creator != f"mpiclope {__version__}":
+        raise InputError(f"{path} was timed with {study.creator}: name a new file with -o")
+    record.mark(path, [*study.started, *(p for p in study.failed if launched in (1, p.ranks))], "pending")
+    log.info("continuing %s: %d of %d points are finished", path, len(study.measured), len(grid.points()))
+    return dataset
+
+
+def _check_options(args: argparse.Namespace) -> None:
+    Settings(repulsion=args.repulsion, window=args.window)
+    if not args.inputs and (args.repulsion or args.window or reading.words(args)):
+        raise InputError("-r, --window and the input options apply to an INPUT, and none was given")
+    if args.inputs and not args.repulsion:
+        raise InputError("give -r with an INPUT: `mpiclope fit` without it prints the one that it chooses")
+    if args.inputs and args.scale is not None:
+        raise InputError("--scale applies to the generated inputs, which INPUT replaces")
+    if args.inputs and args.series == ("published",):
+        raise InputError("the published series has its own input: add strong or weak to --series")
+    if args.scale is not None and not (math.isfinite(args.scale) and args.scale > 0):
+        raise InputError(f"--scale must be above 0, not {args.scale}")
+
+
+def _grid(args: argparse.Namespace, dataset: "Dataset | None") -> Grid:
+    asked = {name: getattr(args, name) for name in ("series", "repeats", "letters", "scale")}
+    asked["ranks"] = args.ranks and tuple(sorted({1, *args.ranks}))
+    if dataset is not None:
+        asked["series"] = args.series or ("strong",)
+        asked["own"] = Case(OWN_INPUT, len(dataset), args.repulsion, args.window)
+        asked["own_name"] = " ".join(Path(name).name for name in args.inputs)
+        asked["own_digest"] = dataset.digest
+    return Grid(**{name: value for name, value in asked.items() if value is not None})
+
+
+def _conclude(path: Path) -> None:
+    from mpiclope.study.record import load_study
+
+    study = load_study(path)
+    print(f"{path} holds {len(study.measured)} of {len(study.grid.points())} points: mpiclope report {path}")
+    if differing := study.disagreements():
+        inputs = ", ".join(f"{case.rows:,} rows of {case.data}" for case in differing)
+        raise Stop(f"the study failed: labels differ between runs on {inputs}")
+    if study.failed:
+        raise Stop(f"{len(study.failed)} of the points failed: the same command tries them again")
+    if study.pending():
+        print("The rest need other rank counts. With no launcher, the same command measures them all.")
+
+
+def _copy_scripts(folder: Path) -> None:
+    scripts = {folder / script.name: script for script in files("mpiclope.study").joinpath("slurm").iterdir()}
+    try:
+        if existing := next((path for path in scripts if path.exists()), None):
+            raise InputError(f"{existing} exists, and may hold your settings: name another folder")
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, script in scripts.items():
+            text = script.read_bytes()
+            path.touch(0o777 if text.startswith(b"#!") else 0o666)
+            path.write_bytes(text)
+    except OSError as error:
+        raise InputError(f"cannot write {error.filename or folder}: {error.strerror}") from error
+    print(f"Edit {folder / 'settings.sh'}, then run {folder / 'submit.sh'}")
+
+
+def _count(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
+    return int(text)
+
+
+def _counts(text: str) -> tuple[int, ...]:
+    return tuple(sorted(set(map(_count, text.split(",")))))
+
+
+def _series(text: str) -> tuple[str, ...]:
+    names = {name.strip() for name in text.lower().split(",")}
+    if unknown := names - set(SERIES):
+        raise argparse.ArgumentTypeError(f"{min(unknown)!r} is not one of {', '.join(SERIES)}")
+    return tuple(name for name in SERIES if name in names)

@@ -1,0 +1,123 @@
+"""The study's tables. A projected figure never shares a column with a measured one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from mpiclope.report.table import Table
+from mpiclope.study.analysis import Scaling, Spread, weak_efficiency
+from mpiclope.study.grid import OWN_INPUT, Case, Grid, Point
+from mpiclope.study.record import Study
+
+_FORMATS = {"Error": "+.1%"} | dict.fromkeys(
+    ("Efficiency", "Projected efficiency", "Weak efficiency", "Projected weak efficiency", "Balance"), ".0%"
+)
+_DATA_NAMES = {"census": "census-like table"}
+
+
+def data_name(grid: Grid, case: Case) -> str:
+    return grid.own_name if case.data == OWN_INPUT else _DATA_NAMES.get(case.data, case.data)
+
+
+def strong_table(grid: Grid, scalings: Iterable[Scaling]) -> Table:
+    return _table(
+        _identity(grid, s.point)
+        | {"Idle ranks": s.idle_ranks}
+        | _measured_or_projected(
+            s, {"Seconds": s.seconds, "Speed-up": s.speed_up, "Efficiency": s.efficiency}
+        )
+        for s in scalings
+    )
+
+
+def weak_table(grid: Grid, curves: Iterable[Sequence[Scaling]]) -> Table:
+    return _table(
+        _identity(grid, s.point)
+        | {"Idle ranks": s.idle_ranks}
+        | _measured_or_projected(
+            s, {"Seconds": s.seconds, "Speed-up": s.speed_up, "Weak efficiency": weak_efficiency(s, curve[0])}
+        )
+        for curve in curves
+        for s in curve
+    )
+
+
+def projection_table(grid: Grid, scalings: Iterable[Scaling]) -> Table:
+    return _table(
+        _identity(grid, s.point)
+        | {"Seconds": s.wall.median, "Projected seconds": _median(s.projection), "Error": s.projection_error}
+        for s in scalings
+    )
+
+
+def points_table(study: Study, scalings: Mapping[Point, Scaling]) -> Table:
+    """Every point of the grid, whatever became of it, with the range of every figure."""
+    rows = []
+    for point in study.grid.points():
+        row = _identity(study.grid, point) | {"State": "failed" if point in study.failed else "pending"}
+        if s := scalings.get(point):
+            row |= {
+                "State": "oversubscribed" if s.projected else "measured",
+                "Cores": s.measurement.cores,
+                "Idle ranks": s.idle_ranks,
+                "Clusters": s.measurement.n_clusters,
+                "Passes": s.measurement.passes,
+                "Repeats": len(s.measurement.seconds),
+                **dict(zip(("Wall seconds", "Fastest", "Slowest"), s.wall, strict=True)),
+                "Balance": s.balance.median,
+            }
+            ratios = {
+                "Speed-up": s.speed_up,
+                "Efficiency": s.efficiency,
+                "Serial fraction": s.serial_fraction,
+            }
+            row |= _measured_or_projected(s, ratios) | {"Projected seconds": _median(s.projection)}
+        rows.append(row)
+    return _table(rows)
+
+
+def ranks_table(grid: Grid, scalings: Iterable[Scaling]) -> Table:
+    rows = []
+    for s in scalings:
+        work = s.measurement.work_seconds
+        columns = {
+            "Host": s.measurement.execution.hosts,
+            "Clusters held": s.measurement.clusters_held.tolist(),
+            **{phase.capitalize(): seconds.tolist() for phase, seconds in s.phase_seconds.items()},
+            "CPU outside collectives": np.median(work, axis=0).tolist() if len(work) else [None],
+        }
+        for rank in range(s.point.ranks):
+            row = _identity(grid, s.point) | {"Oversubscribed": s.projected, "Rank": rank}
+            rows.append(row | {name: column[rank] for name, column in columns.items()})
+    return _table(rows)
+
+
+def _identity(grid: Grid, point: Point) -> dict[str, Any]:
+    case = point.case
+    return {
+        "Input": data_name(grid, case),
+        "Rows": case.rows,
+        "Window": str(case.window or "default"),
+        "Ranks": point.ranks,
+    }
+
+
+def _measured_or_projected(scaling: Scaling, figures: Mapping[str, Spread | None]) -> dict[str, float | None]:
+    medians = {name: _median(figure) for name, figure in figures.items()}
+    measured = {name: None if scaling.projected else value for name, value in medians.items()}
+    return measured | {
+        f"Projected {name.lower()}": value if scaling.projected else None for name, value in medians.items()
+    }
+
+
+def _median(figure: Spread | None) -> float | None:
+    return figure.median if figure else None
+
+
+def _table(records: Iterable[Mapping[str, Any]]) -> Table:
+    """A column that no row fills is left out."""
+    rows = list(records)
+    names = dict.fromkeys(name for row in rows for name in row)
+    header = [name for name in names if any(row.get(name) is not None for row in rows)]
+    return Table(header, ([row.get(name) for name in header] for row in rows), _FORMATS)

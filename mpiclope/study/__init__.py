@@ -1,0 +1,1 @@
+"""The scalability study: `grid` says what to time, `launch` starts the ranks, `measure` times them."""

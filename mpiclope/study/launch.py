@@ -1,0 +1,94 @@
+"""Starts one MPI job for each rank count, and records the points that fail."""
+
+import json
+import logging
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+
+from mpiclope.errors import InputError
+from mpiclope.study import cores, record
+
+log = logging.getLogger(__name__)
+
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
+)
+# Open MPI 4 and 5 refuse more ranks than cores unless told otherwise.
+_ANY_COUNT = {
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+}
+# A waiting rank should spin if it has a core to itself, and give way if not.
+_YIELD_SWITCHES = ("MPIR_CVAR_ENABLE_HEAVY_YIELD", "OMPI_MCA_mpi_yield_when_idle")
+
+
+def find_launcher(command: str | None) -> list[str]:
+    """By default the `mpiexec` beside this Python, where an MPI wheel puts it, or else the one on PATH."""
+    if command is None:
+        words = [shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"]
+    else:
+        try:
+            words = shlex.split(command) or [""]
+        except ValueError as error:
+            raise InputError(f"cannot read the launcher {command!r}: {error}") from error
+    if not shutil.which(words[0]):
+        raise InputError(f"cannot find the launcher {words[0]!r}: load your MPI, or name one with --launcher")
+    return words
+
+
+def launch_pending(path: Path, launcher: Sequence[str], worker: Sequence[str]) -> None:
+    """`worker` is a command that measures the pending points of the rank count it is started on."""
+    for ranks in record.load_study(path).grid.ranks:
+        start = [*launcher, "-n", str(ranks)]
+        while record.load_study(path).pending(ranks):
+            yields = dict.fromkeys(_YIELD_SWITCHES, str(int(_would_oversubscribe(start, ranks))))
+            last_words = _run([*start, *worker], yields)
+            study = record.load_study(path)
+            # A job that ended before it started any point would do the same for the rest.
+            lost = study.started or study.pending(ranks)
+            record.mark(path, lost, "failed", error=last_words)
+            for point in lost:
+                log.error("%s: failed", point.name)
+
+
+def _would_oversubscribe(start: Sequence[str], ranks: int) -> bool:
+    """MPI must be told before it starts, and only the launcher knows where ranks will run."""
+    if ranks == 1:
+        return False
+    probe = [*start, sys.executable, "-m", cores.__name__]
+    said = subprocess.run(probe, env=_environment(), stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    lines = (line.partition(cores.SEAT_MARK)[2] for line in said.stdout.splitlines())
+    return cores.oversubscribed([cores.Seat(*json.loads(line)) for line in lines if line])
+
+
+def _run(command: Sequence[str], variables: dict[str, str]) -> str:
+    """Passes the job's output on as it comes. Returns how the job ended, with its last lines."""
+    last_lines: deque[str] = deque(maxlen=20)
+    with subprocess.Popen(
+        command,
+        env=_environment() | variables,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    ) as job:
+        try:
+            for line in job.stdout or ():
+                sys.stderr.write(line)
+                last_lines.append(line)
+            job.wait()
+        finally:
+            job.terminate()  # if the study is interrupted, its ranks must not outlive it
+    return f"exit status {job.returncode}\n{''.join(last_lines)}".rstrip()
+
+
+def _environment() -> dict[str, str]:
+    # `os.environ` is as it was before MPI started here, so a child does not take on this process's identity.
+    return _ANY_COUNT | dict(os.environ) | _ONE_THREAD

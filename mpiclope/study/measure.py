@@ -1,0 +1,114 @@
+"""Times the points of one rank count. Every function here is collective."""
+
+import hashlib
+import logging
+import os
+from pathlib import Path
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+
+from mpiclope import driver
+from mpiclope.execution import Execution
+from mpiclope.mpi import Ranks
+from mpiclope.settings import Settings
+from mpiclope.study import cores, record
+from mpiclope.study.grid import Case, Point
+from mpiclope.study.inputs import row_source
+from mpiclope.study.projection import Trace, TracedRanks, measure_costs
+from mpiclope.transactions import Transactions
+
+log = logging.getLogger(__name__)
+
+# An oversubscribed point only feeds the projection, so a slow one is not repeated.
+OVERSUBSCRIBED_BUDGET = 3.0  # seconds
+_RECORDED_VARIABLES = (
+    "SLURM_CLUSTER_NAME",
+    "SLURM_JOB_PARTITION",
+    "SLURM_JOB_ID",
+    "SLURM_STEP_NODELIST",
+    "SLURM_CPU_BIND_TYPE",
+    "OMP_NUM_THREADS",
+    "MPIR_CVAR_ENABLE_HEAVY_YIELD",
+    "OMPI_MCA_mpi_yield_when_idle",
+)
+
+
+class _Repeat(NamedTuple):
+    seconds: float
+    clustering: driver.Clustering
+    execution: Execution
+    trace: Trace | None
+
+
+def measure_pending(ranks: Ranks, path: Path, own: Transactions | None) -> None:
+    """Saves each point as it finishes. Only the root opens `path`, and has the user's `own` input."""
+    study: record.Study = ranks.share(ranks.on_root(lambda: record.load_study(path)))
+    rows_of = row_source(study.grid, own)
+    seats = ranks.allgather(cores.own_seat())
+    if not cores.oversubscribed(seats):
+        cores.pin(cores.choose_core(seats, ranks.rank))
+        if ranks.size > 1 and ranks.size not in study.costs:
+            costs = measure_costs(ranks.comm)
+            ranks.on_root(lambda: record.save_costs(path, ranks.size, costs))
+
+    def measure_and_save(point: Point) -> None:
+        ranks.on_root(lambda: record.mark(path, [point], "started"))
+        transactions = ranks.on_root(lambda: rows_of(point.case))
+        measured = _measure(ranks, transactions, point.case, study.grid.repeats, seats)
+        ranks.on_root(lambda: record.save_measurement(path, point, measured))
+        remark = f" (more ranks than cores: {measured.cores})" if measured.oversubscribed else ""
+        log.info("%s: %.3g s%s", point.name, np.median(measured.seconds), remark)
+
+    for point in study.pending(ranks.size):
+        measure_and_save(point)
+
+
+def _measure(
+    ranks: Ranks, transactions: Transactions | None, case: Case, repeats: int, seats: list[cores.Seat]
+) -> record.Measurement:
+    settings = Settings(repulsion=case.repulsion, window=case.window)
+    driver.warm_up(ranks, transactions, settings)
+    oversubscribed = cores.oversubscribed(seats)
+    timed: list[_Repeat] = []
+    traced: list[_Repeat] = []
+    for _ in range(repeats):
+        if ranks.size > 1:
+            traced.append(_repeat(TracedRanks, ranks, transactions, settings))
+        timed.append(traced[-1] if oversubscribed else _repeat(Ranks, ranks, transactions, settings))
+        if oversubscribed and sum(repeat.seconds for repeat in timed) > OVERSUBSCRIBED_BUDGET:
+            break
+
+    median = sorted(timed, key=lambda repeat: repeat.seconds)[len(timed) // 2]
+    traces = [repeat.trace for repeat in traced if repeat.trace]
+    return record.Measurement(
+        seconds=np.array([repeat.seconds for repeat in timed]),
+        label_digests=sorted({hashlib.sha256(r.clustering.labels.data).hexdigest() for r in timed + traced}),
+        profit=median.clustering.profit,
+        n_clusters=len(median.clustering.ages),
+        passes=len(median.clustering.passes),
+        cores=cores.count_cores(seats).total(),
+        oversubscribed=oversubscribed,
+        clusters_held=np.array(median.clustering.clusters_held),
+        slowest_seconds=np.array([trace.slowest_seconds for trace in traces]),
+        work_seconds=np.array([trace.work_seconds for trace in traces]).reshape(-1, ranks.size),
+        traffic=traces[0].traffic if traces else {},  # every repeat makes the same calls
+        execution=median.execution,
+        environment={"processor": cores.processor()}
+        | {name: os.environ[name] for name in _RECORDED_VARIABLES if name in os.environ},
+    )
+
+
+def _repeat(
+    kind: type[Ranks], world: Ranks, transactions: Transactions | None, settings: Settings
+) -> _Repeat:
+    """One fit on fresh ranks of this kind, so that their clock holds nothing else."""
+    world.allgather(None)  # all start together
+    ranks = kind(world.comm)
+    start = perf_counter()
+    clustering = driver.cluster(ranks, transactions, settings)
+    seconds = perf_counter() - start
+    trace = ranks.finish() if isinstance(ranks, TracedRanks) else None
+    execution = Execution.gather(ranks)
+    return _Repeat(max(world.allgather(seconds)), clustering, execution, trace)

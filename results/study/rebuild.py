@@ -1,0 +1,105 @@
+"""Rebuilds this folder by submitting the study to Slurm with the scripts in slurm/.
+
+    python results/study/rebuild.py [CLUSTER_SCRIPT]
+
+CLUSTER_SCRIPT, if given, runs a Slurm of its own: it takes `start`, `exec COMMAND...` and `stop`.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from mpiclope.report.study import page
+from mpiclope.study.analysis import analyse
+from mpiclope.study.record import load_study
+
+HERE = Path(__file__).resolve().parent
+README = """# Scalability study
+
+`study.h5` is the default study of [docs/study.md](../../docs/study.md), submitted to Slurm with
+`slurm/submit.sh study`. `python results/study/rebuild.py` does that again, and rewrites this folder.
+`mpiclope report study.h5` gives the whole page. Each table is here as CSV.
+
+Hardware: {processor}, {cores} physical cores on {hosts} host(s). {mpi}, Python {python}.
+
+Only rank counts up to {cores} are measured. **Dashed lines and hollow markers are projections.**
+On 2 ranks, the projection's error against the measured time runs from {least:+.0%} to {most:+.0%}
+(`projection.csv`).
+
+## Strong scaling
+
+```text
+{strong}
+```
+
+![Strong scaling](strong.svg)
+![Serial fraction and load balance](limits.svg)
+![Time by phase and rank](phases.svg)
+
+## Weak scaling
+
+![Weak scaling](weak.svg)
+
+## The published grid
+
+With a window of 1, and then with the default:
+
+![A window of 1](published-window-1.svg)
+![The default window](published-default.svg)
+![Time over size and ranks](surface.svg)
+"""
+
+
+def run_study(inside: list[str], folder: Path) -> None:
+    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    said = subprocess.check_output(
+        [*inside, HERE.parents[1] / "slurm/submit.sh", "study"], cwd=folder, text=True
+    )
+    print(said, end="", flush=True)
+    while subprocess.check_output(
+        [*inside, "squeue", "--me", "--noheader", "--name=mpiclope-study,mpiclope-report"]
+    ):
+        time.sleep(5)  # rarely, since squeue shares the cores that are being timed
+    print(*(log.read_text() for log in folder.glob("slurm-*.out")), sep="\n")
+
+
+def publish(path: Path) -> None:
+    study = load_study(path)
+    if study.failed or study.pending() or study.disagreements():
+        sys.exit("the study did not pass, so the results are left as they were")
+    report = page(path)
+    shutil.copyfile(path, HERE / "study.h5")
+    report.export(HERE, formats=("svg",))
+    widest = max(study.measured.values(), key=lambda measurement: measurement.cores)
+    errors = [s.projection_error for point, s in analyse(study).items() if point.ranks == 2]
+    text = README.format(
+        **widest.environment,
+        **widest.execution.versions,
+        cores=widest.cores,
+        hosts=len(set(widest.execution.hosts)),
+        least=min(errors),
+        most=max(errors),
+        strong="\n".join(report.tables["strong"].lines()),
+    )
+    (HERE / "README.md").write_text(text)
+
+
+def main() -> None:
+    cluster = [str(Path(script).resolve()) for script in sys.argv[1:2]]
+    with tempfile.TemporaryDirectory(prefix=".rebuild-", dir=HERE) as folder:  # compute nodes must see it
+        if cluster:
+            subprocess.run([*cluster, "start"], check=True)
+        try:
+            run_study(cluster and [*cluster, "exec"], Path(folder))
+        finally:
+            if cluster:
+                subprocess.run([*cluster, "stop"], check=True)
+        publish(Path(folder, "study.h5"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+#!/bin/bash
+#SBATCH --job-name=mpiclope-fit
+#SBATCH --output=slurm-fit-%j.out
+#SBATCH --open-mode=append
+#SBATCH --exclusive
+#SBATCH --threads-per-core=1
+#SBATCH --requeue
+#SBATCH --signal=USR1@120
+# One fit. Two minutes before the time limit its ranks get USR1, write a checkpoint and exit with 75.
+set -eo pipefail
+source "$MPICLOPE_SLURM/settings.sh"
+load_environment
+launch=$MPICLOPE_SLURM/launch.sh
+
+if (($# == 0)); then
+    set -- "example-$SLURM_JOB_ID.csv" -r 3.1
+    [[ -e $1 ]] || "$launch" -n 1 mpiclope generate census --rows 100000 -o "$1"
+fi
+
+# An -o among the arguments comes later, and so wins.
+status=0
+"$launch" -n "$SLURM_NTASKS" mpiclope fit -o "run-$SLURM_JOB_ID.h5" --resume "$@" || status=$?
+if ((status == 75)); then
+    exec scontrol requeue "$SLURM_JOB_ID"
+fi
+exit $status

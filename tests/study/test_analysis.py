@@ -1,0 +1,134 @@
+"""The grid, the core count and the arithmetic, on cases worked by hand."""
+
+import os
+import time
+
+import numpy as np
+import pytest
+from study_records import measurement, stored_study
+
+from mpiclope.study import cores
+from mpiclope.study.analysis import analyse, weak_efficiency
+from mpiclope.study.cores import Seat
+from mpiclope.study.grid import Case, Grid, Point
+from mpiclope.study.inputs import row_source
+from mpiclope.study.projection import MESSAGE_BYTES, TracedRanks, collective_seconds
+from mpiclope.study.record import load_study
+
+CASE = Case("input", 1000, 2.0)
+GRID = Grid(series=("strong", "weak"), ranks=(1, 2, 8), own=CASE, own_name="till.csv")
+COSTS = {"maxloc": MESSAGE_BYTES * 1e-6}  # a microsecond a byte
+
+
+def test_the_default_grid_holds_the_published_one_under_both_windows():
+    letters = {point for point in Grid().points() if point.case.data == "letters"}
+    assert letters == {
+        Point(Case("letters", rows, 3.0, window), ranks)
+        for rows in (1000, 2000, 3000, 4000, 5000)
+        for window in (1, None)
+        for ranks in (1, 2, 4, 8, 16)
+    }
+
+
+@pytest.mark.parametrize("grid", [Grid(), GRID, Grid(series=("weak",), scale=1e-9)])
+def test_every_point_is_named_once_and_has_a_one_rank_twin(grid):
+    points = grid.points()
+    assert len({point.name for point in points}) == len(points)
+    assert {point._replace(ranks=1) for point in points} <= set(points)
+
+
+def test_weak_scaling_takes_the_first_rows_of_the_scaled_input():
+    grid = Grid(series=("weak",), ranks=(1, 2, 4), scale=0.001)
+    rows_of = row_source(grid, None)
+    for whole, points in grid.weak().items():
+        assert [len(rows_of(case)) / ranks for case, ranks in points] == [whole.rows / 4] * 3
+        first = rows_of(points[0].case)
+        assert np.array_equal(first.items, rows_of(whole).items[: first.starts[-1]])
+
+
+@pytest.mark.parametrize(
+    ("seats", "count", "oversubscribed", "chosen"),
+    [
+        ([Seat("a", [0, 1])] * 2, 2, False, [0, 1]),
+        ([Seat("a", [0, 1])] * 3, 2, True, [0, 1, None]),
+        ([Seat("a", [4]), Seat("a", [6])], 2, False, [4, 6]),
+        ([Seat("a", [0]), Seat("b", [0])], 2, False, [0, 0]),
+        ([Seat("a", [0]), Seat("a", [0]), Seat("b", [0, 1, 2])], 4, True, [0, None, 0]),
+    ],
+)
+def test_cores_are_the_union_of_affinities_on_each_host(seats, count, oversubscribed, chosen):
+    assert cores.count_cores(seats).total() == count
+    assert cores.oversubscribed(seats) == oversubscribed
+    assert [cores.choose_core(seats, rank) for rank in range(len(seats))] == chosen
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="no affinities here")
+def test_pinning_leaves_one_physical_core():
+    before, last = os.sched_getaffinity(0), cores.own_seat().cores[-1]
+    try:
+        cores.pin(last)
+        assert cores.own_seat().cores == [last]
+    finally:
+        os.sched_setaffinity(0, before)
+
+
+def burn(seconds):
+    until = time.thread_time() + seconds
+    while time.thread_time() < until:
+        pass
+
+
+def test_a_trace_counts_cpu_time_between_collectives_only():
+    ranks = TracedRanks(None)
+    burn(0.02)
+    time.sleep(0.05)  # as when another rank has the core
+    with ranks._collective("maxloc", 32):
+        burn(0.05)  # as when MPI spins
+    burn(0.01)
+    trace = ranks.finish()
+    assert list(ranks.rounds) == pytest.approx([0.02, 0.01], abs=0.009)
+    assert trace.slowest_seconds == pytest.approx(sum(ranks.rounds))
+    assert trace.traffic["maxloc"].tolist() == [[32, 1]]
+
+
+def test_collectives_cost_by_size_and_by_the_depth_of_the_tree():
+    traffic = {"maxloc": np.array([[100, 10], [3 * MESSAGE_BYTES[-1], 1]])}
+    on_two = (1000 + 3 * MESSAGE_BYTES[-1]) * 1e-6
+    assert collective_seconds(traffic, 2, COSTS, 2) == pytest.approx(on_two)
+    assert collective_seconds(traffic, 16, COSTS, 2) == pytest.approx(4 * on_two)
+    assert collective_seconds(traffic, 16, COSTS, 4) == pytest.approx(2 * on_two)
+
+
+def worked_study(path, costs):
+    traffic = {"maxloc": np.array([[1000, 100]])}
+    measured = {
+        Point(CASE._replace(rows=125), 1): measurement([1.0], [9]),
+        Point(CASE, 1): measurement([9.0, 8.0, 7.0], [9]),
+        Point(CASE, 2): measurement([5.0, 4.0, 6.0], [5, 4], slowest=5.4, work=[5, 3], traffic=traffic),
+        Point(CASE, 8): measurement([50.0], [1] * 5 + [0] * 3, slowest=1.7, traffic=traffic),
+    }
+    return analyse(load_study(stored_study(path, GRID, measured, costs)))
+
+
+def test_measured_figures(tmp_path):
+    two = worked_study(tmp_path / "study.h5", {2: COSTS})[Point(CASE, 2)]
+    assert two.speed_up == pytest.approx((8 / 5, 7 / 6, 9 / 4))
+    assert two.efficiency.median == pytest.approx(0.8)
+    assert two.serial_fraction == pytest.approx((0.25, -1 / 9, 5 / 7))
+    assert two.balance.median == pytest.approx(0.8)
+    assert two.projection_error == pytest.approx(0.1)
+    assert (two.projected, two.idle_ranks) == (False, 0)
+
+
+def test_an_oversubscribed_point_is_projected_and_its_wall_time_gives_no_ratio(tmp_path):
+    scalings = worked_study(tmp_path / "study.h5", {2: COSTS})
+    eight = scalings[Point(CASE, 8)]
+    assert (eight.projected, eight.idle_ranks, eight.projection_error) == (True, 3, None)
+    assert eight.seconds.median == pytest.approx(1.7 + 3 * 0.1)
+    assert eight.speed_up.median == pytest.approx(4)
+    assert weak_efficiency(eight, scalings[Point(CASE._replace(rows=125), 1)]).median == pytest.approx(0.5)
+
+
+def test_without_timed_collectives_there_is_no_projection(tmp_path):
+    eight = worked_study(tmp_path / "study.h5", {})[Point(CASE, 8)]
+    assert (eight.seconds, eight.speed_up, eight.efficiency, eight.serial_fraction) == (None,) * 4
