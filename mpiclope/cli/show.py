@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from mpiclope.mpi import Ranks
 
-TOP = 20
+TOP = 25
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,15 +32,15 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _show(args: argparse.Namespace) -> None:
+    from mpiclope.outputs import standard_output
     from mpiclope.report.kinds import LISTINGS, Selection, presenter
 
     module = presenter(args.file, LISTINGS)
     top = TOP if args.top is None and not (args.all or args.json) else args.top
     listing = module.listing(args.file, Selection(top, tuple(args.cluster or ()), args.items, args.truth))
-    try:
-        print(json.dumps(listing) if args.json else "\n".join(module.lines(listing)), flush=True)
-    except BrokenPipeError:  # `head` has seen enough; Python would try to flush again on its way out
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    text = json.dumps(listing) if args.json else "\n".join(module.lines(listing))
+    with standard_output() as stream:
+        stream.write(f"{text}\n".encode(sys.stdout.encoding, "backslashreplace"))
 
 
 def _count(word: str) -> int:

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, PercentFormatter
 
 from mpiclope.driver import Pass
 from mpiclope.report import look
@@ -50,6 +49,7 @@ def _coverage(axes: Axes, sizes: np.ndarray, unit: str) -> None:
     axes.semilogx(counts, held[counts - 1])
     axes.set(xlabel="number of clusters, largest first", ylabel=f"{unit} held", ylim=(0, 1.04))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_locator(LogLocator(numticks=5))
     look.plain_numbers(axes.xaxis)
     axes.minorticks_off()
 
@@ -59,12 +59,10 @@ def heat_map(shares: np.ndarray, items: Sequence[str], clusters: Sequence[str]) 
     names = [for_figure(item, 38) for item in items]
     width = min(look.WIDTH, 2.4 + 0.085 * max(map(len, names)) + 0.55 * len(clusters))
     figure, axes = look.subplots(height=max(2.0, 0.9 + 0.2 * len(items)), width=width)
-    # Baskets are sparse, and a linear scale would leave nearly every cell blank.
-    scale = PowerNorm(0.5 if np.median(shares[:, -1]) < 0.05 else 1, 0, shares.max())
-    mesh = axes.pcolormesh(shares, cmap=look.SHADES, norm=scale, edgecolors="white", linewidth=0.5)
+    mesh = axes.pcolormesh(shares, cmap=look.SHADES, vmin=0, edgecolors="white", linewidth=0.5)
     if len(clusters) <= 13:
         for (row, column), share in np.ndenumerate(shares):
-            ink = "white" if scale(share) > 0.55 else look.INK
+            ink = "white" if share > 0.55 * shares.max() else look.INK
             text = percent(share) if share else ""
             axes.text(
                 column + 0.5, row + 0.55, text, color=ink, size=7, ha="center", va="center", in_layout=False
@@ -88,18 +86,15 @@ def histograms(profiles: Profiles, clusters: np.ndarray) -> Figure:
     for axes, cluster in zip(grid.flat, clusters, strict=False):
         # One step for all items of a count, as a cluster may have a million items.
         counts, repeats = np.unique(profiles.counts(cluster)[1], return_counts=True)
-        axes.stairs(counts[::-1], np.cumsum([0, *repeats[::-1]]), fill=True)
+        axes.stairs(
+            counts[::-1], np.cumsum([0, *repeats[::-1]]), fill=True, edgecolor=look.COLOURS[0], linewidth=1
+        )
         size, width, height = profiles.sizes[cluster], profiles.widths[cluster], profiles.heights[cluster]
         axes.plot([0, width, width], [height, height, 0], color=look.COLOURS[1], linewidth=1.3)
-        axes.set_title(f"Cluster {cluster}: height {height:,.1f}", size=9)
-        top = counts[-1] if counts[-1] < size / 2 else size
-        axes.set(xlim=(0, 1.03 * width), ylim=(0, 1.04 * top))
-        if counts[-1] > 12 * height:  # a long tail would leave nothing to see
-            axes.set(yscale="log", ylim=(0.6, 1.3 * top))
-            axes.set_title(f"{axes.get_title('left')} (log)", size=9)
-            axes.minorticks_off()
-        for axis, ticks in ((axes.xaxis, [0, width]), (axes.yaxis, [int(axes.get_yscale() == "log"), top])):
-            axis.set_ticks(ticks, [f"{tick:,}" for tick in ticks], size=8)
+        axes.set_title(f"Cluster {cluster}: N = {size:,}", size=9)
+        axes.set(xlim=(-0.02 * width, 1.03 * width), ylim=(0, 1.04 * counts[-1]))
+        for axis, end in ((axes.xaxis, width), (axes.yaxis, counts[-1])):
+            axis.set_ticks([0, end], ["0", f"{end:,}"], size=8)
         axes.grid(False)
     for unused in grid.flat[len(clusters) :]:
         unused.set_visible(False)

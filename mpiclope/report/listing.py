@@ -17,7 +17,7 @@ from mpiclope.run import Run
 from mpiclope.text import printable, shorten
 
 LONGEST_NAME = 100
-FORMATS = {"Cluster": "d", "Rows": ".1%", "Height": ",.1f"}
+FORMATS = {"Cluster": "d", "Of all": ".1%", "Height": ",.1f"}
 
 
 def listing(path: Path, selection: Selection) -> dict[str, Any]:
@@ -38,6 +38,7 @@ def describe(run: Run, profiles: Profiles, selection: Selection) -> dict[str, An
         "repulsion": run.settings.repulsion,
         "profit": run.clustering.profit,
         "converged": run.clustering.converged,
+        "notes": run.method_notes,
         "truth": None,
         "clusters": _clusters(profiles, run.item_names, chosen, selection.items),
     }
@@ -72,7 +73,7 @@ def measures_table(summary: dict[str, Any]) -> Table:
         (c["cluster"], c["size"], c["size"] / summary["clustered"], c["width"], c["area"], c["height"])
         for c in summary["clusters"]
     )
-    return Table(["Cluster", "N", "Rows", "W", "S", "Height"], rows, FORMATS)
+    return Table(["Cluster", "N", "Of all", "W", "S", "Height"], rows, FORMATS)
 
 
 def classes_table(summary: dict[str, Any]) -> Table:
@@ -86,6 +87,7 @@ def lines(summary: dict[str, Any]) -> Iterator[str]:
         f"and {counted(summary['n_items'], 'item')}; "
         f"r = {summary['repulsion']:g}, profit {summary['profit']:.9g}"
     )
+    yield from map(printable, summary["notes"])
     if empty := summary["transactions"] - summary["clustered"]:
         yield f"In no cluster: {counted(empty, 'empty transaction')}."
     if not summary["converged"]:

@@ -4,7 +4,7 @@ import io
 import logging
 import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
@@ -68,6 +68,10 @@ class Page:
 
     def paragraph(self, text: str) -> None:
         self.markup(f"<p>{for_html(text)}</p>")
+
+    def bullets(self, texts: Sequence[str]) -> None:
+        if texts:
+            self.markup(f"<ul>{''.join(f'<li>{for_html(text)}</li>' for text in texts)}</ul>")
 
     def warning(self, text: str) -> None:
         self.markup(f'<p class="warning">{for_html(text)}</p>')

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mpiclope.methods.labelling import FEWEST_ROWS
 from mpiclope.readers.columns import counted, listed
 from mpiclope.report import charts
 from mpiclope.report.classes import MOST_COLUMNS
@@ -18,31 +19,35 @@ from mpiclope.run import Run
 from mpiclope.text import for_html, shorten
 
 # The page's size is bounded by these, however many clusters and items there are.
-LARGEST = 24
+SHOWN_IN_FULL = 64
+LARGEST = 24  # shown of a run with more clusters than that
+DRAWN = 32  # side by side in one figure
 HISTOGRAMS = 12
 HEAT_MAP_ITEMS = 40
 PROFILE_ITEMS = 6
 EXPORTED_ITEMS = 10
-SMALL = 5  # a cluster of fewer transactions says little
+SHORT_NAME = 16  # profiles with no longer name go three abreast
+_METHODS = {"clope": "CLOPE", "p-clope": "p-CLOPE", "rw-clope": "RW-CLOPE"}
 
 
 def page(path: Path) -> Page:
     run = Run.load(path)
     profiles = Profiles(run.histograms, len(run.codebook))
-    # A few more clusters than the limit are better shown than summed up.
-    largest = profiles.by_size[: LARGEST if run.n_clusters > LARGEST + 6 else None]
+    largest = profiles.by_size[: LARGEST if run.n_clusters > SHOWN_IN_FULL else None]
     summary = describe(run, profiles, Selection(len(largest), items=PROFILE_ITEMS))
     inputs = [Path(source.name).name for source in run.sources if source.name != "-"]
     page = Page(
-        f"Clusters of {listed(inputs, 2)}" if inputs else f"Clusters in {path.name}",
-        f"CLOPE at repulsion {run.settings.repulsion:g}, from {path.name}",
+        f"Clusters of {listed(inputs, 1 if len(inputs) > 2 else 2)}"
+        if inputs
+        else f"Clusters in {path.name}",
+        f"{_METHODS[run.settings.method]} at repulsion {run.settings.repulsion:g}, from {path.name}",
     )
     page.inputs = [source.name for source in run.sources if source.name != "-"]
     _overview(page, run, profiles, summary)
     if run.n_clusters:
-        _sizes(page, profiles, largest, summary)
-        _profiles(page, summary)
-        _heat_map(page, profiles, largest, run.item_names)
+        _sizes(page, profiles, largest[:DRAWN], summary)
+        _heat_map(page, profiles, largest[:DRAWN], run.item_names)
+        _profiles(page, summary, with_lengths=run.codebook.item_columns is None)
         _histograms(page, profiles, largest[:HISTOGRAMS], summary)
         if summary["truth"]:
             _classes(page, summary)
@@ -66,17 +71,16 @@ def _overview(page: Page, run: Run, profiles: Profiles, summary: dict[str, Any])
             "Clustering time": f"{run.fit_seconds:.3g} s",
         }
     )
-    for note in run.method_notes:
-        page.paragraph(_sentence(note))
+    page.bullets(run.method_notes)
     if not run.clustering.converged:
         page.warning("The run reached --max-passes while transactions were still moving.")
     if run.settings.n_clusters is None and run.n_clusters:
         advice = "Leave out -r to have it chosen." if run.asked.repulsion else ""
         if (share := profiles.sizes.max() / profiles.rows) >= 0.8:
             page.warning(f"One cluster holds {percent(share)} of the rows; a higher r splits it. {advice}")
-        if (share := profiles.sizes[profiles.sizes < SMALL].sum() / profiles.rows) >= 0.5:
+        if (share := profiles.sizes[profiles.sizes < FEWEST_ROWS].sum() / profiles.rows) >= 0.5:
             page.warning(
-                f"{percent(share)} of the rows are in clusters of fewer than {SMALL}; "
+                f"{percent(share)} of the rows are in clusters of fewer than {FEWEST_ROWS}; "
                 f"a lower r or -k gives larger ones. {advice}"
             )
 
@@ -86,33 +90,38 @@ def _sizes(page: Page, profiles: Profiles, largest: np.ndarray, summary: dict[st
     sentences = [f"The largest cluster holds {percent(held[0])} of the transactions."]
     if (most := int(np.searchsorted(held, 0.9)) + 1) > 1:
         sentences.append(f"It takes {most:,} of the {len(sizes):,} clusters to hold 90%.")
-    if len(small := sizes[sizes < SMALL]):
+    if len(small := sizes[sizes < FEWEST_ROWS]):
         share = percent(small.sum() / profiles.rows)
         sentences.append(
-            f"Under {SMALL} transactions: {counted(len(small), 'cluster')}, with {share} in all."
+            f"Under {FEWEST_ROWS} transactions: {counted(len(small), 'cluster')}, with {share} in all."
         )
     if empty := summary["transactions"] - profiles.rows:
         sentences.append(f"In no cluster: {counted(empty, 'empty transaction')}.")
     page.section("Sizes", " ".join(sentences))
     names = list(summary["truth"]["classes"])[:MOST_COLUMNS] if summary["truth"] else []
-    classes = {name: [cluster["classes"].get(name, 0) for cluster in summary["clusters"]] for name in names}
+    drawn = summary["clusters"][: len(largest)]
+    classes = {name: [cluster["classes"].get(name, 0) for cluster in drawn] for name in names}
     split = f", split by {summary['truth']['column']}" if names else ""
     page.figure("sizes", charts.sizes(sizes, largest, classes), f"{_which(largest, len(sizes))}{split}.")
 
 
-def _profiles(page: Page, summary: dict[str, Any]) -> None:
+def _profiles(page: Page, summary: dict[str, Any], with_lengths: bool) -> None:
     page.section(
         "Profiles",
         f"{_which(summary['clusters'], summary['n_clusters'])}, with the items that set each apart. "
         "Share is the part of the cluster that has the item. The tick on a bar is that part of the whole "
         "input, and lift is the first over the second.",
     )
-    cards = "\n".join(_card(cluster, summary["clustered"]) for cluster in summary["clusters"])
-    page.markup(f'<div class="cards">\n{cards}\n</div>')
+    clusters = summary["clusters"]
+    cards = "\n".join(_card(cluster, summary["clustered"], with_lengths) for cluster in clusters)
+    short = all(len(item["item"]) <= SHORT_NAME for cluster in clusters for item in cluster["items"])
+    page.markup(f'<div class="cards{" narrow" * short}">\n{cards}\n</div>')
 
 
-def _card(cluster: dict[str, Any], rows: int) -> str:
-    about = f"{counted(cluster['size'], 'transaction')}, {percent(cluster['size'] / rows)}"
+def _card(cluster: dict[str, Any], rows: int, with_length: bool) -> str:
+    about = counted(cluster["size"], "transaction")
+    if with_length:
+        about += f" · {cluster['area'] / cluster['size']:,.1f} items on average"
     if classes := cluster.get("classes"):
         name, count = next(iter(classes.items()))
         about += f" · {percent(count / sum(classes.values()))} {shorten(name, 24)}"
@@ -126,7 +135,8 @@ def _card(cluster: dict[str, Any], rows: int) -> str:
     )
     head = '<tr><th>Item</th><th></th><th class="number">Share</th><th class="number">Lift</th></tr>'
     body = f"<table>{head}{items}</table>" if items else "<p>No item is more common here than overall.</p>"
-    return f"<section><h3>Cluster {cluster['cluster']} <small>{for_html(about)}</small></h3>{body}</section>"
+    title = f"Cluster {cluster['cluster']} <small>{for_html(percent(cluster['size'] / rows))} of all</small>"
+    return f"<section><h3>{title}</h3><p>{for_html(about)}</p>{body}</section>"
 
 
 def _heat_map(page: Page, profiles: Profiles, largest: np.ndarray, names: list[str]) -> None:
@@ -170,6 +180,8 @@ def _classes(page: Page, summary: dict[str, Any]) -> None:
 def _convergence(page: Page, run: Run) -> None:
     passes = run.clustering.passes
     ending = "Nothing moved in the last pass." if run.clustering.converged else "It stopped at the cap."
+    if run.mixture is not None or run.settings.polish:
+        ending += f" The passes come before the {'polishing' if run.mixture is None else 'regrouping'}."
     page.section("Convergence", f"Passes: {len(passes):,}. {ending}")
     if passes:
         page.figure("convergence", charts.convergence(passes))
@@ -182,15 +194,16 @@ def _convergence(page: Page, run: Run) -> None:
 
 def _provenance(page: Page, run: Run) -> None:
     page.section("Input and settings")
-    for note in run.input_notes:
-        page.paragraph(_sentence(note))
+    page.bullets(run.input_notes)
     execution = run.execution
     page.facts(
         {
-            "Input": listed([source.name for source in run.sources], 12) or None,
+            "Input": listed([Path(name).name for name in page.inputs], 12) or None,
             "Layout": run.codebook.options.format,
-            "Options": " ".join(run.asked.options()) or "none",
-            "Chosen": " ".join(run.settings.options()) if run.settings != run.asked else None,
+            "Clustering options": " ".join(run.asked.options()) or "none",
+            "As chosen from the data": " ".join(run.settings.options())
+            if run.settings != run.asked
+            else None,
             "SHA-256 of the transactions": run.digest,
             "Finished": execution.finished,
             "Versions": ", ".join(f"{name} {version}" for name, version in execution.versions.items()),
@@ -218,7 +231,3 @@ def _which(shown: Any, n_clusters: int) -> str:
         if len(shown) == n_clusters
         else f"The {len(shown)} largest of {n_clusters:,} clusters"
     )
-
-
-def _sentence(note: str) -> str:
-    return note[:1].upper() + note[1:].removesuffix(".") + "."

@@ -11,8 +11,8 @@ from mpiclope.report.table import Table
 MOST_RANKS = 32
 PHASE_COLOURS = dict(
     zip(
-        ("score", "wait", "commit", "read", "prepare", "write", "compile", "checkpoint", "other"),
-        (*look.COLOURS, look.FAINT),
+        ("score", "wait", "commit", "read", "prepare", "write", "checkpoint", "other"),
+        (*look.COLOURS[:7], look.PALE),
         strict=True,
     )
 )
@@ -26,7 +26,9 @@ def add_timings(page: Page, execution: Execution, extra: dict[str, list[int]] | 
             "so these times say nothing about scaling."
         )
     seconds = {phase: times for phase, times in execution.seconds.items() if times.any()}
-    page.figure("timings", _phase_bars(seconds, execution.n_ranks), "Wall time by phase.")
+    # A first run's compiling would dwarf all the rest.
+    drawn = {phase: times for phase, times in seconds.items() if phase != "compile"}
+    page.figure("timings", _phase_bars(drawn, execution.n_ranks), "Wall time by phase, without compiling.")
     columns = {
         "Rank": range(execution.n_ranks),
         "Host": execution.hosts,

@@ -37,7 +37,7 @@ def test_a_run_in_the_browser(command, shop):
     ]
     assert seen.tables["cluster-classes-table"][1] == ["1", "3", "66.7%", "1", "2"]
     assert {"beer", "nuts", "tea", "67%", "all"} <= set(seen.figures["heat-map"])
-    assert "Cluster 1: height 2.7" in seen.figures["histograms"]
+    assert "Cluster 1: N = 3" in seen.figures["histograms"]
     assert "beer 100% 1.7 nuts 67% 1.1" in " ".join(seen.text.split())
     assert "In no cluster: 1 empty transaction." in seen.text
 

@@ -10,12 +10,12 @@ SHOP = """\
 2 clusters of 5 transactions and 4 items; r = 2, profit 0.5
 In no cluster: 1 empty transaction.
 
-Cluster  N   Rows  W  S  Height  Share    Lift  Item
-      1  3  60.0%  3  8     2.7   100%     1.7  beer
-                                   67%     1.1  nuts
-                                  100%     1.0  bag
-      0  2  40.0%  3  5     1.7   100%     2.5  tea
-                                  100%     1.0  bag
+Cluster  N  Of all  W  S  Height  Share    Lift  Item
+      1  3   60.0%  3  8     2.7   100%     1.7  beer
+                                    67%     1.1  nuts
+                                   100%     1.0  bag
+      0  2   40.0%  3  5     1.7   100%     2.5  tea
+                                   100%     1.0  bag
 
 Classes in class: purity 80.0% (4 of 5), ARI 0.167, NMI 0.433
 
@@ -56,8 +56,8 @@ def test_json_has_the_same_figures_in_full(command, shop):
 
 def test_thousands_of_clusters_fill_a_few_screens(command, many):
     text = command("show", many)
-    assert len(text.splitlines()) < 80 and max(map(len, text.splitlines())) < 100
-    assert "Not listed: 2,980 clusters with 2,980 transactions (99%)" in text
+    assert len(text.splitlines()) < 100 and max(map(len, text.splitlines())) < 100
+    assert "Not listed: 2,975 clusters with 2,975 transactions (99%)" in text
     assert "c0 (1), c1 (1), c7 (1)" in text
 
 
@@ -78,7 +78,7 @@ def test_choosing_clusters(command, many, options, labels):
 
 
 def test_no_items_gives_a_line_a_cluster(command, shop):
-    assert "Height\n      1  3  60.0%  3  8     2.7\n      0" in command("show", shop, "--items", 0)
+    assert "Height\n      1  3   60.0%  3  8     2.7\n      0" in command("show", shop, "--items", 0)
 
 
 def test_names_cannot_steer_the_terminal(command, store, tmp_path):
