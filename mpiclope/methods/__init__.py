@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from mpiclope import driver
 
 if TYPE_CHECKING:
+    from mpiclope.clustering import Clustering
     from mpiclope.methods.mixture import Mixture
     from mpiclope.mpi import Ranks
     from mpiclope.settings import Settings
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Outcome:
-    clustering: driver.Clustering
+    clustering: Clustering
     settings: Settings  # with what was chosen filled in: a fit with these gives the same labels
     mixture: Mixture | None = None  # what assigned the rows by likelihood; None if the profit did
     notes: tuple[str, ...] = ()  # sentences for the summary

@@ -6,6 +6,7 @@ import numpy as np
 
 from mpiclope.errors import InputError
 from mpiclope.histograms import Histograms
+from mpiclope.kernels.numbering import by_first_appearance
 from mpiclope.methods.labelling import compacted, pooled, sampled_rows
 from mpiclope.methods.likelihood import Membership, Sample
 from mpiclope.methods.mixture import Mixture, Scores
@@ -35,9 +36,8 @@ def consolidate(
     search = Regrouping(sample, rng)
     mixture = search.filled(search.best(labels[rows], n_clusters), n_clusters)
     components, _ = mixture.assign(transactions)
-    first_rows = np.unique(components[components >= 0], return_index=True)[1]
-    numbers = np.argsort(np.argsort(first_rows)).astype(np.int32)
-    return np.append(numbers, np.int32(-1))[components], replace(mixture, labels=numbers)
+    labels, in_order = by_first_appearance(components, n_clusters)
+    return labels, replace(mixture, labels=np.argsort(in_order).astype(np.int32))
 
 
 class Regrouping:
@@ -55,7 +55,7 @@ class Regrouping:
             min(steps // (2 * _MOST_STEPS), _MOST_ROUNDS),
             int(np.clip(steps // 2, 1, _MOST_STEPS)),
         )
-        start = self.grown(self.largest(labels, max(2 * n_clusters, _FEWEST_SEEDS)), n_clusters, steps)
+        start = self.grown(self.seeds(labels, 2 * n_clusters), n_clusters, steps)
         record, failures = (0, -np.inf), 0
         for _ in range(1 + rounds):
             scores = self.reassigned(self.merged(self.reassigned(start, steps), n_clusters), steps, hard=True)
@@ -70,10 +70,10 @@ class Regrouping:
         return labels
 
     @staticmethod
-    def largest(labels: np.ndarray, most: int) -> np.ndarray:
+    def seeds(labels: np.ndarray, count: int) -> np.ndarray:
         """This many of the largest clusters, and one of all other rows."""
         places = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
-        return pooled(labels, places < most)
+        return pooled(labels, places < max(count, _FEWEST_SEEDS))
 
     def grown(self, labels: np.ndarray, n_clusters: int, steps: int) -> np.ndarray:
         """Split until there are K clusters or more, or the halves no longer keep their rows."""

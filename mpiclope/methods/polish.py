@@ -1,12 +1,15 @@
 """Raises the profit past what single moves can reach: merge, split and refine until nothing helps."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
 
 from mpiclope import driver
+from mpiclope.clustering import Clustering
 from mpiclope.histograms import Histograms
+from mpiclope.kernels.rule import powers
 from mpiclope.methods.labelling import compacted
 from mpiclope.methods.polish_kernels import best_merges, best_splits
 from mpiclope.mpi import Ranks
@@ -17,12 +20,17 @@ _ROUNDING = 1e-12  # a smaller relative gain may be none, and could go round in 
 
 
 def polish(
-    ranks: Ranks, transactions: Transactions | None, settings: Settings, clustering: driver.Clustering
-) -> driver.Clustering:
+    ranks: Ranks,
+    transactions: Transactions | None,
+    settings: Settings,
+    clustering: Clustering,
+    on_round: Callable[[], None] = lambda: None,
+) -> Clustering:
     """Collective: the root merges and splits, and all refine. Each round is recorded as one more pass."""
     assert settings.repulsion is not None
     reshaping = None if transactions is None else Reshaping(transactions, settings.repulsion)
     while True:
+        on_round()
         began = perf_counter()
         start = None if reshaping is None else reshaping.improved(clustering.labels)
         if ranks.share(start is None):
@@ -39,7 +47,7 @@ class Reshaping:
 
     def __init__(self, transactions: Transactions, repulsion: float) -> None:
         self._transactions = transactions
-        self._power = np.arange(transactions.n_items + 1.0) ** repulsion
+        self._power = powers(repulsion, transactions.n_items + 1)
         # A cluster is known by the sum of its rows' numbers, so one that cannot gain is tried once.
         self._row_keys = np.random.default_rng(0).integers(2**63, size=len(transactions))
         self._unmergeable = self._unsplittable = np.empty(0, np.int64)

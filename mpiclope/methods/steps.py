@@ -1,19 +1,24 @@
 """The steps of a search in their order: choose r, fit, polish, consolidate."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from mpiclope import driver
+from mpiclope.checkpoint import Checkpoints
+from mpiclope.clustering import Clustering, Progress
 from mpiclope.errors import InputError
 from mpiclope.histograms import Histograms
-from mpiclope.methods import Outcome, choose
+from mpiclope.kernels.rule import powers
+from mpiclope.methods import Outcome
+from mpiclope.methods.choose import Choice, choose
 from mpiclope.methods.consolidate import consolidate
 from mpiclope.methods.labelling import Balance, plain_profit
 from mpiclope.methods.mixture import Mixture
 from mpiclope.methods.polish import Reshaping, polish
-from mpiclope.methods.trials import Probe, Trials
+from mpiclope.methods.trials import Trials
 from mpiclope.mpi import Ranks
 from mpiclope.settings import Settings
 from mpiclope.transactions import Transactions
@@ -27,24 +32,24 @@ def search(
 ) -> Outcome:
     """Collective. Only the main fit is checkpointed: the rest comes out the same when it is run again."""
     trials = ranks.share(ranks.on_root(lambda: _prepared(transactions, asked)))
-    settings, probe, notes = replace(asked, repulsion=asked.repulsion or _ANY_REPULSION), None, []
-    if trials is not None:
-        probe, reason = choose.choose_repulsion(ranks, trials, asked)
-        settings, notes = replace(asked, repulsion=probe.repulsion), [reason]
+    choice = None if trials is None else choose(ranks, trials, asked)
+    settings = choice.settings if choice else replace(asked, repulsion=asked.repulsion or _ANY_REPULSION)
+    notes = [choice.reason] if choice else []
 
-    clustering = driver.cluster(ranks, transactions, settings, **driver_keywords)
+    clustering = fitted = driver.cluster(ranks, transactions, settings, **driver_keywords)
     if settings.polish:
-        plain, clustering = clustering, polish(ranks, transactions, settings, clustering)
+        on_round = partial(_checkpoint, driver_keywords.get("checkpoints"), transactions, settings, fitted)
+        clustering = polish(ranks, transactions, settings, fitted, on_round)
         notes.append(
-            f"Polishing took the profit from {plain.profit:.6g} to {clustering.profit:.6g}, "
-            f"and the clusters from {len(plain.ages):,} to {len(clustering.ages):,}."
+            f"Polishing took the profit from {fitted.profit:.6g} to {clustering.profit:.6g}, "
+            f"and the clusters from {len(fitted.ages):,} to {len(clustering.ages):,}."
         )
     outcome = Outcome(clustering, settings, None, tuple(notes))
-    if trials is None and settings.n_clusters is None:
+    if choice is None and settings.n_clusters is None:
         return outcome
 
-    finished = ranks.on_root(lambda: _finished(transactions, outcome, trials, probe))
-    shared = ranks.share(finished and _relabelled(finished, np.empty(0, np.int32)))
+    finished = ranks.on_root(lambda: _finished(transactions, outcome, choice))
+    shared = ranks.share(finished and _without_labels(finished))
     return finished or shared
 
 
@@ -66,31 +71,33 @@ def _prepared(transactions: Transactions | None, settings: Settings) -> Trials |
     return Trials(transactions, settings.seed) if settings.repulsion is None and rows > 1 else None
 
 
-def _finished(
-    transactions: Transactions | None, outcome: Outcome, trials: Trials | None, probe: Probe | None
-) -> Outcome:
-    """Consolidated if that was asked for or is needed, with the held-out check if r was chosen."""
-    assert transactions is not None
-    clustering, settings, mixture, notes = outcome.clustering, outcome.settings, None, list(outcome.notes)
+def _checkpoint(
+    checkpoints: Checkpoints | None, transactions: Transactions | None, settings: Settings, fitted: Clustering
+) -> None:
+    """Collective. Keeps the finished fit, so that a signal is heeded while it is being polished."""
     assert settings.repulsion is not None
-    counts, gain, reason = [settings.n_clusters] if settings.n_clusters else [], None, ""
-    if trials is not None and probe is not None:
-        if counts:
-            gain = trials.consolidated(probe, counts)[counts[0]]
-        else:
-            counts, gain, reason = choose.plan_regrouping(trials, probe, clustering.labels)
-    if counts:
+    if checkpoints and checkpoints.due():
+        power = None if transactions is None else powers(settings.repulsion, 2 * transactions.n_items + 2)
+        by_age = np.append(fitted.ages, -1).astype(np.int32)[fitted.labels]
+        checkpoints.save(Progress(by_age, power, fitted.passes))
+
+
+def _finished(transactions: Transactions | None, outcome: Outcome, choice: Choice | None) -> Outcome:
+    """Consolidated if that was asked for or is needed, with the held-out check if r was chosen."""
+    clustering, settings, mixture, notes = outcome.clustering, outcome.settings, None, list(outcome.notes)
+    assert transactions is not None and settings.repulsion is not None
+    plan = choice.plan(clustering.labels) if choice else None
+    if counts := plan.counts if plan else [settings.n_clusters or 1]:
         labels, mixture = _first_usable(transactions, clustering.labels, counts, settings.seed)
-        count, profit = (
-            len(mixture.labels),
-            plain_profit(Histograms.of(transactions, labels), settings.repulsion),
+        count, why = len(mixture.labels), f": {plan.reason}" if plan and plan.reason else ""
+        notes.append(
+            f"Regrouped CLOPE's clusters by likelihood, from {len(clustering.ages):,} to {count:,}{why}."
         )
-        regrouped = f"Regrouped CLOPE's clusters by likelihood, from {len(clustering.ages):,} to {count:,}"
-        notes.append(f"{regrouped}: {reason}." if reason else f"{regrouped}.")
+        profit = plain_profit(Histograms.of(transactions, labels), settings.repulsion)
         clustering = replace(clustering, labels=labels, ages=np.arange(count), profit=profit)
         settings = replace(settings, n_clusters=count)
-    if trials is not None and gain is not None:
-        notes += [choose.verdict(trials, gain), f"For the same labels, pass: {' '.join(settings.options())}"]
+    if choice and plan:
+        notes += [choice.verdict(plan.gain), f"For the same labels, pass: {' '.join(settings.options())}"]
     return Outcome(clustering, settings, mixture, tuple(notes))
 
 
@@ -106,5 +113,5 @@ def _first_usable(
     return tried[0]
 
 
-def _relabelled(outcome: Outcome, labels: np.ndarray) -> Outcome:
-    return replace(outcome, clustering=replace(outcome.clustering, labels=labels))
+def _without_labels(outcome: Outcome) -> Outcome:
+    return replace(outcome, clustering=replace(outcome.clustering, labels=np.empty(0, np.int32)))

@@ -11,6 +11,7 @@ from mpiclope import driver
 from mpiclope.methods.consolidate import Regrouping
 from mpiclope.methods.labelling import FEWEST_ROWS, compacted, pooled, sampled_rows
 from mpiclope.methods.likelihood import Membership, Sample
+from mpiclope.methods.polish import polish
 from mpiclope.mpi import Ranks
 from mpiclope.settings import Settings
 from mpiclope.transactions import Transactions
@@ -39,6 +40,7 @@ class Probe(NamedTuple):
     repulsion: float
     labels: list[np.ndarray]  # of each fold's training rows
     gain: Gain
+    is_settled: bool  # its last pass moved under 1% of the rows
 
 
 class Fold(NamedTuple):
@@ -73,8 +75,10 @@ class Trials:
             )
         self.held_out_rows = sum(len(fold.held_out) for fold in self._folds)
         self.baseline = float(sum(fold.baseline().sum() for fold in self._folds) / self.held_out_rows)
+        n_rows = np.count_nonzero(transactions.lengths)
+        self.is_sample = len(rows) < int(n_rows)
         # Clusters too small to use get no credit. In a sample they look smaller still.
-        self._fewest = max(2, round(FEWEST_ROWS * len(training) / np.count_nonzero(transactions.lengths)))
+        self._fewest = max(2, round(FEWEST_ROWS * len(training) / n_rows))
         self._seed = seed
 
     @property
@@ -92,12 +96,11 @@ class Trials:
         for fold in self._folds:
             clustering = driver.cluster(Ranks(), fold.training.rows, quick)
             if settings.polish:
-                from mpiclope.methods.polish import polish
-
                 clustering = polish(Ranks(), fold.training.rows, quick, clustering)
             labels.append(clustering.labels)
         usable = [pooled(found, np.bincount(found) >= self._fewest) for found in labels]
-        return Probe(settings.repulsion, labels, self._gain(usable))
+        is_settled = clustering.passes[-1].moves < 0.01 * len(clustering.labels)
+        return Probe(settings.repulsion, labels, self._gain(usable), is_settled)
 
     def gain_of(self, labels: np.ndarray) -> Gain:
         """For labels of the whole input. It flatters them a little, as the held-out rows had a say."""
@@ -110,7 +113,7 @@ class Trials:
         for fold, labels in zip(self._folds, probe.labels, strict=True):
             search = Regrouping(fold.training, np.random.default_rng(self._seed))
             seeds = max(2 * min(counts), max(counts))
-            scores = search.reassigned(search.grown(search.largest(labels, seeds), seeds, _STEPS), _STEPS)
+            scores = search.reassigned(search.grown(search.seeds(labels, seeds), seeds, _STEPS), _STEPS)
             for step, count in zip(steps, counts, strict=True):
                 if len(np.unique(scores.best)) > count:
                     scores = search.reassigned(search.merged(scores, count), 2)
