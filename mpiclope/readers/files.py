@@ -12,7 +12,7 @@ from mpiclope.errors import InputError
 from mpiclope.readers.arff import is_arff, read_arff
 from mpiclope.readers.binary import read_parquet, read_workbook
 from mpiclope.readers.codebook import Codebook, Field, Role
-from mpiclope.readers.columns import Baskets, Table, counted, plain
+from mpiclope.readers.columns import Baskets, Table, column_names, counted, plain
 from mpiclope.readers.delimited import read_delimited
 from mpiclope.readers.items import renumbered, to_dataset, with_stored
 from mpiclope.readers.merge import stack_baskets, stack_tables
@@ -96,7 +96,7 @@ def _parse_all(
         raise InputError("standard input can be read only once")
     first, decided = _parse(names[0], options, like)
     if like is None:
-        columns = first.names if isinstance(first, Table) else first.header
+        columns = first.names if isinstance(first, Table) else column_names(first.header, len(first.header))
         named = first.named if isinstance(first, Table) else bool(columns)
         like = Codebook(decided, [], None, [Field(name, "category") for name in columns], named)
     parts = [first, *(_parse(name, replace(options, format=decided.format), like)[0] for name in names[1:])]

@@ -152,7 +152,7 @@ def _from_baskets(parsed: Table | Baskets, options: ReadOptions, known: Codebook
         baskets, fields = table_to_baskets(parsed, options, known)
     vocabulary, cells = Vocabulary(options, known), baskets.cells.deduplicated()
     starts, items, repeats = pack_baskets(baskets.starts, cells.codes, vocabulary.items(cells))
-    named = parsed.named if isinstance(parsed, Table) else parsed.beside.named
+    named = parsed.named if isinstance(parsed, Table) else parsed.beside.named or bool(parsed.header)
     codebook = (
         Codebook(options, vocabulary.values, None, fields, named)
         if known is None

@@ -86,7 +86,7 @@ def split_off_fields(
             raise InputError(f"there is no column {options.columns[0]!r}: the input is baskets alone")
         return baskets, []
     lengths, notes = np.diff(baskets.starts), list(baskets.notes)
-    width = max(int(lengths.max(initial=0)), len(baskets.header)) if options.columns else 1
+    width = max(int(lengths.max(initial=0)) if options.columns else 1, len(baskets.header))
     names = column_names(baskets.header, width)
     roles = given_roles(names, options)
     if known is not None and not roles and known.options.format == "baskets":
@@ -96,14 +96,14 @@ def split_off_fields(
         notes.append(_key_note(names[0]))
     roles = {at: role for at, role in roles.items() if role != "category"}
     if not roles:
-        return baskets, []
+        return baskets, [Field(name, "item") for name in names if baskets.header]
     is_item = np.ones(len(baskets.cells), bool)
     for at in roles:
         is_item[baskets.starts[:-1][lengths > at] + at] = False
     beside = Table([baskets.field(at, names[at]) for at in roles], bool(baskets.header))
     kept = baskets.keeping(is_item)
     items = set(kept.cells.texts())
-    fields = [Field(name, "item") for name in names[: max(roles) + 1]]
+    fields = [Field(name, "item") for name in names[: max(max(roles) + 1, len(baskets.header))]]
     for (at, role), column in zip(roles.items(), beside.columns, strict=True):
         fields[at] = Field(names[at], role, like_items=_mostly_among(column, items))
     return replace(kept, beside=beside, notes=notes), fields

@@ -69,7 +69,12 @@ def plan(
 
     def is_header(at: int) -> bool | None:
         if layout == "baskets":
-            return names_slots(rows[at], rows[at + 1 :], options)
+            is_stored = (
+                like is not None
+                and like.named
+                and column_names(rows[at], len(rows[at])) == like.column_names[: len(rows[at])]
+            )
+            return is_stored or names_slots(rows[at], rows[at + 1 :], options)
         filled, below = (sum(map(bool, row)) for row in (rows[at], rows[suspects]))
         is_whole = (
             len(rows[at]) >= width - 1

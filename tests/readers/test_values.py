@@ -164,6 +164,8 @@ def test_new_baskets_are_read_as_the_fitted_ones(read):
     known = read(as_csv([["ab"[n % 2], *row] for n, row in enumerate(baskets())]), truth=1).codebook
     assert sets_of(read("a,whole milk\n", known=known)) == [{"whole milk"}]
     assert sets_of(read("whole milk\n", suffix="", known=known)) == [{"whole milk"}]
+    known = read("a,b\nc\na,c\n", header=True).codebook
+    assert sets_of(read("a,b\nc\n", "a,b\na\n", known=known)) == [{"c"}, {"a"}]
     known = read("k,i\n1,a\n1,b\n", basket=1, item=2).codebook
     assert sets_of(read("i,k\nb,5\na,6\n", known=known)) == [{"b"}, {"a"}]
     assert sets_of(read("b,a\n", known=known, format="baskets")) == [{"a", "b"}]
