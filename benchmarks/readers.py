@@ -56,11 +56,19 @@ class Inputs:
     def csv_gzipped(self) -> Case:
         return self._csv(self._generated("shoppers", "shoppers.csv.gz"))
 
-    def csv_long(self) -> Case:
-        baskets = generate.baskets(self.rows // 7)
+    def csv_long_of_3_columns(self) -> Case:
+        return self._long({})
+
+    def csv_long_of_8_columns(self) -> Case:
+        shoppers = self._shoppers()
+        prices = np.random.default_rng(0).lognormal(1, 1, self.rows).round(2)
+        return self._long({"price": prices} | {name: shoppers[name] for name in shoppers.column_names[1:5]})
+
+    def _long(self, more: dict[str, object]) -> Case:
+        baskets = generate.baskets(self.rows // 6)
         keys = np.repeat(np.arange(len(baskets)), baskets.lengths)[: self.rows]
         products = [f"product {item}" for item in baskets.items[: self.rows]]
-        table = pa.table({"invoice": keys, "product": products, "quantity": keys % 7})
+        table = pa.table({"invoice": keys, "product": products, "quantity": keys % 7} | more)
         csv.write_csv(table, path := self.folder / "long.csv")
         options = ReadOptions(basket="invoice", item="product")
         return len(keys), lambda: read_files([path], options), "pyarrow.csv", lambda: csv.read_csv(path)

@@ -86,7 +86,7 @@ def read_arff(text: Text, options: ReadOptions, like: Codebook | None) -> tuple[
         return Table(columns, True, ["sparse ARFF"]), options
     names = [attribute.name for attribute in attributes]
     roles = given_roles(names, options)
-    stored = {field.name for field in like.fields if field.role in _ASIDE} if like else set()
+    stored = set() if like is None else {field.name for field in like.fields if field.role in _ASIDE}
     aside = [at for at, name in enumerate(names) if name in stored or roles.get(at) in _ASIDE]
     truth, ignore, id_ = ([names[at] for at in roles if roles[at] == role] for role in _ASIDE)
     by_name = replace(

@@ -19,6 +19,7 @@ from mpiclope.readers.streams import MAX_FIELD, Block
 CODED = pa.dictionary(pa.int32(), pa.large_string())  # for cells that recur
 PLAIN = pa.large_string()
 MEASURE = pa.float64()
+UNUSED = pa.null()  # its cells are not converted, and all read as missing
 
 _ROW_END = "\0"  # `streams` refuses it in the text itself
 _LONG_FIELD = f"a field over the limit of {MAX_FIELD >> 20} MB, or a quote that is left open"
@@ -88,16 +89,20 @@ def _columns(
     **syntax: object,
 ) -> list[Column]:
     names = list(map(str, range(len(types))))
+    wanted = {name: kind for name, kind in zip(names, types, strict=True) if kind != UNUSED}
     table = arrow_csv.read_csv(
         pa.py_buffer(block.data),
         arrow_csv.ReadOptions(use_threads=False, block_size=len(block.data) + 1, column_names=names),
         arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, **syntax),
         arrow_csv.ConvertOptions(
-            column_types=dict(zip(names, types, strict=True)), null_values=list(markers), check_utf8=False
+            column_types=wanted, include_columns=list(wanted), null_values=list(markers), check_utf8=False
         ),
     )
-    arrays = (cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks() for cells in table.columns)
-    return [_column(cells, block, separator) for cells in arrays] if len(table) else []
+    if not len(table):
+        return []
+    table = table.combine_chunks()
+    unused = Column("", np.full(len(table), -1, np.int8), text_array([]))
+    return [_column(table[name].chunk(0), block, separator) if name in wanted else unused for name in names]
 
 
 def _column(cells: pa.Array, block: Block, separator: str) -> Column:

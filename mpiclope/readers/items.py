@@ -13,6 +13,7 @@ from mpiclope.readers.numbers import bin_names, decimal_mark, value_numbers, wor
 from mpiclope.readers.options import ReadOptions, flag_of
 from mpiclope.readers.packing import drop_unseen, pack_baskets, pack_table
 from mpiclope.readers.reshape import long_to_baskets, split_off_fields, table_to_baskets
+from mpiclope.readers.resources import in_threads
 from mpiclope.readers.roles import choose_fields, given_roles, stored_columns
 from mpiclope.readers.vocabulary import Vocabulary, classes, identifier
 from mpiclope.transactions import Transactions
@@ -90,18 +91,19 @@ def _from_table(table: Table, options: ReadOptions, known: Codebook | None) -> D
     else:
         fields, notes, columns = list(known.fields), [], stored_columns(table, known)
     vocabulary = Vocabulary(options, known)
+    pairs = {at: (fields[at], column) for at, column in enumerate(columns) if column is not None}
+    beside = [(field.role, column) for field, column in pairs.values()]
+    used = [at for at in pairs if fields[at].role in ("category", "numeric")]
     codes, items = [], []
-    for at, (field, column) in enumerate(zip(fields, columns, strict=True)):
-        if column is not None and field.role in ("category", "numeric"):
-            is_cut = field.role == "numeric"
-            cells = _binned(column, field, options) if is_cut else column.deduplicated()
-            codes.append(cells.codes)
-            items.append(vocabulary.items(cells, at, options.missing == "item", in_order=is_cut))
+    for at, cells in zip(
+        used, in_threads(lambda at: _values(*pairs[at], options), used, len(table)), strict=True
+    ):
+        codes.append(cells.codes)
+        items.append(
+            vocabulary.items(cells, at, options.missing == "item", in_order=fields[at].role == "numeric")
+        )
     item_columns = np.array(vocabulary.columns, np.int32)
     codebook = Codebook(options, vocabulary.values, item_columns, fields, table.named)
-    beside = [
-        (field.role, column) for field, column in zip(fields, columns, strict=True) if column is not None
-    ]
     if known is not None:
         codebook, beside = _grown(known, vocabulary), _with_asked_roles(beside, table, options)
     return Dataset(
@@ -126,8 +128,10 @@ def _with_asked_roles(
     ]
 
 
-def _binned(column: Column, field: Field, options: ReadOptions) -> Column:
-    """Numbers give way to their bins. Words, such as `NA`, stay values of their own."""
+def _values(field: Field, column: Column, options: ReadOptions) -> Column:
+    """In a numeric column, numbers give way to their bins. Words, such as `NA`, stay values of their own."""
+    if field.role != "numeric":
+        return column.deduplicated()
     numbers = value_numbers(column, decimal_mark(column, options, field.decimal), options)
     words = words_among(column, numbers)
     texts = [*bin_names(field.edges), *(words.texts() if column.is_text else [""] * len(words.values))]

@@ -30,7 +30,7 @@ def pack_table(codes: Sequence[np.ndarray], items: Sequence[np.ndarray]) -> tupl
         return cells.compress(cells >= 0)
 
     packed, end = np.empty(rows * width, np.int32), 0  # pages that are never written cost no memory
-    for present in (in_threads if rows > step else map)(gather, range(0, rows, step)):
+    for present in in_threads(gather, range(0, rows, step), rows):
         packed[end : end + len(present)] = present
         end += len(present)
     packed.resize(end, refcheck=False)

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from mpiclope.dataset import Dataset
 from mpiclope.errors import InputError
-from mpiclope.readers.arrays import number_values, starts_of, text_array
+from mpiclope.readers.arrays import number_values, starts_of, text_array, to_numpy
 from mpiclope.readers.codebook import Codebook
 from mpiclope.readers.columns import Baskets, Column, Table, as_text, column_names
 from mpiclope.readers.items import renumbered, to_dataset, with_stored
@@ -20,8 +20,6 @@ from mpiclope.readers.merge import from_arrow, from_arrow_table, from_numbers
 from mpiclope.readers.options import NO_OPTIONS, ReadOptions
 from mpiclope.readers.resources import in_threads
 from mpiclope.readers.sparse import read_sparse
-
-_TALL = 200_000  # rows that repay starting threads, and the import of pandas that `pa.array` makes
 
 
 def read_python(
@@ -125,20 +123,28 @@ def _from_matrix(matrix: np.ndarray) -> Table:
     for at in range(0, len(matrix), 512):
         columns[:, at : at + 512] = matrix[at : at + 512].T
     pairs = zip(column_names([], len(columns)), columns, strict=True)
-    each = in_threads if len(matrix) > _TALL else map
-    return _table(list(each(lambda pair: _from_array(*pair), pairs)), False)
+    return _table(list(in_threads(lambda pair: _from_array(*pair), pairs, len(matrix))), False)
 
 
 def _from_array(name: str, cells: np.ndarray) -> Column:
+    cells = np.ascontiguousarray(cells)
     if cells.dtype.kind == "c":
         raise InputError("Complex data not supported")
     if cells.dtype.kind in "iuf":
         return from_numbers(name, cells)
     if cells.dtype.kind == "b":
         return Column(name, cells.astype(np.int8), text_array(["False", "True"])).take(slice(None))
-    if cells.dtype.kind == "U" and len(cells) > _TALL:
-        return from_arrow(name, pa.array(cells))
+    if cells.dtype.kind == "U" and len(cells) and (codes := cells.view(np.uint32)).max() < 128:
+        return _from_ascii(name, codes.astype(np.uint8).reshape(len(cells), -1))
     return _from_objects(name, cells.tolist())
+
+
+def _from_ascii(name: str, letters: np.ndarray) -> Column:
+    """Rows of letters that are padded with NULs."""
+    cells = pa.Array.from_buffers(pa.binary(letters.shape[1]), len(letters), [None, pa.py_buffer(letters)])
+    encoded = cells.dictionary_encode()
+    texts = [value.rstrip(b"\0").decode() for value in encoded.dictionary.to_pylist()]
+    return Column(name, to_numpy(encoded.indices), text_array(texts))
 
 
 def _from_objects(name: str, cells: list[Any]) -> Column:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from mpiclope.errors import InputError
-from mpiclope.readers.blocks import CODED, MEASURE, PLAIN, parse_columns, parse_rows, wrong_width
+from mpiclope.readers.blocks import CODED, MEASURE, PLAIN, UNUSED, parse_columns, parse_rows, wrong_width
 from mpiclope.readers.codebook import Codebook
 from mpiclope.readers.columns import Baskets, Column, Table, column_names, counted, find_columns
 from mpiclope.readers.layout import Row, Rows, usual_width
@@ -18,6 +18,7 @@ from mpiclope.readers.merge import stack_baskets, stack_columns
 from mpiclope.readers.numbers import is_number
 from mpiclope.readers.options import ReadOptions
 from mpiclope.readers.resources import in_threads
+from mpiclope.readers.roles import given_roles
 from mpiclope.readers.streams import BLOCK, Block, Text
 
 MAX_COLUMNS = 100_000
@@ -65,15 +66,19 @@ def read_columns(text: Text, header: Row, sample: Rows, options: ReadOptions, li
         table = _parse_table(text, _column_types(names, sample, options, like), needed, options)
     columns = [replace(column, name=name) for column, name in zip(table.columns, names, strict=True)]
 
+    headings = [
+        name if len(column.values) else ""
+        for name, column in zip([*header, *[""] * width], columns, strict=False)
+    ]
     strays = {
         "empty row": _rows_holding(columns, [""] * width),
-        "repeated header": _rows_holding(columns, [*header, *[""] * width][:width]) if header else [],
+        "repeated header": _rows_holding(columns, headings) if header else [],
         "row of totals": [len(table) - 1] if header and _ends_in_totals(columns) else [],
     }
     if dropped := [row for rows in strays.values() for row in rows]:
         kept = np.delete(np.arange(len(table)), dropped)
         columns = [column.take(kept) for column in columns]
-    fewest = needed if header else len(like.fields) if like else 1
+    fewest = needed if header or options.basket else 1 if like is None else len(like.fields)
     while len(columns) > max(fewest, 1) and len(columns[-1].values) < 3 and not any(columns[-1].texts()):
         columns.pop()  # a separator ends every line
     notes = [note for what, rows in strays.items() for note in _skipped(len(rows), what)]
@@ -99,8 +104,8 @@ def _parse_table(text: Text, types: Sequence[pa.DataType], needed: int, options:
         while pieces:
             yield pieces.pop(0)
 
-    stack = in_threads if len(pieces[0]) > 1 else map
-    return Table(list(stack(stack_columns, released())), False, _skipped(blank, "blank line"))
+    rows = sum(map(len, pieces[0]))
+    return Table(list(in_threads(stack_columns, released(), rows)), False, _skipped(blank, "blank line"))
 
 
 def _column_types(names: Row, sample: Rows, options: ReadOptions, like: Codebook | None) -> list[pa.DataType]:
@@ -114,15 +119,27 @@ def _column_types(names: Row, sample: Rows, options: ReadOptions, like: Codebook
         may_cut &= {at for at, field in enumerate(like.fields) if is_alike and field.role == "numeric"}
     types = [CODED] * len(names)
     rows = [row for row in sample if len(row) >= len(names)]
+    unused = _unused(names, options, like)
     for at, cells in enumerate(islice(zip(*rows, strict=False), len(names))):
         values = set(cells) - options.markers
-        if len(values) > max(100, 0.9 * len(cells)):
+        if at in unused:
+            types[at] = UNUSED
+        elif len(values) > max(100, 0.9 * len(cells)):
             joined = " ".join(values) + " "
             is_measure = (
                 options.decimal != "," and _DECIMALS.fullmatch(joined) and re.search(r"\.0*[1-9]", joined)
             )
             types[at] = MEASURE if is_measure and at in may_cut else PLAIN
     return types
+
+
+def _unused(names: Row, options: ReadOptions, like: Codebook | None) -> set[int]:
+    """A till export has many columns, and the long format needs two."""
+    if options.basket is None:
+        return set()
+    stored = () if like is None else like.fields
+    carried = {field.name for field in stored if field.role in ("truth", "id")}
+    return {at for at, name in enumerate(names) if name not in carried} - given_roles(names, options).keys()
 
 
 def _as_table(rows: Baskets, width: int) -> Table:

@@ -29,11 +29,13 @@ def long_to_baskets(
     key_at, item_at = (next(at for at in roles if roles[at] == role) for role in ("basket", "item"))
     key = classes(table.columns[key_at], options)
     rows = np.flatnonzero(key.codes >= 0)
+    keys = key.codes[rows].astype(np.intp)
     firsts = np.full(len(key.values), len(table))
-    np.minimum.at(firsts, key.codes[rows], rows)
+    np.minimum.at(firsts, keys, rows)
     # Sorting by a basket's first row puts the baskets in order of first appearance.
-    order = np.sort(firsts[key.codes[rows]] * len(table) + rows) % len(table)
-    lengths = np.bincount(key.codes[rows], minlength=len(firsts))[np.argsort(firsts)]
+    heads = firsts.take(keys)
+    order = rows if (heads[1:] >= heads[:-1]).all() else np.sort(heads * len(table) + rows) % len(table)
+    lengths = np.bincount(keys, minlength=len(firsts))[np.argsort(firsts)]
     firsts.sort()
     carried = [table.columns[at] for at in roles if roles[at] in ("truth", "id")]
     notes = [*table.notes, f"baskets by {shown(key.name)}, of {shown(table.names[item_at])}"]

@@ -13,11 +13,15 @@ import pyarrow as pa
 T = TypeVar("T")
 R = TypeVar("R")
 
+TALL = 100_000
 MOST_THREADS = 4  # each holds a parsed block of ten times its text, and more would wait for the GIL
 
 
-def in_threads(work: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:
-    """`map`, taking few tasks ahead. Arrow and NumPy free the GIL."""
+def in_threads(work: Callable[[T], R], tasks: Iterable[T], rows: int = TALL) -> Iterator[R]:
+    """`map`, taking few tasks ahead, if so many rows repay threads. Arrow and NumPy free the GIL."""
+    if rows < TALL:
+        yield from map(work, tasks)
+        return
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = min(cores, MOST_THREADS)
     running: deque[Future[R]] = deque()

@@ -11,6 +11,7 @@ from mpiclope.readers.codebook import Codebook, Field, Role
 from mpiclope.readers.columns import Column, Table, as_text, counted, find_columns, listed, plain, shown
 from mpiclope.readers.numbers import decimal_mark, is_number, quantile_edges, sample_texts, value_numbers
 from mpiclope.readers.options import DEFAULT_BINS, ReadOptions
+from mpiclope.readers.resources import in_threads
 
 NEARLY_ALL = 0.95
 FEWEST_ROWS = 20  # in fewer, distinct values are no sign of an identifier
@@ -50,7 +51,11 @@ def given_roles(names: Sequence[str], options: ReadOptions) -> dict[int, Role]:
 def choose_fields(table: Table, options: ReadOptions) -> tuple[list[Field], list[str]]:
     """A field for each column of a table, and notes on the choices that the user did not make."""
     given = given_roles(table.names, options)
-    fields = [_field(column, given.get(at), at == 0, options) for at, column in enumerate(table.columns)]
+
+    def choose(at: int) -> Field:
+        return _field(table.columns[at], given.get(at), at == 0, options)
+
+    fields = list(in_threads(choose, range(len(table.columns)), len(table)))
     guessed = [at for at in range(len(fields)) if at not in given]
     if not any(field.role in _CLUSTERED for field in fields):
         if not guessed:

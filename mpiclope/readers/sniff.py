@@ -46,10 +46,10 @@ def find_separator(lines: Sequence[str], name: str, like: Codebook | None) -> st
         scores[mark] = (round(cut, 2), width > 1 and regular > 0.9, mark in "\t;", width)
     best = max(scores, key=scores.__getitem__, default=" ")
     cut = scores[best][0] if scores else 0
-    if like and like.options.separator and cut < 0.5:
-        return like.options.separator
     if best in " \t" and re.fullmatch(r"[-\d\s]*", text[len(text) // 2 :]) and re.search(r"\d +\d", text):
         return " "  # FIMI, under any name
+    if like is not None and like.options.separator and cut < 0.5:
+        return like.options.separator
     suffix = re.search(r"\.(csv|tsv|tab)(\.\w+)?$", name.lower())
     if cut >= (0.05 if best == "," else 0.2) or (" " not in text and not suffix):
         return best

@@ -13,7 +13,7 @@ from reading import as_csv, baskets, cells_of, padded, sets_of, survey
 from scipy import sparse
 
 from mpiclope.errors import InputError
-from mpiclope.readers import python
+from mpiclope.readers import resources
 from mpiclope.readers.options import ReadOptions
 from mpiclope.readers.python import read_python
 
@@ -38,10 +38,10 @@ TABLES = {
 
 
 @pytest.mark.parametrize("kind", TABLES)
-@pytest.mark.parametrize("tall", [1, 10**6])
-def test_every_kind_of_table_reads_as_its_file(read, monkeypatch, kind, tall):
-    monkeypatch.setattr(python, "_TALL", tall)
-    expected, dataset = read(TEXT), read_python(TABLES[kind]())
+def test_every_kind_of_table_reads_as_its_file(read, monkeypatch, kind):
+    expected = read(TEXT)
+    monkeypatch.setattr(resources, "TALL", 1)
+    dataset = read_python(TABLES[kind]())
     assert (dataset.digest, dataset.codebook.values) == (expected.digest, expected.codebook.values)
     assert cells_of(dataset.identifiers[0]) == list(FRAME["Person"])
     assert read_python(TABLES[kind](), known=expected.codebook).digest == expected.digest

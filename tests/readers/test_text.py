@@ -195,7 +195,12 @@ def test_several_files_are_one_input(read):
     dataset = read(as_csv([header, *rows[:20]]), as_csv(backwards, ";"), as_csv(rows[40:]))
     assert dataset.digest == read(as_csv(survey())).digest
     assert len(dataset.sources) == 3
-    assert sets_of(read("a,b\nb\nb,c,a\n", "whole milk\n")) == [set("ab"), {"b"}, set("abc"), {"whole milk"}]
+    assert sets_of(read("a,b\nb\nb,c,a\n", "whole milk\n", suffix="")) == [
+        set("ab"),
+        {"b"},
+        set("abc"),
+        {"whole milk"},
+    ]
     with pytest.raises(InputError, match=r"lacks columns .* Spend"):
         read(as_csv(survey()), as_csv(row[:3] for row in survey()))
 
