@@ -49,6 +49,7 @@ def slurm():
             yield inside
         finally:
             subprocess.run([CLUSTER, "stop"], env=env, check=True)
+            print(*(log.read_text() for log in Path(folder).glob("slurm*.log")))
 
 
 @pytest.fixture
@@ -144,6 +145,7 @@ def test_a_fit_checkpoints_and_requeues_itself(slurm, submit):
     slurm("scancel", "--signal=USR1", job)  # what the time limit's warning sends
     wait_until(lambda: slurm("squeue", "--noheader", "--format=%T", "--job", job).strip() == "PENDING")
     assert not Path("run.h5").exists()
+    time.sleep(2)  # slurmd may refuse a job that returns within the second in which it ended
     slurm("scontrol", "update", f"job={job}", "StartTime=now")  # a requeued job would wait two minutes
 
     record = ending(slurm, job)
@@ -152,6 +154,15 @@ def test_a_fit_checkpoints_and_requeues_itself(slurm, submit):
     unbroken = driver.cluster(Ranks(), generate.letters(8000), Settings(repulsion=3))
     with h5py.File("run.h5") as run:
         assert np.array_equal(run["labels"], unbroken.labels)
+
+
+def test_one_command_submits_the_lot(slurm, submit):
+    jobs = submit(ranks="1")
+    assert f"afterany:{jobs['study']}" in slurm("scontrol", "show", "job", jobs["report"])
+    slurm("scancel", jobs["report"], jobs["study"])
+    assert ending(slurm, jobs["fit"])["JobState"] == "COMPLETED", logs()
+    with h5py.File(f"run-{jobs['fit']}.h5") as run:
+        assert len(run["labels"]) == 100_000
 
 
 def test_a_fit_that_fails_is_not_requeued(slurm, submit):
