@@ -1,11 +1,12 @@
 """Repeats the RW-CLOPE paper's comparison, and writes its tables and plots.
 
-mpiexec -n 2 python -m benchmarks.rw_clope [--data FOLDER] [-o FOLDER] [--most-blocks P]
+mpiexec -n 2 python -m benchmarks.rw_clope [--only timings | comparison] [--data FOLDER] [-o FOLDER] [--most-blocks P]
 """
 
 import argparse
 import itertools
 import math
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
@@ -95,17 +96,24 @@ def compare(ranks: Ranks, folder: Path, most_blocks: int) -> list[Fit]:
 
 
 def time_census(ranks: Ranks) -> Table:
-    """Collective: each method on all ranks."""
+    """Collective: each method on the root alone, and on all ranks."""
     transactions = generate.census_like(TIMED_ROWS) if ranks.is_root else None
+
+    def timed(group: Ranks, settings: Settings) -> tuple[int, int, float]:
+        methods.warm_up(group, transactions, settings)
+        began = perf_counter()
+        found = methods.search(group, transactions, settings).clustering
+        return len(found.ages), len(found.passes), perf_counter() - began
+
     rows = []
     for blocks, method in itertools.product(TIMED_BLOCKS, METHODS):
         settings = settings_of(method, blocks, HEADLINE[0])
-        methods.warm_up(ranks, transactions, settings)
-        began = perf_counter()
-        found = methods.search(ranks, transactions, settings).clustering
-        seconds = round(perf_counter() - began, 2)
-        rows.append([method, math.factorial(blocks), ranks.size, len(found.ages), len(found.passes), seconds])
-    return Table(["Method", "D", "Ranks", "Clusters", "Passes", "Seconds"], rows)
+        *counts, seconds = timed(ranks, settings)
+        alone = ranks.share(ranks.on_root(partial(timed, Ranks(), settings)))[-1]
+        figures = (round(figure, 2) for figure in (alone, seconds, alone / seconds))
+        rows.append([method, math.factorial(blocks), *counts, *figures])
+    times = ["Seconds, 1 rank", f"Seconds, {ranks.size} ranks", "Speed-up"]
+    return Table(["Census-like", "D", "Clusters", "Passes", *times], rows)
 
 
 def plot(fits: list[Fit], path: Path) -> None:
@@ -143,28 +151,32 @@ def plot(fits: list[Fit], path: Path) -> None:
     figure.savefig(path, metadata={"Date": None}, facecolor="white")
 
 
+def write_comparison(fits: list[Fit], folder: Path) -> None:
+    rounded = [[float(f"{cell:.6g}") if isinstance(cell, float) else cell for cell in fit] for fit in fits]
+    Table(Fit._fields, rounded).write_csv(folder / "fits.csv")
+    for name in INPUTS:
+        plot([fit for fit in fits if fit.data == name], folder / f"{name}.svg")
+    repulsion, orders = HEADLINE
+    shown = [fit for fit in fits if fit.orders == orders or fit.method == "CLOPE"]
+    print_table(Fit._fields, [fit for fit in shown if fit.repulsion == repulsion])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=("timings", "comparison"))
     parser.add_argument("--data", type=Path, default=DATA, help="the folder of public data sets")
     parser.add_argument("-o", "--output", type=Path, default=RESULTS)
     parser.add_argument("--most-blocks", type=int, default=6, help="D goes up to its factorial")
     args, ranks = parser.parse_args(), world()
     with ranks.abort_on_failure():
-        timings, fits = time_census(ranks), compare(ranks, args.data, args.most_blocks)
-    if ranks.is_root:
-        args.output.mkdir(parents=True, exist_ok=True)
-        timings.write_csv(args.output / "timings.csv")
-        rounded = [
-            [float(f"{cell:.6g}") if isinstance(cell, float) else cell for cell in fit] for fit in fits
-        ]
-        Table(Fit._fields, rounded).write_csv(args.output / "fits.csv")
-        for name in INPUTS:
-            plot([fit for fit in fits if fit.data == name], args.output / f"{name}.svg")
-        print_table(timings.header, timings.rows)
-        at_headline = [fit for fit in fits if fit.repulsion == HEADLINE[0]]
-        print_table(
-            Fit._fields, [fit for fit in at_headline if fit.orders == HEADLINE[1] or fit.method == "CLOPE"]
-        )
+        ranks.on_root(lambda: args.output.mkdir(parents=True, exist_ok=True))
+        if args.only != "comparison":
+            timings = time_census(ranks)
+            ranks.on_root(lambda: timings.write_csv(args.output / "timings.csv"))
+            ranks.on_root(lambda: print_table(timings.header, timings.rows))
+        if args.only != "timings":
+            fits = compare(ranks, args.data, args.most_blocks)
+            ranks.on_root(lambda: write_comparison(fits, args.output))
 
 
 if __name__ == "__main__":

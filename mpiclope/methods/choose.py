@@ -16,12 +16,14 @@ Number = TypeVar("Number", int, float)
 CLUSTER_COUNTS = (64, 56, 48, 40, 36, 32, 28, 24, 22, 20, 18, *range(16, 1, -1))
 # CLOPE's own clusters stand unless regrouping gains a tenth more, or as much with a third fewer clusters.
 _GAIN_SHARE, _COUNT_SHARE = 0.9, 2 / 3
+_MOST_CLUSTERS = 500  # to regroup into unasked, since each row is scored against every one
 
 
 class Plan(NamedTuple):
     counts: list[int]  # numbers of clusters to regroup into, the preferred first; none keeps CLOPE's
     gain: Gain
     reason: str = ""
+    subject: str = "Such clusters"  # that the gain was measured on
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Choice:
         if sizes.sum() < 2 * FEWEST_ROWS or not self.gains:  # no two clusters could be of use
             return Plan([], own)
         counts = as_good_as_any(self.gains)
-        gain, large = self.gains[counts[0]], int(np.sum(sizes >= FEWEST_ROWS))
+        gain, large = self.gains[counts[0]], min(int(np.sum(sizes >= FEWEST_ROWS)), _MOST_CLUSTERS)
         is_better = own.is_clear and own.bits > gain.bits + gain.error
         if not balance.is_usable:
             reason = (
@@ -59,17 +61,19 @@ class Choice:
             reason = "on a sample they were slow to settle"
         else:
             return Plan([], own)
-        # There may be more groups than a sample can show.
-        return Plan([large], own, reason) if is_better and large > counts[0] else Plan(counts, gain, reason)
+        if is_better and large > counts[0]:  # more groups than a sample can show
+            return Plan([large], own, reason, "Before regrouping, such clusters")
+        return Plan(counts, gain, reason)
 
-    def verdict(self, gain: Gain) -> str:
+    def verdict(self, plan: Plan) -> str:
+        gain = plan.gain
         figures = (
             f"they save {gain.bits:.2f} +/- {gain.error:.2f} of {self.trials.baseline:.1f} bits a row, "
             f"on {self.trials.held_out_rows:,} rows"
         )
         if gain.is_clear:
-            return f"Such clusters predict held-out rows better than one cluster does: {figures}."
-        return f"Such clusters do NOT predict held-out rows better than one cluster does: {figures}."
+            return f"{plan.subject} predict held-out rows better than one cluster does: {figures}."
+        return f"{plan.subject} do NOT predict held-out rows better than one cluster does: {figures}."
 
 
 def choose(ranks: Ranks, trials: Trials, asked: Settings) -> Choice:

@@ -18,7 +18,8 @@ _SAMPLE_ROWS_PER_CLUSTER = 30
 _FEWEST_SEEDS = 32  # of CLOPE's clusters; fewer would leave much of a small K's data in the pooled rest
 _MOST_STEPS = 10
 _MOST_ROUNDS = 6
-_WORK = 2e9  # items times clusters, over all steps: what limits the search when K is large
+_WORK = 1.5e9  # additions over all steps, which is what limits the search when K is large
+_ITEM_WORK = 16  # what a step costs for each item, beside one addition a cluster
 
 
 def consolidate(
@@ -50,7 +51,7 @@ class Regrouping:
 
     def best(self, labels: np.ndarray, n_clusters: int) -> np.ndarray:
         """Merge down to K. Then, while it helps, split every cluster and merge down again."""
-        steps = int(_WORK / (len(self.sample.rows.items) * 2 * n_clusters))
+        steps = int(_WORK / (len(self.sample.rows.items) * (2 * n_clusters + _ITEM_WORK)))
         rounds, steps = (
             min(steps // (2 * _MOST_STEPS), _MOST_ROUNDS),
             int(np.clip(steps // 2, 1, _MOST_STEPS)),

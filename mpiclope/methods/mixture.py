@@ -15,7 +15,7 @@ class Scores(NamedTuple):
     second: np.ndarray  # int32: the runner-up
     top: np.ndarray  # the score of the best
     next_best: np.ndarray
-    total: np.ndarray  # the sum of every component's likelihood, over the best one's
+    total: np.ndarray  # the sum of every component's likelihood, over the best one's, if `summed`
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Mixture:
 
     def assign(self, transactions: Transactions) -> tuple[np.ndarray, np.ndarray]:
         """Each row's likeliest cluster (int32) and its probability; -1 and NaN with no item of the fit."""
-        scores = self.score(transactions)
+        scores = self.score(transactions, summed=True)
         known = transactions.lengths > 0
         items = transactions.items
         if len(items) and not 0 <= items.min() <= items.max() < len(self.starts) - 1:
@@ -43,11 +43,12 @@ class Mixture:
             known = np.diff(seen[transactions.starts]) > 0
         return np.where(known, self.labels[scores.best], -1), np.where(known, 1 / scores.total, np.nan)
 
-    def score(self, transactions: Transactions) -> Scores:
+    def score(self, transactions: Transactions, *, summed: bool = False) -> Scores:
         from mpiclope.methods.mixture_kernels import score_rows  # reading a run does not load numba
 
         best, second = np.empty((2, len(transactions)), np.int32)
-        results, scratch = np.empty((3, len(transactions))), np.empty(len(self.labels))
+        results = np.empty((3, len(transactions)))
+        scratch = np.empty(transactions.lengths.max(initial=0), np.int64), np.empty(len(self.labels))
         model = self.starts, self.components, self.weights, self.per_row, self.per_item
-        score_rows(transactions.starts, transactions.items, *model, scratch, best, second, results)
+        score_rows(transactions.starts, transactions.items, *model, summed, *scratch, best, second, results)
         return Scores(best, second, *results)

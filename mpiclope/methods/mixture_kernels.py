@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from mpiclope.jit import lean_kernel
+from mpiclope.jit import inline, lean_kernel
+from mpiclope.kernels.bits import unsigned
 
 _NEGLIGIBLE = -16.0  # a log-likelihood this far below the best adds nothing to their sum
 
@@ -51,31 +52,33 @@ def score_rows(
     weights: np.ndarray,
     per_row: np.ndarray,
     per_item: np.ndarray,
+    summed: bool,
+    full: np.ndarray,
     scores: np.ndarray,
     best: np.ndarray,
     second: np.ndarray,
     results: np.ndarray,
 ) -> None:
-    """Fills each row's `best` and `second` cluster; the lower wins a tie. `scores` is scratch.
+    """Fills each row's `best` and `second` cluster; the lower wins a tie. `full` and `scores` are scratch.
 
-    `results[:, row]` gets their two scores, and the sum of all likelihoods over the best one.
+    `results[:, row]` gets their two scores and, if `summed`, the sum of all likelihoods over the best one.
     """
     n_clusters = len(scores)
     for row in range(len(best)):
-        length = 0
+        length = n_full = 0
         scores[:] = 0
         for item in row_items[row_starts[row] : row_starts[row + 1]]:
             if not 0 <= item < len(starts) - 1:
                 continue
-            postings = weights[starts[item] : starts[item + 1]]
-            length += len(postings) > 0
-            if 0 < len(postings) == n_clusters:  # in order, so this loop vectorises
-                for cluster in range(n_clusters):
-                    scores[cluster] += postings[cluster]
+            begin, end = starts[unsigned(item)], starts[unsigned(item + 1)]
+            length += end > begin
+            if end - begin == n_clusters:
+                full[unsigned(n_full)] = begin
+                n_full += 1
             else:
-                holders = clusters[starts[item] : starts[item + 1]]
-                for n in range(len(postings)):
-                    scores[np.uint32(holders[n])] += postings[n]
+                for place in range(begin, end):
+                    scores[unsigned(clusters[unsigned(place)])] += weights[unsigned(place)]
+        _add_full_lists(weights, full[:n_full], scores)
         first = runner_up = 0
         top = next_best = -np.inf
         for cluster in range(n_clusters):
@@ -85,11 +88,29 @@ def score_rows(
             elif score > next_best:
                 runner_up, next_best = cluster, score
         total = 0.0
-        for score in scores:
+        for score in scores[: n_clusters * summed]:
             if score - top > _NEGLIGIBLE:
                 total += math.exp(score - top)
         best[row], second[row] = first, runner_up
         results[0, row], results[1, row], results[2, row] = top, next_best, total
+
+
+@inline
+def _add_full_lists(weights: np.ndarray, begins: np.ndarray, scores: np.ndarray) -> None:
+    """Lists that have every cluster, in order. Four at a time, the loop over clusters is worth its set-up."""
+    for n in range(0, len(begins) - 3, 4):
+        a, b, c, d = (
+            weights[begins[n] :],
+            weights[begins[n + 1] :],
+            weights[begins[n + 2] :],
+            weights[begins[n + 3] :],
+        )
+        for cluster in range(len(scores)):
+            scores[cluster] += (a[cluster] + b[cluster]) + (c[cluster] + d[cluster])
+    for begin in begins[len(begins) // 4 * 4 :]:
+        a = weights[begin:]
+        for cluster in range(len(scores)):
+            scores[cluster] += a[cluster]
 
 
 @lean_kernel

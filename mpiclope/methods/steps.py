@@ -97,7 +97,7 @@ def _finished(transactions: Transactions | None, outcome: Outcome, choice: Choic
         clustering = replace(clustering, labels=labels, ages=np.arange(count), profit=profit)
         settings = replace(settings, n_clusters=count)
     if choice and plan:
-        notes += [choice.verdict(plan.gain), f"For the same labels, pass: {' '.join(settings.options())}"]
+        notes += [choice.verdict(plan), f"For the same labels, pass: {' '.join(settings.options())}"]
     return Outcome(clustering, settings, mixture, tuple(notes))
 
 

@@ -51,7 +51,7 @@ class Fold(NamedTuple):
     def savings(self, labels: np.ndarray) -> np.ndarray:
         """The bits saved in naming each held-out row's items, given how many there are."""
         counts = self.training.count(Membership.certain(labels), labels.max() + 1)
-        scores = counts.mixture(given_length=True).score(self.held_out)
+        scores = counts.mixture(given_length=True).score(self.held_out, summed=True)
         return scores.top / math.log(2) + np.log2(scores.total)
 
     def baseline(self) -> np.ndarray:

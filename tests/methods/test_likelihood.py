@@ -20,7 +20,7 @@ COLUMNS = np.array([0, 0, 0, 1, 1, 2, 3, 4, 4], np.int32)  # items 5 and 6 have 
 def check_scores(mixture, rows, shares, new_rows, binary):
     held = [{item for part, row in zip(parts, rows, strict=True) if part for item in row} for parts in shares]
     fitted, overall = plain.model(rows, shares)
-    scores = mixture.score(packed(new_rows))
+    scores = mixture.score(packed(new_rows), summed=True)
     for n, row in enumerate(new_rows):
         expected = [
             math.log(share) + plain.log_chance(row, rates, own & binary) - plain.log_chance(row, overall)
