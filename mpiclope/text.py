@@ -10,10 +10,13 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-
 # A cell that matches FORMULA and not NUMBER needs guarding. Both also suit pyarrow's RE2.
 FORMULA = r"^([ \n]*[=+\-@]|[\t\r])"
 NUMBER = r"^[+\-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+\-]?[0-9]+)?$"
+_FORMULA = re.compile(FORMULA)
 
 
 def printable(text: str) -> str:
     """For a terminal: one line, with each control character spelled out as Python would."""
+    if text.isprintable():
+        return text
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -29,7 +32,7 @@ def for_figure(text: str, most: int = 32) -> str:
 
 def for_spreadsheet(text: str) -> str:
     """For a CSV cell. An apostrophe goes before anything that a spreadsheet would run."""
-    return f"'{text}" if re.match(FORMULA, text) and not re.fullmatch(NUMBER, text) else text
+    return f"'{text}" if _FORMULA.match(text) and not re.fullmatch(NUMBER, text) else text
 
 
 def shorten(text: str, most: int) -> str:

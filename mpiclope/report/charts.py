@@ -62,7 +62,7 @@ def heat_map(shares: np.ndarray, items: Sequence[str], clusters: Sequence[str]) 
     mesh = axes.pcolormesh(shares, cmap=look.SHADES, vmin=0, edgecolors="white", linewidth=0.5)
     if len(clusters) <= 13:
         for (row, column), share in np.ndenumerate(shares):
-            ink = "white" if share > 0.55 * shares.max() else look.INK
+            ink = "white" if share > 0.5 * shares.max() else look.INK
             text = percent(share) if share else ""
             axes.text(
                 column + 0.5, row + 0.55, text, color=ink, size=7, ha="center", va="center", in_layout=False
@@ -82,7 +82,11 @@ def heat_map(shares: np.ndarray, items: Sequence[str], clusters: Sequence[str]) 
 
 def histograms(profiles: Profiles, clusters: np.ndarray) -> Figure:
     rows = -(-len(clusters) // ACROSS)
-    figure, grid = look.subplots(rows, ACROSS, height=0.3 + 1.65 * rows, squeeze=False)
+    inches = 0.3 + 1.7 * rows
+    figure, grid = look.subplots(rows, ACROSS, height=inches, squeeze=False)
+    # Fixed margins, since measuring a dozen panels takes longer than drawing them.
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(0.1, 0.55 / inches, 0.97, 1 - 0.25 / inches, wspace=0.42, hspace=0.5)
     for axes, cluster in zip(grid.flat, clusters, strict=False):
         # One step for all items of a count, as a cluster may have a million items.
         counts, repeats = np.unique(profiles.counts(cluster)[1], return_counts=True)
@@ -91,7 +95,7 @@ def histograms(profiles: Profiles, clusters: np.ndarray) -> Figure:
         )
         size, width, height = profiles.sizes[cluster], profiles.widths[cluster], profiles.heights[cluster]
         axes.plot([0, width, width], [height, height, 0], color=look.COLOURS[1], linewidth=1.3)
-        axes.set_title(f"Cluster {cluster}: N = {size:,}", size=9)
+        axes.set_title(f"Cluster {cluster}: N = {size:,}", size=9, y=1)
         axes.set(xlim=(-0.02 * width, 1.03 * width), ylim=(0, 1.04 * counts[-1]))
         for axis, end in ((axes.xaxis, width), (axes.yaxis, counts[-1])):
             axis.set_ticks([0, end], ["0", f"{end:,}"], size=8)
@@ -99,7 +103,7 @@ def histograms(profiles: Profiles, clusters: np.ndarray) -> Figure:
     for unused in grid.flat[len(clusters) :]:
         unused.set_visible(False)
     figure.supxlabel("items, most common first", size=9, x=0.5 * min(1, len(clusters) / ACROSS))
-    figure.supylabel("occurrences", size=9)
+    figure.supylabel("occurrences", size=9, x=0.002)
     return figure
 
 

@@ -16,19 +16,22 @@ MOST_NAMED = 3
 
 class Classes:
     def __init__(self, labels: np.ndarray, truth: Column, n_clusters: int) -> None:
-        names = truth.texts()
+        self._names = np.array(truth.texts(), object)
         clusters, classes, counts = class_table(labels, truth.codes)
         order = np.lexsort((-counts, clusters))
-        self._cells = [
-            (names[c], n) for c, n in zip(classes[order].tolist(), counts[order].tolist(), strict=True)
-        ]
-        self._starts = np.searchsorted(clusters, np.arange(n_clusters + 1)).tolist()
-        totals = np.bincount(classes, counts).astype(int).tolist()
-        self.totals = {names[c]: n for c, n in sorted(enumerate(totals), key=lambda pair: -pair[1]) if n}
+        self._classes, self._counts = classes[order], counts[order]
+        self._starts = np.searchsorted(clusters, np.arange(n_clusters + 1))
+        totals = np.bincount(classes, counts).astype(int)
+        present = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
+        self.totals = self._named(present, totals[present])
 
     def of(self, cluster: int) -> dict[str, int]:
         """Rows by class, the most common first."""
-        return dict(self._cells[self._starts[cluster] : self._starts[cluster + 1]])
+        cells = slice(self._starts[cluster], self._starts[cluster + 1])
+        return self._named(self._classes[cells], self._counts[cells])
+
+    def _named(self, classes: np.ndarray, counts: np.ndarray) -> dict[str, int]:
+        return dict(zip(self._names[classes].tolist(), counts.tolist(), strict=True))
 
 
 def cross_table(names: Sequence[str], clusters: dict[int, dict[str, int]]) -> Table:

@@ -4,6 +4,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
@@ -50,7 +51,8 @@ def subplots(
     rows: int = 1, columns: int = 1, *, height: float = 3.2, width: float = WIDTH, **options: Any
 ) -> tuple[Figure, Any]:
     """As `pyplot.subplots`, without pyplot's windows and global state."""
-    figure = Figure(figsize=(width, height), layout="constrained")
+    figure = Figure(figsize=(width, height), dpi=72, layout="constrained")
+    FigureCanvasSVG(figure)  # text is measured as it will be drawn
     return figure, figure.subplots(rows, columns, **options)
 
 

@@ -87,7 +87,6 @@ class Page:
     def figure(self, name: str, figure: Figure, caption: str = "") -> None:
         self.figures[name] = figure
         svg = _drawn(figure, name, "svg").decode()
-        figure.set_layout_engine("none")  # laid out once, for every format
         # Every figure numbers its groups from 1, and a page's ids must differ.
         svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
         self.markup(f'<figure id="{name}">{svg}<figcaption>{for_html(caption)}</figcaption></figure>')
@@ -163,6 +162,10 @@ def _drawn(figure: Figure, name: str, suffix: str) -> bytes:
     # The salt makes ids that differ between figures and stay the same between runs.
     with rc_context({"svg.hashsalt": name}), warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", "Glyph .* missing")
+        # Lay it out once for all formats. With an engine in place, each save would draw it twice.
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(drawing, format=suffix, metadata=_UNDATED[suffix])
     # A viewer draws an SVG's text with its own fonts, but a PDF carries matplotlib's.
     if suffix == "pdf" and any("Glyph" in str(warning.message) for warning in caught):

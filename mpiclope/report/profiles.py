@@ -6,6 +6,9 @@ import numpy as np
 
 from mpiclope.histograms import Histograms
 
+TELLING = 0.01  # of share * ln(lift); below it are the likes of a 0.3% share against 0.2%
+BLOCK = 1 << 13  # histogram cells ranked at a time: sorting stays in cache, and memory small
+
 
 @dataclass(frozen=True)
 class Traits:
@@ -24,24 +27,34 @@ class Profiles:
         self.sizes, self.widths, self.areas = histograms.sizes, histograms.widths, histograms.areas
         self.heights = self.areas / self.widths
         self.rows = int(self.sizes.sum())
-        self.overall = np.bincount(histograms.items, histograms.counts, n_items) / self.rows
+        totals = np.zeros(n_items, histograms.counts.dtype)
+        np.add.at(totals, histograms.items, histograms.counts)  # bincount would copy both to 64 bits
+        self.overall = totals / self.rows
         self.by_size = np.argsort(-self.sizes, kind="stable")
 
     def traits(self, clusters: np.ndarray, most: int) -> Traits:
-        """Items that are no rarer in the cluster than overall, by share * ln(lift), then by share.
+        """Each cluster's telling items by share * ln(lift), then its others by share.
 
         Lift alone would favour an item that two rows have, and share alone one that every row has.
         """
-        owners, places = self._cells(clusters)
+        cuts = np.flatnonzero(np.diff(np.cumsum(self.widths[clusters]) // BLOCK)) + 1
+        blocks = [self._ranked(block, min(most, len(self.overall))) for block in np.split(clusters, cuts)]
+        found, *columns = map(np.concatenate, zip(*blocks, strict=True))
+        return Traits(np.concatenate(([0], np.cumsum(found))), *columns)
+
+    def _ranked(self, clusters: np.ndarray, most: int) -> tuple[np.ndarray, ...]:
+        """How many traits each cluster has, then their items, counts, shares and lifts."""
+        widths = self.widths[clusters]
+        owners = np.repeat(np.arange(len(clusters)), widths)
+        places = self.histograms.starts[clusters][owners] + _counting(widths)
         items, counts = self.histograms.items[places], self.histograms.counts[places]
         shares = counts / self.sizes[clusters][owners]
         lifts = shares / self.overall[items]
-        kept = np.flatnonzero(lifts >= 1)
-        kept = kept[np.lexsort((-counts[kept], -shares[kept] * np.log(lifts[kept]), owners[kept]))]
-        found = np.bincount(owners[kept], minlength=len(clusters))
-        kept = kept[_counting(found) < most]
-        starts = np.concatenate(([0], np.cumsum(np.minimum(found, min(most, len(kept))))))
-        return Traits(starts, items[kept], counts[kept], shares[kept], lifts[kept])
+        scores = shares * np.log(lifts)
+        # One key for both groups: a telling item's is above 0, and any other's is not.
+        keys = np.where(scores >= TELLING, scores, shares - 1)
+        kept = np.lexsort((-keys, owners))[_counting(widths) < most]
+        return np.minimum(widths, most), items[kept], counts[kept], shares[kept], lifts[kept]
 
     def counts(self, cluster: int) -> tuple[np.ndarray, np.ndarray]:
         """One histogram: its items and how often each occurs."""
@@ -63,12 +76,6 @@ class Profiles:
         in_turn = np.argsort(_counting(np.diff(traits.starts)), kind="stable")
         _, first_named = np.unique(traits.items[in_turn], return_index=True)
         return traits.items[np.sort(in_turn[np.sort(first_named)[:most]])]
-
-    def _cells(self, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each histogram cell of these clusters: its cluster's position among them, and its place."""
-        widths = self.widths[clusters]
-        owners = np.repeat(np.arange(len(clusters)), widths)
-        return owners, self.histograms.starts[clusters][owners] + _counting(widths)
 
 
 def _counting(lengths: np.ndarray) -> np.ndarray:

@@ -47,7 +47,7 @@ def page(path: Path) -> Page:
     if run.n_clusters:
         _sizes(page, profiles, largest[:DRAWN], summary)
         _heat_map(page, profiles, largest[:DRAWN], run.item_names)
-        _profiles(page, summary, with_lengths=run.codebook.item_columns is None)
+        _profiles(page, summary)
         _histograms(page, profiles, largest[:HISTOGRAMS], summary)
         if summary["truth"]:
             _classes(page, summary)
@@ -88,7 +88,7 @@ def _overview(page: Page, run: Run, profiles: Profiles, summary: dict[str, Any])
 def _sizes(page: Page, profiles: Profiles, largest: np.ndarray, summary: dict[str, Any]) -> None:
     sizes, held = profiles.sizes, np.cumsum(profiles.sizes[profiles.by_size]) / profiles.rows
     sentences = [f"The largest cluster holds {percent(held[0])} of the transactions."]
-    if (most := int(np.searchsorted(held, 0.9)) + 1) > 1:
+    if 1 < (most := int(np.searchsorted(held, 0.9)) + 1) < len(sizes):
         sentences.append(f"It takes {most:,} of the {len(sizes):,} clusters to hold 90%.")
     if len(small := sizes[sizes < FEWEST_ROWS]):
         share = percent(small.sum() / profiles.rows)
@@ -105,14 +105,16 @@ def _sizes(page: Page, profiles: Profiles, largest: np.ndarray, summary: dict[st
     page.figure("sizes", charts.sizes(sizes, largest, classes), f"{_which(largest, len(sizes))}{split}.")
 
 
-def _profiles(page: Page, summary: dict[str, Any], with_lengths: bool) -> None:
+def _profiles(page: Page, summary: dict[str, Any]) -> None:
     page.section(
         "Profiles",
-        f"{_which(summary['clusters'], summary['n_clusters'])}, with the items that set each apart. "
+        f"{_which(summary['clusters'], summary['n_clusters'])}, with the items that set each apart, then its commonest. "
         "Share is the part of the cluster that has the item. The tick on a bar is that part of the whole "
         "input, and lift is the first over the second.",
     )
     clusters = summary["clusters"]
+    lengths = [cluster["area"] / cluster["size"] for cluster in clusters]
+    with_lengths = max(lengths) > 1.2 * min(lengths)  # the rows of a table hardly differ
     cards = "\n".join(_card(cluster, summary["clustered"], with_lengths) for cluster in clusters)
     short = all(len(item["item"]) <= SHORT_NAME for cluster in clusters for item in cluster["items"])
     page.markup(f'<div class="cards{" narrow" * short}">\n{cards}\n</div>')
@@ -134,19 +136,16 @@ def _card(cluster: dict[str, Any], rows: int, with_length: bool) -> str:
         for item in cluster["items"]
     )
     head = '<tr><th>Item</th><th></th><th class="number">Share</th><th class="number">Lift</th></tr>'
-    body = f"<table>{head}{items}</table>" if items else "<p>No item is more common here than overall.</p>"
     title = f"Cluster {cluster['cluster']} <small>{for_html(percent(cluster['size'] / rows))} of all</small>"
-    return f"<section><h3>{title}</h3><p>{for_html(about)}</p>{body}</section>"
+    return f"<section><h3>{title}</h3><p>{for_html(about)}</p><table>{head}{items}</table></section>"
 
 
 def _heat_map(page: Page, profiles: Profiles, largest: np.ndarray, names: list[str]) -> None:
     items = profiles.telling_items(largest, min(HEAT_MAP_ITEMS, 10 + 4 * len(largest)))
-    if not len(items):
-        return
     page.section("Items by cluster", "The share of each cluster's transactions that have each item.")
     shares = np.column_stack([profiles.shares(largest, items), profiles.overall[items]])
     figure = charts.heat_map(shares, [names[item] for item in items], [*map(str, largest), "all"])
-    caption = f"{_which(largest, len(profiles.sizes))}, and the {counted(len(items), 'most telling item')}."
+    caption = f"{_which(largest, len(profiles.sizes))}, and {counted(len(items), 'item')} that best describe them."
     page.figure("heat-map", figure, f"{caption} The last column is the whole input.")
 
 

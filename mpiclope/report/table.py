@@ -3,23 +3,25 @@
 import csv
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mpiclope.text import display_width, for_html, for_spreadsheet, printable
+
+_WHOLE, _NUMBER = (int, np.integer), (int, float, np.number)
 
 
 def cell_text(value: Any, spec: str = "") -> str:
     """A value as people read it. `spec` is a format such as ".1%", and applies only to numbers."""
-    if value is None or (isinstance(value, Real) and math.isnan(value)):
-        return ""
-    if isinstance(value, bool):
+    if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
-    if not isinstance(value, Real):
-        return str(value)
-    whole = isinstance(value, Integral) or 1e3 <= abs(float(value)) < 1e15
-    return format(value, spec or (",.0f" if whole else ".3g"))
+    if isinstance(value, _WHOLE):
+        return format(value, spec or ",")
+    if not isinstance(value, _NUMBER):
+        return "" if value is None else str(value)
+    return "" if math.isnan(value) else format(value, spec or (",.0f" if 1e3 <= math.fabs(value) < 1e15 else ".3g"))
 
 
 def percent(share: float) -> str:
@@ -46,7 +48,7 @@ class Table:
         specs = formats or {}
         self._specs = [specs.get(name, specs.get(column, "")) for column, name in enumerate(self.header)]
         self._numeric = [
-            any(isinstance(row[column], Real) for row in self.rows) for column in range(len(self.header))
+            any(isinstance(row[column], _NUMBER) for row in self.rows) for column in range(len(self.header))
         ]
 
     @classmethod
@@ -56,14 +58,13 @@ class Table:
         return cls(list(columns), zip(*cells, strict=True), formats)
 
     def lines(self) -> Iterator[str]:
-        rows = [[printable(text) for text in row] for row in (self.header, *self._texts())]
-        widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
-        for row in rows:
-            cells = []
-            for text, width, numeric in zip(row, widths, self._numeric, strict=True):
-                padding = " " * (width - display_width(text))
-                cells.append(padding + text if numeric else text + padding)
-            yield "  ".join(cells).rstrip()
+        columns = []
+        for cells, numeric in zip(zip(self.header, *self._texts(), strict=True), self._numeric, strict=True):
+            texts = list(map(printable, cells))
+            widths = list(map(display_width, texts))
+            pad, widest = str.rjust if numeric else str.ljust, max(widths)
+            columns.append([pad(text, widest + len(text) - n) for text, n in zip(texts, widths, strict=True)])
+        return ("  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
     def html(self, most: int | None = None) -> str:
         def markup(tag: str, row: Sequence[str]) -> str:

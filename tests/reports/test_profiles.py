@@ -1,5 +1,6 @@
 import math
 from collections import Counter
+from unittest.mock import patch
 
 import numpy as np
 from hypothesis import given
@@ -31,16 +32,18 @@ def plain_traits(cluster, members):
     for item, count in sorted(Counter(item for row in members[cluster] for item in row).items()):
         share = count / len(members[cluster])
         lift = share / (sum(item in row for row in everyone) / len(everyone))
-        if lift >= 1:
-            found.append((item, count, share, lift))
-    return sorted(found, key=lambda trait: (-trait[2] * math.log(trait[3]), -trait[1]))
+        found.append((item, count, share, lift))
+    scores = {item: share * math.log(lift) for item, _, share, lift in found}
+    telling = sorted((trait for trait in found if scores[trait[0]] >= 0.01), key=lambda t: -scores[t[0]])
+    return telling + sorted((trait for trait in found if trait not in telling), key=lambda t: -t[1])
 
 
-@given(labelled_rows, st.sampled_from([0, 1, 3, 10**30]))
-def test_traits_are_those_of_the_plain_rule(labelled, most):
+@given(labelled_rows, st.sampled_from([0, 1, 3, 10**30]), st.sampled_from([1, 7, 1000]))
+def test_traits_are_those_of_the_plain_rule(labelled, most, block):
     profiles, members = prepared(labelled)
     assert profiles.by_size.tolist() == sorted(range(len(members)), key=lambda k: -len(members[k]))
-    traits = profiles.traits(profiles.by_size, most)
+    with patch("mpiclope.report.profiles.BLOCK", block):
+        traits = profiles.traits(profiles.by_size, most)
     found = list(zip(traits.items, traits.counts, traits.shares, traits.lifts, strict=True))
     for position, cluster in enumerate(profiles.by_size):
         first, end = traits.starts[position : position + 2]

@@ -16,6 +16,7 @@ Cluster  N  Of all  W  S  Height  Share    Lift  Item
                                    100%     1.0  bag
       0  2   40.0%  3  5     1.7   100%     2.5  tea
                                    100%     1.0  bag
+                                    50%     0.8  nuts
 
 Classes in class: purity 80.0% (4 of 5), ARI 0.167, NMI 0.433
 
