@@ -108,9 +108,9 @@ def _sizes(page: Page, profiles: Profiles, largest: np.ndarray, summary: dict[st
 def _profiles(page: Page, summary: dict[str, Any]) -> None:
     page.section(
         "Profiles",
-        f"{_which(summary['clusters'], summary['n_clusters'])}, with the items that set each apart, then its commonest. "
-        "Share is the part of the cluster that has the item. The tick on a bar is that part of the whole "
-        "input, and lift is the first over the second.",
+        f"{_which(summary['clusters'], summary['n_clusters'])}, with the items that set each apart, "
+        "then its commonest. Share is the part of the cluster that has the item. "
+        "The tick on a bar is that part of the whole input, and lift is the first over the second.",
     )
     clusters = summary["clusters"]
     lengths = [cluster["area"] / cluster["size"] for cluster in clusters]
@@ -145,7 +145,9 @@ def _heat_map(page: Page, profiles: Profiles, largest: np.ndarray, names: list[s
     page.section("Items by cluster", "The share of each cluster's transactions that have each item.")
     shares = np.column_stack([profiles.shares(largest, items), profiles.overall[items]])
     figure = charts.heat_map(shares, [names[item] for item in items], [*map(str, largest), "all"])
-    caption = f"{_which(largest, len(profiles.sizes))}, and {counted(len(items), 'item')} that best describe them."
+    caption = (
+        f"{_which(largest, len(profiles.sizes))}, and {counted(len(items), 'item')} that best describe them."
+    )
     page.figure("heat-map", figure, f"{caption} The last column is the whole input.")
 
 

@@ -9,6 +9,7 @@ from mpiclope.dataset import Source
 from mpiclope.driver import Clustering, Pass
 from mpiclope.errors import InputError
 from mpiclope.execution import Execution
+from mpiclope.readers.columns import Column
 from mpiclope.report.run import page
 from mpiclope.report.table import Table, cell_text, percent
 
@@ -161,3 +162,20 @@ def test_numbers_as_people_read_them():
 def test_wide_characters_keep_a_terminal_table_aligned():
     table = Table(["Item", "N"], [["豆腐", 1000], ["tea", None], ["e\u0301", 2]])
     assert list(table.lines()) == ["Item      N", "豆腐  1,000", "tea", "e\u0301         2"]
+
+
+def test_the_widest_names_fit_their_figures(store, tmp_path):
+    names = [f"{n} {'W' * 200}" for n in range(9)]
+    page(store(tmp_path / "run.h5", [[name] for name in names], [0] * 8 + [1], names)).write(
+        tmp_path / "run.html"
+    )
+    assert "other" in rendered(tmp_path / "run.html").figures["sizes"]
+
+
+def test_rows_with_no_cluster_or_class_are_counted(command, store, tmp_path):
+    nameless = Column.of_texts("class", ["x", "y"]).renamed([None, "y"])
+    path = store(tmp_path / "run.h5", [["a"], ["b"]], [0, 1], truth=nameless)
+    assert page(path).tables["cluster-classes"].rows == [[0, 0, None, 0], [1, 1, 1.0, 1]]
+    path = store(tmp_path / "run.h5", [[], []], [-1, -1])
+    assert "2 empty transactions" in command("show", path)
+    assert set(page(path).figures) == {"convergence", "timings"}

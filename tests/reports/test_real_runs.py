@@ -23,7 +23,11 @@ def test_listed_figures_can_be_counted_from_the_input_and_labels(command, tmp_pa
     for cluster in clusters:
         members = [t for t, row in enumerate(placed) if int(row["cluster"]) == cluster["cluster"]]
         counts = Counter(item for t in members for item in items[t])
-        assert (cluster["size"], cluster["width"], cluster["area"]) == (len(members), len(counts), counts.total())
+        assert (cluster["size"], cluster["width"], cluster["area"]) == (
+            len(members),
+            len(counts),
+            counts.total(),
+        )
         assert cluster["classes"] == Counter(classes[t] for t in members)
         lifts = {item: count / len(members) / (overall[item] / 600) for item, count in counts.items()}
         assert {item["item"]: item["lift"] for item in cluster["items"]} == pytest.approx(lifts)
@@ -35,7 +39,9 @@ def test_mushroom_on_two_ranks_in_the_browser(mpiclope, data, tmp_path):
     mpiclope("report", "run.h5", "-o", "page.html", ranks=2, cwd=tmp_path)
     seen = rendered(tmp_path / "page.html")
     assert "8,092 of 8,124" in seen.text and str(data) not in seen.text
-    assert [row[3:] for row in seen.tables["cluster-classes-table"][1:] if row[2] != "100.0%"] == [["48", "32"]]
+    assert [row[3:] for row in seen.tables["cluster-classes-table"][1:] if row[2] != "100.0%"] == [
+        ["48", "32"]
+    ]
     assert seen.tables["passes-table"][-1][1:4] == ["0", "23", "2.29863385"]
     assert [row[0] for row in seen.tables["timings-table"][1:]] == ["0", "1"]
 
