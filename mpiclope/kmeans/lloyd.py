@@ -20,6 +20,7 @@ from mpiclope.mpi import Ranks
 
 log = logging.getLogger(__name__)
 _LOG_SECONDS = 5
+_MESSAGE_VALUES = 1 << 17
 
 
 def fit(
@@ -54,7 +55,7 @@ def cluster(
             centres = plus_plus(ranks, mine, frame, options.n_clusters, options.seed)
         if options.algorithm == "auto":
             options = replace(options, algorithm=choose_algorithm(mine, frame, centres, options))
-        share = Share(mine, frame, options)
+        share = Share(mine, frame, options, owned=ranks.size > 1)
 
     totals = share.totals
     history: list[tuple[int, float, int]] = []
@@ -102,16 +103,27 @@ def _warm_up(algorithm: str) -> None:
         cluster(Ranks(), np.eye(2), Options(2, algorithm=each))
 
 
-def _deal(ranks: Ranks, points: np.ndarray | None) -> np.ndarray:
-    """Consecutive rows to each rank. The root keeps a view of its own."""
-    parts: Any = None if points is None else np.array_split(points, ranks.size)
-    received = ranks.scatter(parts and [None, *parts[1:]])
-    return parts[0] if parts else received
+def _deal(ranks: Ranks, points: Any) -> np.ndarray:
+    """A copy of consecutive rows for each rank. A lone rank keeps the array itself."""
+    if ranks.size == 1:
+        return points
+    parts = np.array_split(points, ranks.size) if ranks.is_root else []
+    shapes = ranks.share([part.shape for part in parts])
+    mine = np.empty(shapes[ranks.rank])
+    # Small messages reuse one buffer, which spares a second copy's page faults and memory.
+    step = _MESSAGE_VALUES // mine.shape[1] + 1
+    for first in range(0, shapes[0][0], step):
+        pieces = [part[first : first + step] for part in parts]
+        received = ranks.scatter([None, *pieces[1:]])
+        mine[first : first + step] = pieces[0] if ranks.is_root else received
+    return mine
 
 
 def _collect(ranks: Ranks, values: np.ndarray) -> np.ndarray:
-    parts = ranks.gather(values[:0] if ranks.is_root else values)
-    return np.concatenate((values, *parts)) if ranks.is_root else values[:0]
+    if ranks.size == 1:
+        return values
+    parts = ranks.gather(values)
+    return np.concatenate(parts) if ranks.is_root else values[:0]
 
 
 def _means(totals: Totals, centres: np.ndarray) -> np.ndarray:

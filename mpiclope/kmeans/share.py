@@ -56,11 +56,13 @@ def _search_all(points: np.ndarray, centres: Centres) -> Found:
 class Share:
     """A tree or none, and P-CLUSTER's bounds or none: those two choices make the four algorithms."""
 
-    def __init__(self, points: np.ndarray, frame: Frame, options: Options) -> None:
+    def __init__(self, points: np.ndarray, frame: Frame, options: Options, owned: bool = False) -> None:
+        """Points that are `owned` may be reordered in place."""
         k, bounded = options.n_clusters, options.algorithm in ("p-cluster", "hybrid")
         self._tree = None
         if options.algorithm in ("tree", "hybrid") and len(points):
-            self._tree, points, self._order = build(points, frame, options.leaf_size)
+            points = points if owned else points.copy()
+            self._tree, self._order = build(points, frame, options.leaf_size)
             self._walk = new_walk(self._tree, k, bounded)
         self._points, self._frame, self._corner = frozen(points), frame, options.pruning == "corner"
         self._labels = np.zeros(len(points), np.int32)

@@ -6,8 +6,10 @@ import numpy as np
 
 from mpiclope.jit import inline, lean_kernel
 from mpiclope.kmeans.frame import Frame, split
+from mpiclope.kmeans.lanes import WIDE_LANES, load, store
 
 MAX_DEPTH = 64
+_BLOCK = 128
 _SAMPLE = 16  # points that choose a node's cut
 
 
@@ -23,16 +25,16 @@ class Tree(NamedTuple):
     squares: np.ndarray  # float64 [nodes, d], measured from the node's mean, so that nothing cancels
 
 
-def build(points: np.ndarray, frame: Frame, leaf_size: int) -> tuple[Tree, np.ndarray, np.ndarray]:
-    """The tree of one point or more, a copy of the points in its order, and the row that each came from."""
-    points, order = points.copy(), np.arange(len(points))
+def build(points: np.ndarray, frame: Frame, leaf_size: int) -> tuple[Tree, np.ndarray]:
+    """Reorders one point or more in place. Returns their tree, and the row that each came from."""
+    order = np.arange(len(points))
     room = 8 * len(points) // leaf_size + 2 * MAX_DEPTH  # past it, lopsided data gets larger leaves
     spans, left = np.empty((room, 2), np.int64), np.zeros(room, np.int64)
     pending = np.empty((MAX_DEPTH + 1, 2), np.int64)
-    nodes = _grow(points, order, leaf_size, spans, left, pending, np.empty(len(points), np.uintp))
+    nodes = _grow(points, order, leaf_size, spans, left, pending, np.empty((2, _BLOCK), np.uintp))
     tree = Tree(spans[:nodes], left[:nodes], *np.empty((5, nodes, points.shape[1])))
     _summarise(points, frame.ceilings, tree)
-    return tree, points, order
+    return tree, order
 
 
 @inline
@@ -50,28 +52,59 @@ def _choose_cut(points: np.ndarray, start: int, stop: int, step: int) -> tuple[i
 
 
 @inline
+def _swap(points: np.ndarray, order: np.ndarray, a: np.uintp, b: np.uintp) -> None:
+    order[a], order[b] = order[b], order[a]
+    whole = points.shape[1] & -WIDE_LANES
+    for axis in range(0, whole, WIDE_LANES):
+        values = load(points, a, axis)
+        store(points, a, axis, load(points, b, axis))
+        store(points, b, axis, values)
+    for rest in range(points.shape[1] & (WIDE_LANES - 1)):
+        last = np.uintp(whole + rest)
+        points[a, last], points[b, last] = points[b, last], points[a, last]
+
+
+@inline
+def _list_strays(column: np.ndarray, rows: range, cut: float, below: bool, strays: np.ndarray) -> int:
+    """List and count the rows on one side of the cut. A branch here would be mispredicted half the time."""
+    found = 0
+    for row in rows:
+        strays[np.uintp(found)] = row
+        found += (column[np.uintp(row)] <= cut) == below
+    return found
+
+
+@inline
 def _partition(
-    points: np.ndarray, order: np.ndarray, start: int, stop: int, axis: int, cut: float, sides: np.ndarray
+    points: np.ndarray, order: np.ndarray, start: int, stop: int, axis: int, cut: float, lists: np.ndarray
 ) -> int:
     """Put the points up to the cut first, and return where the rest begin.
 
-    Rows are listed by side without a branch, which would be mispredicted half the time.
-    Then only those on the wrong side are swapped.
+    Works inwards a block at a time, and swaps only the rows that are at the wrong end.
     """
-    below, above = start, stop - 1
-    for row in range(np.uintp(start), np.uintp(stop)):
-        sides[np.uintp(below)] = sides[np.uintp(above)] = row
-        is_below = points[row, np.uintp(axis)] <= cut
-        below += is_below
-        above -= 1 - is_below
-    for pair in range(min(below - start, stop - below)):
-        early, late = sides[np.uintp(stop - 1 - pair)], sides[np.uintp(below - 1 - pair)]
-        if early > late:
-            break
-        order[early], order[late] = order[late], order[early]
-        for column in range(points.shape[1]):
-            points[early, column], points[late, column] = points[late, column], points[early, column]
-    return below
+    early, late = lists[0][:0], lists[1][:0]
+    while start < stop:
+        block = min(_BLOCK, stop - start)
+        if len(early):
+            rows = range(stop - 1, stop - block - 1, -1)
+            late = lists[1][: _list_strays(points[:, axis], rows, cut, True, lists[1])]
+            stop -= block
+        else:
+            rows = range(start, start + block)
+            early = lists[0][: _list_strays(points[:, axis], rows, cut, False, lists[0])]
+            start += block
+        pairs = min(len(early), len(late))
+        for pair in range(pairs):
+            _swap(points, order, early[pair], late[pair])
+        early, late = early[pairs:], late[pairs:]
+    # One end may have strays left. They go next to the meeting place, which then moves past them.
+    for stray in early[::-1]:
+        start -= 1
+        _swap(points, order, stray, np.uintp(start))
+    for stray in late[::-1]:
+        _swap(points, order, stray, np.uintp(start))
+        start += 1
+    return start
 
 
 @lean_kernel
@@ -82,7 +115,7 @@ def _grow(
     spans: np.ndarray,
     left: np.ndarray,
     pending: np.ndarray,
-    sides: np.ndarray,
+    lists: np.ndarray,
 ) -> int:
     """Split depth first, so that a subtree stays in the cache. Returns the number of nodes."""
     spans[0, 0], spans[0, 1] = 0, len(points)
@@ -99,7 +132,7 @@ def _grow(
             axis, cut = _choose_cut(points, start, stop, 1)
         if axis < 0:
             continue
-        middle = _partition(points, order, start, stop, axis, cut, sides)
+        middle = _partition(points, order, start, stop, axis, cut, lists)
         left[node] = nodes
         for span in ((start, middle), (middle, stop)):
             spans[nodes, 0], spans[nodes, 1] = span

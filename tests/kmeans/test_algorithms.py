@@ -105,7 +105,7 @@ def test_screening_leaves_near_ties_to_float64(d, distance):
     "points", [blobs(3000, 3), np.ones((500, 2)), 1.5 ** np.arange(-400.0, 400)[:, None]]
 )
 def test_a_node_describes_its_points(points):
-    tree, ordered, order = build(points, frame_of(points), 4)
+    tree, order = build(ordered := points.copy(), frame_of(points), 4)
     assert np.array_equal(ordered, points[order]) and len(set(order)) == len(points)
     depths = np.zeros(len(tree.left), int)
     for node, (start, stop) in enumerate(tree.spans):
@@ -121,6 +121,7 @@ def test_a_node_describes_its_points(points):
                 *[tree.spans[child, 1]] * 2,
                 stop,
             ]
+            assert (tree.high[child] < tree.low[child + 1]).any()
             depths[child : child + 2] = depths[node] + 1
     assert depths.max() <= MAX_DEPTH
 
