@@ -20,7 +20,7 @@ from mpiclope.mpi import Ranks
 
 log = logging.getLogger(__name__)
 _LOG_SECONDS = 5
-_MESSAGE_VALUES = 1 << 17
+_MESSAGE_VALUES = 1 << 19
 
 
 def fit(

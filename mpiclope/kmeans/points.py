@@ -12,13 +12,11 @@ from mpiclope.errors import InputError
 from mpiclope.readers.codebook import Codebook, Field, Role
 from mpiclope.readers.columns import Column, Table, column_names, counted, listed, shown
 from mpiclope.readers.files import read_table
-from mpiclope.readers.items import _identifier as identifier
-from mpiclope.readers.items import with_stored
+from mpiclope.readers.items import identifier, with_stored
 from mpiclope.readers.numbers import cell_numbers
 from mpiclope.readers.options import NO_OPTIONS, ReadOptions
 from mpiclope.readers.python import to_table
-from mpiclope.readers.roles import _ID_NAME as ID_NAME
-from mpiclope.readers.roles import given_roles, stored_columns
+from mpiclope.readers.roles import ID_NAME, given_roles, stored_columns
 from mpiclope.readers.vocabulary import classes
 
 LARGEST, SMALLEST = 1e100, 1e-100  # of the largest value, so that squares and their sums fit a float64
