@@ -41,7 +41,9 @@ def measure(name: str, path: Path) -> list[object]:
     for command in COMMANDS:
         verb, *options = command.split()
         options += [str(path.with_suffix(""))] if "--export" in options else []
-        cost = min(command_cost(verb, path, *options) for _ in range(2))
+        cost = command_cost(verb, path, *options)
+        if cost.seconds < 2:  # short enough for noise to matter
+            cost = min(cost, command_cost(verb, path, *options))
         cells.append(f"{cost.seconds:.2f} s, {cost.megabytes:.0f} MB")
     return [name, len(run.labels), run.n_clusters, *cells, path.with_suffix(".html").stat().st_size // 1000]
 

@@ -30,8 +30,9 @@ def sizes(
     if (rest := sizes[largest] - placed).any():
         stacks.append(bars.bar(names, rest, 0.75, placed, color=look.PALE if classes else look.COLOURS[0]))
     if classes:
-        legend = [*(for_figure(name, 24) for name in classes), "other"][: len(stacks)]
-        figure.legend(stacks, legend, loc="outside upper left", ncols=4, handlelength=1)
+        legend = [*(for_figure(name, 22) for name in classes), "other"][: len(stacks)]
+        across = 4 if max(map(len, legend)) <= 15 else 3  # so that even the widest letters fit
+        figure.legend(stacks, legend, loc="outside upper left", ncols=across, handlelength=1)
     margin = max(0, 8 - len(names)) / 2 + 0.7
     bars.set(xlabel="cluster", ylabel=unit, xlim=(-margin, len(names) - 1 + margin))
     bars.set_ylim(0, 1.04 * sizes.max())

@@ -121,12 +121,12 @@ def _profiles(page: Page, summary: dict[str, Any]) -> None:
 
 
 def _card(cluster: dict[str, Any], rows: int, with_length: bool) -> str:
-    about = counted(cluster["size"], "transaction")
+    about = [counted(cluster["size"], "transaction")]
     if with_length:
-        about += f" · {cluster['area'] / cluster['size']:,.1f} items on average"
+        about[0] += f" · {cluster['area'] / cluster['size']:,.1f} items on average"
     if classes := cluster.get("classes"):
         name, count = next(iter(classes.items()))
-        about += f" · {percent(count / sum(classes.values()))} {shorten(name, 24)}"
+        about.append(f"Class {shorten(name, 28)}: {percent(count / sum(classes.values()))}")
     items = "".join(
         f"<tr><td>{for_html(shorten(item['item'], 80))}</td>"
         f'<td><div class="bar"><b style="width:{item["share"]:.1%}"></b>'
@@ -137,7 +137,8 @@ def _card(cluster: dict[str, Any], rows: int, with_length: bool) -> str:
     )
     head = '<tr><th>Item</th><th></th><th class="number">Share</th><th class="number">Lift</th></tr>'
     title = f"Cluster {cluster['cluster']} <small>{for_html(percent(cluster['size'] / rows))} of all</small>"
-    return f"<section><h3>{title}</h3><p>{for_html(about)}</p><table>{head}{items}</table></section>"
+    lines = "<br>".join(map(for_html, about))
+    return f"<section><h3>{title}</h3><p>{lines}</p><table>{head}{items}</table></section>"
 
 
 def _heat_map(page: Page, profiles: Profiles, largest: np.ndarray, names: list[str]) -> None:

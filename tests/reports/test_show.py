@@ -100,7 +100,7 @@ def test_refusals_name_the_cause(command, store, shop, tmp_path):
         ([shop, "--top", -1], "whole number"),
         ([store(tmp_path / "plain.h5", [["a"]], [0]), "--truth"], "holds no classes"),
         ([tmp_path / "absent.h5"], "No such file"),
-        ([tmp_path / "table.csv"], "table.csv"),
+        ([tmp_path / "table.csv"], "table.csv is not a stored result"),
         ([tmp_path / "saved.h5"], "is a checkpoint file"),
     ]:
         with pytest.raises(InputError, match=cause):
