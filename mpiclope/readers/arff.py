@@ -59,11 +59,11 @@ class Attribute(NamedTuple):
         raise InputError(f"attribute {shown(self.name)} has {shown(text)!r}, which is not {expected}")
 
 
-def is_arff(text: Text) -> bool:
+def is_arff(text: Text, name: str) -> bool:
+    """By its first line that is no comment or, under a very long comment, by its name."""
     lines = (line.strip().lower() for line in text.head())
-    return next((line for line in lines if line and line[0] != "%"), "").startswith(
-        ("@relation", "@attribute")
-    )
+    first = next((line for line in lines if line and line[0] != "%"), None)
+    return ".arff" in name.lower() if first is None else first.startswith(("@relation", "@attribute"))
 
 
 def read_arff(text: Text, options: ReadOptions, like: Codebook | None) -> tuple[Table | Baskets, ReadOptions]:

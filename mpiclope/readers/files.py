@@ -132,5 +132,7 @@ def _parse(name: str, options: ReadOptions, like: Codebook | None) -> tuple[Tabl
             )
         with Text.of(stream, options.encoding) as text:
             return (
-                read_arff(text, options, like) if is_arff(text) else read_delimited(text, name, options, like)
+                read_arff(text, options, like)
+                if is_arff(text, name)
+                else read_delimited(text, name, options, like)
             )

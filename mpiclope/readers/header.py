@@ -84,11 +84,13 @@ def names_slots(first: Row, rest: Rows, options: ReadOptions) -> bool:
     if _is_asked_for(first, options):
         return True
     counts, names = Counter(filter(None, chain.from_iterable(rest))), list(filter(None, first))
+    is_padded = all(len(row) == len(first) for row in rest) and not all(row[-1] for row in rest)
+    if is_padded and first[-1] and len(rest) >= FEWEST_ROWS and names == list(map(str, range(len(names)))):
+        return True  # as pandas numbers its columns
     if not counts or not counts.keys().isdisjoint(names):
         return False
     if are_slots(names):
         return not any(map(_SLOT_NAME.fullmatch, counts))
-    is_padded = all(len(row) == len(first) for row in rest) and not all(row[-1] for row in rest)
     stems = {re.sub(r"\d+$", "#", name) for name in names[1:]}
     is_numbered = len(names) > 2 and len(stems) == 1 and not any(text[-1].isdecimal() for text in counts)
     return is_padded and all(first[1:]) and (is_numbered or _novelty(counts) ** len(names) < _BY_NO_CHANCE)

@@ -8,7 +8,7 @@ from mpiclope.dataset import Dataset
 from mpiclope.errors import InputError
 from mpiclope.readers.arrays import code_type, text_array
 from mpiclope.readers.codebook import Codebook, Field, Role
-from mpiclope.readers.columns import Baskets, Column, Table, counted, shown
+from mpiclope.readers.columns import Baskets, Column, Table, counted, listed, shown
 from mpiclope.readers.numbers import bin_names, decimal_mark, value_numbers, words_among
 from mpiclope.readers.options import ReadOptions, flag_of
 from mpiclope.readers.packing import drop_unseen, pack_baskets, pack_table
@@ -111,8 +111,22 @@ def _from_table(table: Table, options: ReadOptions, known: Codebook | None) -> D
         codebook,
         next((classes(column, options) for role, column in beside if role == "truth"), None),
         [identifier(column) for role, column in beside if role == "id"],
-        [*table.notes, *notes, *vocabulary.notes(codebook.column_names)],
+        [*table.notes, *notes, *_word_notes(codebook), *vocabulary.notes(codebook.column_names)],
     )
+
+
+def _word_notes(codebook: Codebook) -> list[str]:
+    """On the values of numeric columns that are no numbers: markers for missing, or slips."""
+    bins = {
+        at: {"", *bin_names(field.edges)}
+        for at, field in enumerate(codebook.fields)
+        if field.role == "numeric"
+    }
+    if not bins or codebook.item_columns is None:
+        return []
+    items = zip(codebook.item_columns.tolist(), codebook.values, codebook.item_names, strict=True)
+    words = [name for at, value, name in items if at in bins and value not in bins[at]]
+    return [f"not numbers, so kept as values: {listed(words)} (--missing-value TEXT drops one)"] * bool(words)
 
 
 def _with_asked_roles(

@@ -65,8 +65,9 @@ def guess_format(rows: Rows, separator: str | None) -> str | None:
     width, regular = usual_width(rows)
     if width == 1:
         return None if regular == 1 else "baskets"
-    if sum("" in row[: row.count("") and len(row) - row.count("")] for row in rows) > len(rows) / 20:
-        return "table" if regular > 0.5 else "baskets"  # gaps inside the rows
+    with_inner_gaps = sum("" in row[: len(row) - row.count("")] for row in rows)
+    if with_inner_gaps > len(rows) / 20:
+        return "table" if regular > 0.5 else "baskets"
     if regular == 1 and any(_is_fraction(cell) for cell in chain.from_iterable(rows[:FEWEST_ROWS])):
         return "table"
     overlap = Overlap.of(rows)
@@ -85,8 +86,8 @@ def guess_format(rows: Rows, separator: str | None) -> str | None:
             or is_survey
             or (regular > 0.9 and (overlap.has_own or overlap.pairs > len(rows)))
         )
-        is_long = len(rows) >= FEWEST_ROWS and overlap.recurring > 0.5
-        return "table" if is_table and (regular >= 2 / 3 or is_long) else "baskets"
+        is_plain_to_see = len(rows) >= FEWEST_ROWS and overlap.recurring > 0.5
+        return "table" if is_table and (regular >= 2 / 3 or is_plain_to_see) else "baskets"
     if overlap.has_own or overlap.shared < 0.3 or is_survey:
         return "table"
     if any(not row[-1] for row in rows):
@@ -115,7 +116,8 @@ def is_long(header: Row, rows: Rows) -> bool:
         return False
     n_keys, n_items = len(set(columns[key])), len(set(columns[item]))
     n_pairs = len(set(zip(columns[key], columns[item], strict=True)))
-    if n_pairs < 0.7 * len(rows) or any(map(_is_fraction, columns[item][:FEWEST_ROWS])) > bool(items):
+    is_measure = not items and any(map(_is_fraction, columns[item][:FEWEST_ROWS]))
+    if n_pairs < 0.7 * len(rows) or is_measure:
         return False
     in_runs = 10 <= n_keys == sum(1 for _ in groupby(columns[key])) <= len(rows) / 1.5
     by_values = in_runs and 10 <= n_items < 0.9 * len(rows)

@@ -66,13 +66,9 @@ def read_columns(text: Text, header: Row, sample: Rows, options: ReadOptions, li
         table = _parse_table(text, _column_types(names, sample, options, like), needed, options)
     columns = [replace(column, name=name) for column, name in zip(table.columns, names, strict=True)]
 
-    headings = [
-        name if len(column.values) else ""
-        for name, column in zip([*header, *[""] * width], columns, strict=False)
-    ]
     strays = {
         "empty row": _rows_holding(columns, [""] * width),
-        "repeated header": _rows_holding(columns, headings) if header else [],
+        "repeated header": _rows_holding(columns, [*header, *[""] * width]) if header else [],
         "row of totals": [len(table) - 1] if header and _ends_in_totals(columns) else [],
     }
     if dropped := [row for rows in strays.values() for row in rows]:
@@ -152,7 +148,8 @@ def _as_table(rows: Baskets, width: int) -> Table:
 def _rows_holding(columns: Sequence[Column], texts: Row) -> list[int]:
     """The rows whose every cell has its column's text. One column is usually enough to find none."""
     rows = None
-    for column, text in sorted(zip(columns, texts, strict=True), key=lambda pair: len(pair[0].values)):
+    pairs = [pair for pair in zip(columns, texts, strict=False) if len(pair[0].values)]  # not the unused ones
+    for column, text in sorted(pairs, key=lambda pair: len(pair[0].values)):
         found = (column if rows is None else column.take(rows)).holds(text)
         if found is None:
             return []

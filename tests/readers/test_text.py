@@ -11,7 +11,7 @@ import unicodedata
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reading import as_csv, baskets, cells_of, notes_of, padded, sets_of, survey
+from reading import GOODS, as_csv, baskets, cells_of, notes_of, padded, sets_of, survey
 
 from mpiclope.errors import InputError
 from mpiclope.readers import blocks, records, streams
@@ -136,6 +136,11 @@ def test_a_first_basket_of_rare_items_is_kept(read):
     assert sets_of(read(as_csv(rows))) == sets_of(read(as_csv(padded(rows)))) == list(map(set, rows))
 
 
+def test_numbered_slots_head_baskets_of_numbers(read):
+    rows = [[str(GOODS.index(item)) for item in row] for row in baskets()]
+    assert sets_of(read(as_csv([range(5), *padded(rows)]))) == list(map(set, rows))
+
+
 def test_spaces_separate_a_table_too(read):
     rows = drawn(40, "01", "01", "01", "01")
     assert sets_of(read(as_csv([list("abcd"), *rows], " "), suffix=".txt")) == table("abcd", *rows)
@@ -180,6 +185,12 @@ def test_long_rows_come_in_any_order_and_the_odd_ones_are_counted(read):
     assert (cells_of(dataset.identifiers[0]), cells_of(dataset.truth)) == (["9", "2", "5"], ["x", "y", "z"])
     for note in ("1 row with no key", "1 repeated item", "1 blank line", "1 empty transaction"):
         assert note in notes_of(dataset)
+
+
+def test_unused_columns_of_the_long_format_do_not_hide_stray_rows(read):
+    dataset = read(as_csv([*LONG[:50], LONG[0], ["", "", ""], *LONG[50:]]), basket=1, item=2)
+    assert sets_of(dataset) == list(map(set, baskets()))
+    assert "1 empty row skipped\n1 repeated header skipped" in notes_of(dataset)
 
 
 def test_many_keys_are_trimmed_like_few(read):
