@@ -9,7 +9,7 @@ os.environ.pop("OPENBLAS_L2_SIZE", None)
 
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -27,15 +27,15 @@ from benchmarks.timing import best_seconds, command_cost, print_table
 Row = list[object]
 
 
-def faiss_seconds(points: np.ndarray, start: np.ndarray) -> float:
-    """On every point, already in float32, and without the labels."""
+def faiss_fits(points: np.ndarray, start: np.ndarray) -> list[Callable[[], object]]:
+    """One, if faiss is installed: on every point, already in float32, and without the labels."""
     if not find_spec("faiss"):
-        return np.nan
+        return []
     import faiss
 
     points, start = points.astype(np.float32), start.astype(np.float32)
     model = faiss.Kmeans(points.shape[1], len(start), niter=ITERATIONS, max_points_per_centroid=len(points))
-    return best_seconds(partial(model.train, points, init_centroids=start), 0.5)
+    return [partial(model.train, points, init_centroids=start)]
 
 
 def one_core() -> Iterator[Row]:
@@ -51,12 +51,13 @@ def one_core() -> Iterator[Row]:
             start = random_start(points, k)
             ours = mpiclope.KMeans(k, init=start, max_iter=ITERATIONS).fit(points)
             theirs = cluster.KMeans(k, init=start, n_init=1, max_iter=ITERATIONS, tol=0)
-            own, *peers = (best_seconds(partial(model.fit, points), 0.5) for model in (ours, theirs))
-            peers.append(faiss_seconds(points, start))
-            cells = [
-                ("" if np.isnan(peer) else value) for peer in peers for value in (peer * 1e3, peer / own)
-            ]
-            yield [name, k, ours.algorithm_, own * 1e3, *cells]
+            fits = [partial(ours.fit, points), partial(theirs.fit, points), *faiss_fits(points, start)]
+            # In turns, so that a busy spell slows all alike.
+            own, *peers = np.min(
+                [[best_seconds(fit, 0.1) for fit in fits] for _ in range(3)], axis=0
+            ).tolist()
+            cells = [value for peer in peers for value in (peer * 1e3, peer / own)]
+            yield [name, k, ours.algorithm_, own * 1e3, *cells, *[""] * (4 - len(cells))]
 
 
 def defaults() -> Iterator[Row]:

@@ -11,13 +11,13 @@ from mpiclope.dataset import Source
 from mpiclope.errors import InputError
 from mpiclope.readers.codebook import Codebook, Field, Role
 from mpiclope.readers.columns import Column, Table, column_names, counted, listed, shown
-from mpiclope.readers.files import read_table
-from mpiclope.readers.items import identifier, with_stored
+from mpiclope.readers.files import read_table, sources
+from mpiclope.readers.items import with_stored
 from mpiclope.readers.numbers import cell_numbers
 from mpiclope.readers.options import NO_OPTIONS, ReadOptions
 from mpiclope.readers.python import to_table
 from mpiclope.readers.roles import ID_NAME, given_roles, stored_columns
-from mpiclope.readers.vocabulary import classes
+from mpiclope.readers.vocabulary import classes, identifier
 
 LARGEST, SMALLEST = 1e100, 1e-100  # of the largest value, so that squares and their sums fit a float64
 _HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5")
@@ -64,8 +64,7 @@ def read_points(
         if options.columns or (known and len(known.axes) != values.shape[1]):
             values, about = _from_table(to_table(values), options, known)
     check_values(values, about.axes)
-    sources = [Source(path, 0 if path == "-" else Path(path).stat().st_size) for path in paths]
-    return values, replace(about, sources=sources)
+    return values, replace(about, sources=sources(paths))
 
 
 def check_values(values: np.ndarray, axes: Sequence[str], row: str = "row") -> None:
@@ -95,7 +94,7 @@ def check_start(points: np.ndarray, k: int, start: np.ndarray | None) -> None:
 def _from_table(
     table: Table, options: ReadOptions, known: Description | None
 ) -> tuple[np.ndarray, Description]:
-    given, notes = given_roles(table, options), list(table.notes)
+    given, notes = given_roles(table.names, options), list(table.notes)
     roles: dict[int, Role]
     if known is None:
         serials = [

@@ -25,7 +25,7 @@ def choose_algorithm(points: np.ndarray, frame: Frame, centres: np.ndarray, opti
     if len(sample) > _PROBE_LEAF and points.shape[1] <= _MOST_TREE_DIMENSIONS:
         probe = Share(sample, frame, replace(options, algorithm="tree", leaf_size=_PROBE_LEAF))
         probe.assign(centres)
-        if probe.totals.tally[DISTANCES] < len(sample) * len(centres) * 0.6:
+        if probe.totals.tally[DISTANCES] < len(sample) * len(centres) / 2:
             return "tree"
     # Bounds cost about as much as 16 more centres, and save little until the centres have settled.
     return "p-cluster" if len(centres) >= 16 and options.max_iterations > 20 else "direct"
