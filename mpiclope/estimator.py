@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array
 from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
@@ -25,7 +25,7 @@ from mpiclope.mpi import Ranks
 from mpiclope.outputs import check_outputs
 from mpiclope.predict import Prediction, predict
 from mpiclope.readers.codebook import Codebook
-from mpiclope.readers.options import ReadOptions
+from mpiclope.readers.options import NO_OPTIONS, ReadOptions
 from mpiclope.readers.python import read_python
 from mpiclope.run import Run
 from mpiclope.settings import Settings
@@ -33,7 +33,9 @@ from mpiclope.settings import Settings
 log = logging.getLogger(__name__)
 _SETTINGS = [field.name for field in fields(Settings) if field.name != "seed"]
 _FILE_OPTIONS = ("header", "separator", "encoding", "sheet", "decimal")
-_READ_OPTIONS = [field.name for field in fields(ReadOptions) if field.name not in _FILE_OPTIONS]
+_READ_OPTIONS = {
+    field.name: field.default for field in fields(ReadOptions) if field.name not in _FILE_OPTIONS
+}
 
 
 class CLOPE(ClusterMixin, MPIEstimator):
@@ -105,8 +107,8 @@ class CLOPE(ClusterMixin, MPIEstimator):
                 dataset: Any = ranks.on_root(lambda: self._read_first(X))
             done = fitting.fit(ranks, dataset, settings)
             if ranks.size == 1:
-                kept = _detached(dataset) if issparse(X) else dataset
-                self._record = _Deferred(lambda: done.record(kept))
+                kept = _put_aside(dataset)
+                self._record = _Deferred(lambda: done.record(kept()))
                 notes = [*dataset.notes, *done.outcome.notes]
                 self._publish(done.outcome.settings, done.outcome.clustering, dataset.codebook, notes)
             else:
@@ -200,7 +202,12 @@ class CLOPE(ClusterMixin, MPIEstimator):
 
     def _read_first(self, X: Any) -> Dataset:
         _check_shape(X)
-        dataset = read_python(X, ReadOptions(**{name: getattr(self, name) for name in _READ_OPTIONS}))
+        given = {
+            name: getattr(self, name)
+            for name, unset in _READ_OPTIONS.items()
+            if getattr(self, name) is not unset
+        }
+        dataset = read_python(X, ReadOptions(**given) if given else NO_OPTIONS)
         if not len(dataset):
             raise InputError("X has no rows")
         for note in dataset.notes:
@@ -257,10 +264,14 @@ class _Deferred:
         return {"run": self.run}
 
 
-def _detached(dataset: Dataset) -> Dataset:
-    """A sparse matrix lends its own arrays to the fit, and the caller may change them afterwards."""
+def _put_aside(dataset: Dataset) -> Callable[[], Dataset]:
+    """A small copy: a sparse matrix only lends its arrays, and the caller may go on to change them."""
     rows = dataset.transactions
-    return replace(dataset, transactions=replace(rows, starts=rows.starts.copy(), items=rows.items.copy()))
+    narrow = replace(
+        rows, starts=rows.starts.copy(), items=rows.items.astype(np.min_scalar_type(rows.n_items))
+    )
+    kept = replace(dataset, transactions=narrow)
+    return lambda: replace(kept, transactions=replace(narrow, items=narrow.items.astype(np.int32)))
 
 
 def _check_shape(X: Any) -> None:

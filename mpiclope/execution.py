@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -16,6 +16,20 @@ import numpy as np
 from mpiclope.mpi import Ranks, library_version
 
 _LIBRARIES = ("mpiclope", "numpy", "numba", "h5py", "mpi4py", "pyarrow")
+
+
+class Spent(NamedTuple):
+    """One rank's counters at one moment."""
+
+    seconds: dict[str, float]
+    collectives: dict[str, int]
+    cpu_seconds: float
+    until: float  # seconds since 1970
+
+    @classmethod
+    def so_far(cls, ranks: Ranks) -> "Spent":
+        with ranks.clock.phase("other"):  # entering a phase brings the clock up to date
+            return cls(dict(ranks.clock.seconds), dict(ranks.collectives), time.process_time(), time.time())
 
 
 @dataclass(frozen=True)
@@ -32,12 +46,11 @@ class Execution:
     finished: str  # ISO 8601, UTC
 
     @classmethod
-    def gather(cls, ranks: Ranks) -> "Execution":
-        """Collective. Every rank gets what `ranks.clock` and `ranks.collectives` hold so far."""
-        with ranks.clock.phase("other"):  # entering a phase brings the clock up to date
-            spent = dict(ranks.clock.seconds), dict(ranks.collectives), time.process_time(), _peak_bytes()
-        everyone = ranks.allgather((platform.node(), _cpus(), *spent))
-        hosts, cpus, seconds, collectives, cpu_seconds, peak_bytes = zip(*everyone, strict=True)
+    def gather(cls, ranks: Ranks, spent: Spent | None = None) -> "Execution":
+        """Collective. Every rank gets what each has spent, by now unless it says otherwise."""
+        spent = spent or Spent.so_far(ranks)
+        everyone = ranks.allgather((platform.node(), _cpus(), _peak_bytes(), *spent))
+        hosts, cpus, peak_bytes, seconds, collectives, cpu_seconds, until = zip(*everyone, strict=True)
         versions = {"python": platform.python_version()}
         versions |= {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
         if ranks.comm is not None:
@@ -50,7 +63,7 @@ class Execution:
             cpu_seconds=np.array(cpu_seconds),
             peak_bytes=np.array(peak_bytes),
             versions=versions,
-            finished=datetime.now(UTC).isoformat(timespec="seconds"),
+            finished=datetime.fromtimestamp(until[0], UTC).isoformat(timespec="seconds"),
         )
 
     @property

@@ -1,12 +1,14 @@
 """One timed fit, from a data set to its record: what the command and the estimator both do."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
 from typing import Any
 
 from mpiclope import methods
 from mpiclope.dataset import Dataset
-from mpiclope.execution import Execution
+from mpiclope.execution import Execution, Spent
 from mpiclope.histograms import Histograms
 from mpiclope.layouts import layout_for
 from mpiclope.mpi import Ranks
@@ -22,7 +24,11 @@ class Fit:
     asked: Settings
     outcome: methods.Outcome
     seconds: float
-    execution: Execution
+    _execution: Callable[[], Execution]
+
+    @property
+    def execution(self) -> Execution:
+        return self._execution()
 
     def record(self, dataset: Dataset) -> Run:
         """On the root. It is a step of its own because it reads every transaction again."""
@@ -51,7 +57,10 @@ def fit(ranks: Ranks, dataset: Dataset | None, settings: Settings, **driver_keyw
     began = perf_counter()
     outcome = methods.search(ranks, transactions, settings, **driver_keywords)
     seconds = perf_counter() - began
-    return Fit(settings, outcome, seconds, Execution.gather(ranks))
+    if ranks.comm is None:  # with no collective in it, it can wait until it is wanted
+        return Fit(settings, outcome, seconds, partial(Execution.gather, ranks, Spent.so_far(ranks)))
+    execution = Execution.gather(ranks)
+    return Fit(settings, outcome, seconds, lambda: execution)
 
 
 def _warm_up(ranks: Ranks, transactions: Transactions | None, settings: Settings) -> None:

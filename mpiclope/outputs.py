@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -69,13 +70,22 @@ def check_outputs(outputs: Iterable[Location | None], inputs: Iterable[Location]
         if os.path.realpath(path) in taken:
             raise InputError(f"cannot write two outputs to {path}")
         taken.add(os.path.realpath(path))
-        if os.path.isdir(path):  # noqa: PTH112 (Path's own tests raise on a name that is too long)
-            raise InputError(f"cannot write {path}: it is a folder")
-        if _file_key(path) and not path.is_file():
-            raise InputError(f"cannot write {path}: it is not a regular file")
-        if _file_key(path) and not os.access(path, os.W_OK):
-            raise InputError(f"cannot write {path}: it is read-only")
+        if obstacle := _obstacle(path):
+            raise InputError(f"cannot write {path}: {obstacle}")
         _rehearse(path)
+
+
+def _obstacle(path: Path) -> str | None:
+    """What a rename onto this path would fail on, or wrongly replace."""
+    try:
+        mode = path.stat().st_mode
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        return error.strerror
+    if not stat.S_ISREG(mode):
+        return "it is a folder" if stat.S_ISDIR(mode) else "it is not a regular file"
+    return None if os.access(path, os.W_OK) else "it is read-only"
 
 
 def _file_key(location: Location) -> tuple[int, int] | None:

@@ -22,8 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="OUT.csv",
         help="each row's cluster, as CSV or .parquet (default: -, standard output)",
     )
-    add("--scores", action="store_true", help="add each row's score, and its count of unseen items")
+    add("--scores", action="store_true", help="add each row's score and unseen items (k-means: distance)")
     reading.add_arguments(parser)
+    parser.add_argument(
+        "--dataset", metavar="NAME", help="k-means: the points, in an HDF5 input with several"
+    )
 
 
 def run(ranks: "Ranks", args: argparse.Namespace) -> None:

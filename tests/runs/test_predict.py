@@ -1,0 +1,89 @@
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse import csr_array
+
+from mpiclope import CLOPE, InputError
+from mpiclope.run import Run
+
+baskets = st.lists(st.sets(st.sampled_from("abcdef")), min_size=1, max_size=20)
+
+
+@given(baskets, st.lists(st.sets(st.sampled_from("abcdefxy")), min_size=1), st.sampled_from([1, 2, 2.6]))
+def test_a_row_goes_to_the_best_delta_add_and_a_tie_to_the_oldest(fitted, new, r):
+    model = CLOPE(r).fit(fitted)
+    members = [
+        [row for row, k in zip(fitted, model.labels_, strict=True) if k == each]
+        for each in range(model.n_clusters_)
+    ]
+
+    def worth(rows):
+        counts = Counter(item for row in rows for item in row)
+        return counts.total() * len(rows) / len(counts) ** float(r)
+
+    for row, label, score in zip(new, model.predict(new), model.score_samples(new), strict=True):
+        if known := row & set().union(*fitted):
+            gains = [worth([*rows, known]) - worth(rows) for rows in members]
+            best = max(np.argsort(model.run_.clustering.ages), key=gains.__getitem__)
+            assert (label, score) == (best, gains[best])
+        else:
+            assert label == -1
+            assert np.isnan(score)
+
+
+@pytest.mark.parametrize("options", ["-r 2.5", "-k 4", "", "-r 2 --weights entropy"])
+def test_the_fitted_rows_get_their_labels_back(command, options):
+    command(f"fit shoppers.csv --truth segment {options} -o run.h5 --labels fitted.csv")
+    said = command("predict run.h5 shoppers.csv --labels predicted.csv").out
+    assert Path("predicted.csv").read_text() == Path("fitted.csv").read_text()
+    assert "purity" in said
+
+
+def test_unseen_items_are_counted(command):
+    Path("old.dat").write_text("a b\nx y z\nb a c\ny z\n")
+    Path("new.dat").write_text("z y new\nnew newer\na\n")
+    command("fit old.dat -r 2 -o run.h5")
+    said = command("predict run.h5 new.dat --scores --labels out.parquet").out
+    written = pd.read_parquet("out.parquet")
+    assert (list(written["cluster"]), list(written["unseen"])) == ([1, -1, 0], [1, 2, 0])
+    assert list(written["score"]) == pytest.approx([(21 - 10) / 9, np.nan, (18 - 10) / 9], nan_ok=True)
+    assert "3 unseen items left out, in 2 rows" in said
+    assert "1 row with nothing known" in said
+
+
+def test_a_matrix_column_that_no_fitted_row_had_is_unseen():
+    model = CLOPE(2).fit(csr_array([[1, 1, 0, 0], [0, 0, 1, 0]]))
+    new = csr_array([[0, 0, 0, 1], [0, 0, 1, 1], [0, 0, 1, 0]])
+    assert list(model.predict(new)) == [-1, 1, 1]
+    assert model.score_samples(new)[1] == model.score_samples(new)[2]
+
+
+def test_new_rows_are_cut_at_the_stored_bins_whatever_their_column_order(command):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"spend": rng.random(200) * 100, "day": rng.choice(["mon", "sat"], 200)})
+    table.to_csv("old.csv", index=False)
+    thrifty = table["spend"] < 30
+    table[thrifty][["day", "spend"]].to_csv("new.csv", index=False)
+    command("fit old.csv -r 3 -o run.h5")
+    command("predict run.h5 new.csv --labels out.csv")
+    assert list(pd.read_csv("out.csv")["cluster"]) == list(Run.load(Path("run.h5")).labels[thrifty])
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("run.h5 shoppers.csv --labels run.h5", "it is an input"),
+        ("run.h5 shoppers.csv --labels shoppers.csv", "it is an input"),
+        ("shoppers.csv run.h5", "cannot read shoppers.csv"),
+        ("absent.h5 shoppers.csv", "No such file"),
+    ],
+)
+def test_mistakes_are_named(command, words, cause):
+    command("fit shoppers.csv -r 2 -o run.h5")
+    with pytest.raises(InputError, match=cause):
+        command(f"predict {words}")
