@@ -127,7 +127,7 @@ def test_words_and_markers_among_measures_do_not_move_the_bins(read):
     extras = ["nan", "n/a", "?", *["-99"] * 500]
     dataset = read(column([*numbers, *extras]), missing_values=["?", "-99"])
     assert values_of(dataset) == values_of(read(column(numbers))) + ["nan", "n/a"] + [None] * 501
-    assert "kept as values: x=n/a, x=nan" in notes_of(dataset)
+    assert "kept as values: x=nan, x=n/a" in notes_of(dataset)
 
 
 def test_new_rows_get_the_stored_bins_and_numbers(read, tmp_path):
