@@ -38,6 +38,7 @@ def describe(run: Run, profiles: Profiles, selection: Selection) -> dict[str, An
         "repulsion": run.settings.repulsion,
         "profit": run.clustering.profit,
         "converged": run.clustering.converged,
+        "regrouped": run.mixture is not None,
         "notes": run.method_notes,
         "truth": None,
         "clusters": _clusters(profiles, run.item_names, chosen, selection.items),
@@ -81,6 +82,12 @@ def classes_table(summary: dict[str, Any]) -> Table:
     return cross_table(list(summary["truth"]["classes"]), by_cluster)
 
 
+def cap_warning(summary: dict[str, Any]) -> Iterator[str]:
+    """Passes that only seed a regrouping need not settle."""
+    if not (summary["converged"] or summary["regrouped"]):
+        yield "The run reached --max-passes while transactions were still moving."
+
+
 def lines(summary: dict[str, Any]) -> Iterator[str]:
     yield (
         f"{counted(summary['n_clusters'], 'cluster')} of {counted(summary['clustered'], 'transaction')} "
@@ -90,8 +97,7 @@ def lines(summary: dict[str, Any]) -> Iterator[str]:
     yield from map(printable, summary["notes"])
     if empty := summary["transactions"] - summary["clustered"]:
         yield f"In no cluster: {counted(empty, 'empty transaction')}."
-    if not summary["converged"]:
-        yield "The run reached --max-passes while transactions were still moving."
+    yield from cap_warning(summary)
     if summary["clusters"]:
         yield ""
         yield from _cluster_lines(summary)

@@ -10,7 +10,7 @@ from mpiclope.readers.columns import counted, listed
 from mpiclope.report import charts
 from mpiclope.report.classes import MOST_COLUMNS
 from mpiclope.report.kinds import Selection
-from mpiclope.report.listing import classes_table, describe, measures_table
+from mpiclope.report.listing import cap_warning, classes_table, describe, measures_table
 from mpiclope.report.page import Page
 from mpiclope.report.profiles import Profiles
 from mpiclope.report.table import Table, percent, times
@@ -72,8 +72,8 @@ def _overview(page: Page, run: Run, profiles: Profiles, summary: dict[str, Any])
         }
     )
     page.bullets(run.method_notes)
-    if not run.clustering.converged:
-        page.warning("The run reached --max-passes while transactions were still moving.")
+    for warning in cap_warning(summary):
+        page.warning(warning)
     if run.settings.n_clusters is None and run.n_clusters:
         advice = "Leave out -r to have it chosen." if run.asked.repulsion else ""
         if (share := profiles.sizes.max() / profiles.rows) >= 0.8:
@@ -181,7 +181,9 @@ def _classes(page: Page, summary: dict[str, Any]) -> None:
 
 def _convergence(page: Page, run: Run) -> None:
     passes = run.clustering.passes
-    ending = "Nothing moved in the last pass." if run.clustering.converged else "It stopped at the cap."
+    ending = (
+        "Nothing moved in the last pass." if run.clustering.converged else "Rows still moved in the last."
+    )
     if run.mixture is not None or run.settings.polish:
         ending += f" The passes come before the {'polishing' if run.mixture is None else 'regrouping'}."
     page.section("Convergence", f"Passes: {len(passes):,}. {ending}")

@@ -47,7 +47,8 @@ def test_mushroom_on_two_ranks_in_the_browser(mpiclope, data, tmp_path):
 
 
 def test_a_regrouped_run_says_so(command, data, tmp_path):
-    command("fit", data / "groceries.csv", "-r", 2, "-k", 6, "-o", tmp_path / "run.h5")
+    command("fit", data / "groceries.csv", "-r", 2, "-k", 6, "--max-passes", 1, "-o", tmp_path / "run.h5")
     html = page(tmp_path / "run.h5").html()
     for words in ("whole milk", "items on average", "by likelihood", "The passes come before the regrouping"):
         assert words in html
+    assert "reached --max-passes" not in html + command("show", tmp_path / "run.h5")
