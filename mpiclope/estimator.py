@@ -23,7 +23,7 @@ from mpiclope.estimator_base import MPIEstimator, seed_of
 from mpiclope.incremental import extend
 from mpiclope.mpi import Ranks
 from mpiclope.outputs import check_outputs
-from mpiclope.predict import Prediction, predict
+from mpiclope.predict import Prediction, Predictor, predict
 from mpiclope.readers.codebook import Codebook
 from mpiclope.readers.options import NO_OPTIONS, ReadOptions
 from mpiclope.readers.python import read_python
@@ -227,7 +227,8 @@ class CLOPE(ClusterMixin, MPIEstimator):
             raise
 
     def _predict(self, X: Any) -> Prediction:
-        return predict(Ranks(), self.run_, self._read_more(X, grow=False))
+        dataset = self._read_more(X, grow=False)
+        return predict(Ranks(), self._record.predictor, dataset)
 
     def _adopt(self, run: Run) -> None:
         self._record = _Deferred(lambda: run)
@@ -259,6 +260,10 @@ class _Deferred:
         run = self._make()
         self._make = lambda: run  # lets go of the transactions
         return run
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.run)
 
     def __getstate__(self) -> dict[str, Run]:
         return {"run": self.run}

@@ -18,7 +18,7 @@ from mpiclope.layouts import Order
 from mpiclope.methods.labelling import plain_profit
 from mpiclope.methods.likelihood import mixture_of
 from mpiclope.mpi import Ranks
-from mpiclope.predict import predict
+from mpiclope.predict import Predictor, predict
 from mpiclope.run import Run
 from mpiclope.transactions import Transactions
 
@@ -29,7 +29,7 @@ def extend(ranks: Ranks, run: Run, batch: Dataset | None) -> Run:
     if run.mixture is None:
         placed = _by_profit(ranks, run, None if batch is None else batch.transactions)
     else:
-        labels = predict(ranks, run if ranks.is_root else None, batch).labels
+        labels = predict(ranks, Predictor(run) if ranks.is_root else None, batch).labels
         placed = replace(run.clustering, labels=labels)
     seconds, execution = perf_counter() - began, Execution.gather(ranks)
     return ranks.share(None if batch is None else _joined(run, batch, placed, seconds, execution))

@@ -81,7 +81,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     asked = ranks.together(lambda: settings(args))
     ranks.on_root(lambda: _check(args))
     with ranks.clock.phase("read"):
-        dataset: Any = ranks.on_root(lambda: _read(args))
+        dataset: Any = ranks.on_root(lambda: reading.read(args))
     path, identity = ranks.share(ranks.on_root(lambda: _checkpoint(args, dataset, asked)))
     # The signal handlers stay in place while the run is stored, so that a late signal cannot lose it.
     with Checkpoints(ranks, path, identity, args.checkpoint_every, args.resume) as checkpoints:
@@ -104,13 +104,6 @@ def _check(args: argparse.Namespace) -> None:
     check_labels_name(args.labels)
     output = args.output or default_output(args.inputs[0], ".h5")
     check_outputs([output, args.labels, args.checkpoint or f"{output}{_CHECKPOINT_SUFFIX}"], args.inputs)
-
-
-def _read(args: argparse.Namespace) -> "Dataset":
-    dataset = reading.read(args)
-    if not len(dataset.transactions.items):
-        raise InputError(f"there is nothing to cluster: no row of {', '.join(args.inputs)} has an item")
-    return dataset
 
 
 def _checkpoint(args: argparse.Namespace, dataset: "Dataset", asked: Settings) -> tuple[Path, str]:

@@ -33,12 +33,12 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     if ranks.share(ranks.on_root(lambda: _checked_kind(args))) == "kmeans":
         import_module("mpiclope.cli.kmeans").predict(ranks, args)
         return
-    from mpiclope.predict import predict
+    from mpiclope.predict import Predictor, predict
     from mpiclope.run import Run
 
     stored: Any = ranks.on_root(lambda: Run.load(args.run_file))
     dataset: Any = ranks.on_root(lambda: reading.read(args, stored.codebook))
-    prediction = predict(ranks, stored, dataset)
+    prediction = predict(ranks, stored and Predictor(stored), dataset)
     ranks.on_root(lambda: _deliver(prediction, dataset, args))
 
 

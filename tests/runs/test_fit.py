@@ -141,7 +141,7 @@ def test_a_column_name_cannot_steer_the_terminal(command):
         ("shoppers.csv --checkpoint-every nan", "--checkpoint-every"),
         ("absent.csv", "absent.csv"),
         ("empty.csv", "empty"),
-        ("unknown.csv --format table --no-header", "nothing to cluster"),
+        ("unknown.csv --format table --no-header", "no items to cluster"),
         ("shoppers.csv -o shoppers.csv", "it is an input"),
         ("shoppers.csv --labels ./shoppers.csv", "it is an input"),
         ("shoppers.csv --checkpoint shoppers.csv", "it is an input"),

@@ -1,3 +1,4 @@
+import math
 from collections import Counter
 from pathlib import Path
 
@@ -9,6 +10,9 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from mpiclope import CLOPE, InputError
+from mpiclope.basket_search import BasketSearch
+from mpiclope.histograms import Histograms
+from mpiclope.readers.python import read_python
 from mpiclope.run import Run
 
 baskets = st.lists(st.sets(st.sampled_from("abcdef")), min_size=1, max_size=20)
@@ -34,6 +38,28 @@ def test_a_row_goes_to_the_best_delta_add_and_a_tie_to_the_oldest(fitted, new, r
         else:
             assert label == -1
             assert np.isnan(score)
+
+
+@pytest.mark.parametrize("r", [1e-17, 0.5, 1, 1.3, 2, 4])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_basket_search_agrees_with_a_full_scan(r, seed):
+    """Any grouping will do, and short rows of skewed items give many ties, both on and off the bit word."""
+    rng = np.random.default_rng(seed)
+    cells = rng.random((900, 300)) < np.minimum(0.6 / np.arange(1, 301) + 0.002, 0.5)
+    cells[rng.integers(0, 900, 5)] |= rng.random(300) < 0.4
+    old, new = cells[:600][cells[:600].any(axis=1)], cells[600:] & cells[:600].any(axis=0)
+    labels = np.unique(rng.integers(0, 500, len(old)), return_inverse=True)[1].astype(np.int32)
+    held = Histograms.of(read_python(csr_array(old)).transactions, labels)
+    ages = rng.permutation(len(held))
+    found, scores = BasketSearch.of(held, ages, 300, r).assign(read_python(csr_array(new)).transactions)
+
+    power, lacks = np.array([math.pow(w, r) for w in range(301)]), np.ones((len(held), 300), bool)
+    lacks[held.clusters, held.items] = False
+    for row, label, score in zip(new, found, scores, strict=True):
+        grown = (held.areas + row.sum()) * (held.sizes + 1) / power[held.widths + lacks[:, row].sum(axis=1)]
+        gains = grown - held.areas * held.sizes / power[held.widths]
+        best = np.lexsort((ages, -gains))[0]
+        np.testing.assert_equal((label, score), (best, gains[best]) if row.any() else (-1, np.nan))
 
 
 @pytest.mark.parametrize("options", ["-r 2.5", "-k 4", "", "-r 2 --weights entropy"])

@@ -48,26 +48,27 @@ def test_mushroom_on_two_ranks(mpiclope, data, tmp_path):
 def test_only_the_root_needs_the_files(command, python):
     Path("elsewhere").mkdir()
     Path("out").mkdir()
+    generate.write("baskets", Path("till.dat"), 200)
+    fits = {"r": ("shoppers.csv", "-r 3"), "k": ("shoppers.csv", "-k 3"), "b": ("till.dat", "-r 2")}
     lines = [
         "fit shoppers.csv -r 3 --window 8 -o out/r.h5 --labels out/r.csv --checkpoint-every 0 --resume",
         "fit shoppers.csv -k 3 -o out/k.h5",
-        "predict out/r.h5 shoppers.csv --scores --labels out/r-scores.csv",
-        "predict out/k.h5 shoppers.csv --scores --labels out/k-scores.csv",
+        "fit till.dat -r 2 -o out/b.h5",
+        *(f"predict out/{name}.h5 {fits[name][0]} --scores --labels out/{name}-scores.csv" for name in fits),
     ]
     said = python("-c", APART, *lines, ranks=3)
-    assert said.stdout.splitlines()[-1] == str([([0, 0, 0, 0], [])] * 3)
+    assert said.stdout.splitlines()[-1] == str([([0] * 6, [])] * 3)
     assert not list(Path("elsewhere").iterdir())
 
     shared = Run.load(Path("out/r.h5"))
     assert min(shared.clustering.clusters_held) > 0
     assert shared.execution.collectives["maxloc"].min() > 0
     assert shared.execution.seconds["wait"].min() > 0
-    for name, options in (("r", "-r 3"), ("k", "-k 3")):
-        command(f"fit shoppers.csv {options} -o alone.h5")
+    for name, (source, options) in fits.items():
+        command(f"fit {source} {options} -o alone.h5")
         assert np.array_equal(labels("alone.h5"), labels(f"out/{name}.h5"))
         assert (
-            command("predict alone.h5 shoppers.csv --scores").out
-            == Path(f"out/{name}-scores.csv").read_text()
+            command(f"predict alone.h5 {source} --scores").out == Path(f"out/{name}-scores.csv").read_text()
         )
 
 
