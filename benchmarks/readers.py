@@ -113,7 +113,7 @@ class Inputs:
                 sheet.write_column(0, at, [name, *table[name].to_pylist()])
 
         def calamine() -> object:
-            return CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
+            return CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
 
         return len(table), lambda: read_files([path]), "python-calamine", calamine
 

@@ -62,7 +62,11 @@ def read_workbook(
         book = CalamineWorkbook.from_filelike(source)
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         names = visible if options.sheet is None else [_find_sheet(options.sheet, book.sheet_names)]
-        sheets = {name: sheet for name in names if (sheet := book.get_sheet_by_name(name)).height}
+        sheets = {
+            name: sheet
+            for name in names
+            if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height
+        }
     except CalamineError as error:
         raise InputError(f"it is not a readable workbook ({error}); unpack a zip archive first") from None
     if not sheets:

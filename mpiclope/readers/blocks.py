@@ -18,6 +18,7 @@ from mpiclope.readers.streams import MAX_FIELD, Block
 
 CODED = pa.dictionary(pa.int32(), pa.large_string())  # for cells that recur
 PLAIN = pa.large_string()
+SHORT = pa.large_binary()  # for codes of one character
 MEASURE = pa.float64()
 UNUSED = pa.null()  # its cells are not converted, and all read as missing
 
@@ -111,6 +112,10 @@ def _column(cells: pa.Array, block: Block, separator: str) -> Column:
         if np.count_nonzero(np.isnan(numbers)) > cells.null_count:
             raise pa.ArrowInvalid("the text `nan` is a value")
         return from_numbers("", numbers)
+    if cells.type == SHORT:
+        if (column := _short_column(cells)) is not None:
+            return column
+        cells = cells.view(PLAIN).dictionary_encode()
     values = cells if cells.type == PLAIN else cells.dictionary
     if np.diff(text_buffers(values)[0]).max(initial=0) > MAX_FIELD:
         list(_rows_of(block, separator))  # which names the line
@@ -118,6 +123,17 @@ def _column(cells: pa.Array, block: Block, separator: str) -> Column:
     if cells.type == PLAIN:
         return Column("", np.arange(len(cells), dtype=np.int32), values, distinct=False)
     return Column("", to_numpy(cells.indices).astype(code_type(len(values))), values)
+
+
+def _short_column(cells: pa.Array) -> Column | None:
+    """A byte is a small number, which needs no hashing. None unless every cell is one byte."""
+    offsets, letters = text_buffers(cells)
+    if len(letters) != len(cells) or (offsets[1:] == offsets[:-1]).any():
+        return None
+    text = letters.tobytes()
+    used = bytes(letter for letter in range(letters.min(), letters.max() + 1) if letter in text)
+    codes = text.translate(bytes.maketrans(used, bytes(range(len(used)))))
+    return Column("", np.frombuffer(codes, np.int8), text_array(list(used.decode())))
 
 
 def parse_rows(block: Block, separator: str, quoted: bool = True) -> Baskets:

@@ -10,7 +10,16 @@ import numpy as np
 import pyarrow as pa
 
 from mpiclope.errors import InputError
-from mpiclope.readers.blocks import CODED, MEASURE, PLAIN, UNUSED, parse_columns, parse_rows, wrong_width
+from mpiclope.readers.blocks import (
+    CODED,
+    MEASURE,
+    PLAIN,
+    SHORT,
+    UNUSED,
+    parse_columns,
+    parse_rows,
+    wrong_width,
+)
 from mpiclope.readers.codebook import Codebook
 from mpiclope.readers.columns import Baskets, Column, Table, column_names, counted, find_columns
 from mpiclope.readers.layout import Row, Rows, usual_width
@@ -120,6 +129,8 @@ def _column_types(names: Row, sample: Rows, options: ReadOptions, like: Codebook
         values = set(cells) - options.markers
         if at in unused:
             types[at] = UNUSED
+        elif set(map(len, set(cells))) == {1}:
+            types[at] = SHORT
         elif len(values) > max(100, 0.9 * len(cells)):
             joined = " ".join(values) + " "
             is_measure = (

@@ -341,6 +341,13 @@ def test_blocks_of_baskets_parse_as_the_csv_module_wrote_them(read, rows, size):
     assert in_tiny_blocks(read, as_csv(rows), size, format="baskets") == list(filter(None, cells))
 
 
+@given(st.lists(st.sampled_from("01z ,"), min_size=1) | st.lists(st.text("01é", max_size=2), min_size=1))
+def test_short_cells_are_coded_as_any_others(cells):
+    block = streams.Block(as_csv([cell, "x"] for cell in cells).encode(), 1, len(cells))
+    column, _ = blocks.parse_columns(block, ",", [blocks.SHORT] * 2, 2, frozenset())
+    assert (cells_of(column), len(column.values)) == (cells, len(set(cells)))
+
+
 @given(st.text('a,"\n', max_size=30))
 @settings(max_examples=300)
 def test_stray_quotes_cut_and_parse_as_in_the_csv_module(text):
