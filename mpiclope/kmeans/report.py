@@ -156,7 +156,8 @@ def _add_clusters(page: "Page", run: Run, summary: dict[str, Any]) -> None:
     page.section("Sizes")
     names = list(summary["truth"]["classes"])[:MOST_COLUMNS] if summary["truth"] else []
     classes = {name: [cluster["classes"].get(name, 0) for cluster in clusters[:LARGEST]] for name in names}
-    page.figure("sizes", sizes(found.sizes, largest, classes, unit="points"), f"{which}.")
+    split = f", split by {summary['truth']['column']}" if names else ""
+    page.figure("sizes", sizes(found.sizes, largest, classes, unit="points"), f"{which}{split}.")
 
     page.section("Centres", "The radius is the root mean square of the points' distances to their centre.")
     deviations = _deviations(found)[largest]
