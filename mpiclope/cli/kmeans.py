@@ -114,9 +114,7 @@ def _read(args: argparse.Namespace, known: "Description | None" = None) -> tuple
     for name in _FOR_CATEGORIES:
         if getattr(args, name) not in (None, "table"):
             raise InputError(f"--{name} is for categorical data, and k-means takes a table of numbers")
-    return read_points(
-        args.inputs, reading.options(args), dataset=getattr(args, "dataset", None), known=known
-    )
+    return read_points(args.inputs, reading.options(args), dataset=args.dataset, known=known)
 
 
 def _deliver(result: "Run", args: argparse.Namespace) -> None:

@@ -4,23 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import h5py
 import numpy as np
 
 from mpiclope.dataset import Source
 from mpiclope.errors import InputError
+from mpiclope.kmeans.matrices import HDF5_SUFFIXES, read_matrices
 from mpiclope.readers.codebook import Codebook, Field, Role
 from mpiclope.readers.columns import Column, Table, column_names, counted, listed, shown
 from mpiclope.readers.files import read_table, sources
 from mpiclope.readers.items import with_stored
-from mpiclope.readers.numbers import cell_numbers
+from mpiclope.readers.numbers import cell_numbers, decimal_mark, value_numbers
 from mpiclope.readers.options import NO_OPTIONS, ReadOptions
 from mpiclope.readers.python import to_table
 from mpiclope.readers.roles import ID_NAME, given_roles, stored_columns
 from mpiclope.readers.vocabulary import classes, identifier
 
 LARGEST, SMALLEST = 1e100, 1e-100  # of the largest value, so that squares and their sums fit a float64
-_HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5")
 
 
 @dataclass(frozen=True)
@@ -54,12 +53,13 @@ def read_points(
     """The files' rows, one file after the other. With `known`, its columns in its order."""
     options = with_stored(replace(options, format="table"), known.codebook if known else None)
     suffixes = [Path(path).suffix.lower() for path in paths]
-    if dataset and not set(suffixes) & set(_HDF5_SUFFIXES):
-        raise InputError(f"--dataset is for an HDF5 file, named {' or '.join(_HDF5_SUFFIXES[:2])}")
-    if not set(suffixes) & {".npy", *_HDF5_SUFFIXES}:
-        values, about = _from_table(read_table(paths, options), options, known)
+    if dataset and not set(suffixes) & set(HDF5_SUFFIXES):
+        raise InputError(f"--dataset is for an HDF5 file, named {' or '.join(HDF5_SUFFIXES[:2])}")
+    if not set(suffixes) & {".npy", *HDF5_SUFFIXES}:
+        table = _without_numbered_header(read_table(paths, options), options)
+        values, about = _from_table(table, options, known)
     else:
-        values = _read_matrices(paths, dataset)
+        values = read_matrices(paths, dataset)
         about = Description.of_matrix(values.shape[1])
         if options.columns or (known and len(known.axes) != values.shape[1]):
             values, about = _from_table(to_table(values), options, known)
@@ -127,6 +127,27 @@ def _from_table(
     )
 
 
+def _without_numbered_header(table: Table, options: ReadOptions) -> Table:
+    """pandas heads an array's columns 0, 1, 2, after a blank for its index. That looks like a point."""
+    if options.header is not None or table.named or len(table) < 2 or len(table.columns) < 2:
+        return table
+    first = ["".join(column.take(slice(1)).texts()) for column in table.columns]
+    indexed = first[0] == ""
+    if first[indexed:] != [str(number) for number in range(len(first) - indexed)]:
+        return table
+    rest = [column.take(slice(1, None)) for column in table.columns]
+    numbers = (each.spread(value_numbers(each, decimal_mark(each, options), options), 0) for each in rest)
+    whole = np.all([cells == np.rint(cells) for cells in numbers], axis=0)
+    if not indexed and (whole.any() or len(table) * len(first) < 12):
+        if len(first) > 3:
+            raise InputError("the first row counts the columns from 0: give --header or --no-header")
+        return table
+    note = "the first row counts the columns from 0, and was taken for a header (--no-header keeps it)"
+    names = column_names(first, len(first))
+    named = [replace(column, name=name) for column, name in zip(rest, names, strict=True)]
+    return Table(named, True, [*table.notes, note])
+
+
 def _is_serial(table: Table, at: int, options: ReadOptions) -> bool:
     """Distinct whole numbers, under a name such as `id` or under none, as pandas and R write them.
 
@@ -140,50 +161,3 @@ def _is_serial(table: Table, at: int, options: ReadOptions) -> bool:
     except InputError:
         return False
     return bool((numbers == np.rint(numbers)).all() and np.diff(numbers).all())
-
-
-def _read_matrices(paths: Sequence[str], dataset: str | None) -> np.ndarray:
-    parts = [_read_matrix(path, dataset) for path in paths]
-    for path, part in zip(paths, parts, strict=True):
-        if part.shape[1] != parts[0].shape[1]:
-            raise InputError(f"{path} has {counted(part.shape[1], 'column')}, unlike {paths[0]}")
-    return np.concatenate(parts) if parts[1:] else parts[0]
-
-
-def _read_matrix(path: str, dataset: str | None) -> np.ndarray:
-    """A 1-D array is one column."""
-    try:
-        with Path(path).open("rb") as file:
-            if Path(path).suffix.lower() in _HDF5_SUFFIXES:
-                with h5py.File(file) as stored:
-                    array = np.asarray(_find_dataset(stored, dataset)[()])
-            elif Path(path).suffix.lower() == ".npy":
-                array = np.lib.format.read_array(file)
-            else:
-                raise InputError("a table cannot be joined to .npy or HDF5 input")
-    except (OSError, ValueError, EOFError, MemoryError) as error:
-        reason = getattr(error, "strerror", None) or str(error).splitlines()[0]
-        raise InputError(f"cannot read {path}: {reason}") from error
-    if array.dtype.kind not in "biuf" or array.ndim not in (1, 2):
-        raise InputError(
-            f"{path} holds a {array.ndim}-D array of {array.dtype.name}, not a matrix of numbers"
-        )
-    return np.ascontiguousarray(array if array.ndim == 2 else array[:, None], np.float64)
-
-
-def _find_dataset(file: h5py.File, name: str | None) -> h5py.Dataset:
-    """The named one, or else the only matrix, or else the only vector. Of a k-means run, its centres."""
-    if name is None and "format_version" in file.attrs and "kind" in file.attrs:
-        if file.attrs["kind"] != "kmeans":
-            raise InputError(f"it is a {file.attrs['kind']} file, and holds no points")
-        name = "centres"
-    if name is not None and isinstance(file.get(name), h5py.Dataset):
-        return file[name]
-    paths: list[str] = []
-    file.visit(paths.append)
-    arrays = [path for path in paths if isinstance(file[path], h5py.Dataset) and file[path].ndim in (1, 2)]
-    choices = [path for path in arrays if file[path].ndim == 2] or arrays
-    if name is None and len(choices) == 1:
-        return file[choices[0]]
-    cause = f"there is no data set {shown(name)}" if name else "--dataset must name the points"
-    raise InputError(f"{cause}; it has {listed(choices) or 'no matrix'}")

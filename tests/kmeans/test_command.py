@@ -58,6 +58,8 @@ def write_halves(name):
 WRITERS = {
     "in.csv": lambda name: FRAME.to_csv(name, index=False),
     "bare.csv": lambda name: FRAME.to_csv(name, index=False, header=False),
+    "numbered.csv": lambda name: pd.DataFrame(POINTS).to_csv(name, index=False),
+    "numbered-indexed.csv": pd.DataFrame(POINTS).to_csv,
     "indexed.csv": FRAME.to_csv,
     "in.csv.gz": lambda name: FRAME.rename_axis("Customer ID").to_csv(name),
     "german.csv": lambda name: FRAME.to_csv(name, index=False, sep=";", decimal=",", encoding="utf-8-sig"),
@@ -102,6 +104,7 @@ def test_a_start_may_be_a_table_in_another_order_or_an_earlier_run():
         ("x,y\n1e-200,0\n0,1e-190\n", "-k 1", "too small"),
         ("x,town\n1,Brno\n3,Oslo\n", "-k 1", "row 1, column town: 'Brno' is not a number (--id"),
         ("x,y\n1,2\n3,4\n", "-k 3", "cannot make 3 clusters of 2 points"),
+        ("0,1,2,3\n4,1,2,2\n5,3,1,0\n", "-k 1", "--header or --no-header"),
         ("x,y\n1,2\n3,4\n", "-k 0", "number of clusters"),
         ("x,y\n1,2\n3,4\n", "", "-k"),
         ("x,y\n1,2\n3,4\n", "-k 1 --ignore x --ignore y", "no column"),
@@ -154,6 +157,12 @@ def test_a_serial_number_is_left_out_only_by_its_name(capsys):
     for line in ("named.csv --numeric id", "days.csv"):
         command(f"kmeans {line} -k 3")
         assert "4 dimensions" in capsys.readouterr().out
+
+
+def test_a_first_point_may_count_from_0(capsys):
+    Path("grid.csv").write_text("".join(f"{x},{x + 1}\n" for x in range(30)))
+    command("kmeans grid.csv -k 2")
+    assert "30 points" in capsys.readouterr().out
 
 
 def test_the_summary_tells_of_a_cap_and_of_empty_clusters(capsys):
