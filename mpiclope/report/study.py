@@ -138,9 +138,9 @@ def _add_projection(page: Page, study: Study, scalings: Scalings) -> None:
     page.section(
         "The projection",
         "A round is the work between two collectives. The projection adds up the CPU time of each round's "
-        "slowest rank, and the cost of each collective as timed on ranks that had a core each. Past "
-        f"{max(study.costs)} ranks it takes that cost to grow with log2 of the ranks. "
-        "It knows nothing of another machine's network or memory bandwidth.",
+        "slowest rank, from a replay in which no rank waits, and the cost of each collective as timed on "
+        f"ranks that had a core each. Past {max(study.costs)} ranks it takes that cost to grow with log2 of "
+        "the ranks. It knows nothing of another machine's network or memory bandwidth.",
     )
     errors = {point: error for point, s in scalings.items() if (error := s.projection_error) is not None}
     if errors:
@@ -151,7 +151,7 @@ def _add_projection(page: Page, study: Study, scalings: Scalings) -> None:
             f"The worst error is {max(errors.values(), key=abs):+.1%}."
         )
         table = tables.projection_table(study.grid, (scalings[point] for point in errors))
-        page.table("projection", table, "The projection comes from other repeats than the measured time.")
+        page.table("projection", table, "The projection comes from another run than the measured times.")
 
 
 def _add_records(page: Page, study: Study, scalings: Scalings) -> None:

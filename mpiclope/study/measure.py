@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
@@ -10,19 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from mpiclope import driver
+from mpiclope.clock import Clock
 from mpiclope.execution import Execution
 from mpiclope.mpi import Ranks
 from mpiclope.settings import Settings
 from mpiclope.study import cores, record
 from mpiclope.study.grid import Case, Point
 from mpiclope.study.inputs import row_source
-from mpiclope.study.projection import Trace, TracedRanks, measure_costs
+from mpiclope.study.projection import Trace, measure_costs, trace
+from mpiclope.study.tape import Recorder, traffic_of
 from mpiclope.transactions import Transactions
 
 log = logging.getLogger(__name__)
 
-# An oversubscribed point only feeds the projection, so a slow one is not repeated.
-OVERSUBSCRIBED_BUDGET = 3.0  # seconds
+REPLAY_BUDGET = 3.0  # CPU seconds over all ranks, after which an oversubscribed point is not replayed again
 _RECORDED_VARIABLES = (
     "SLURM_CLUSTER_NAME",
     "SLURM_JOB_PARTITION",
@@ -39,7 +41,6 @@ class _Repeat(NamedTuple):
     seconds: float
     clustering: driver.Clustering
     execution: Execution
-    trace: Trace | None
 
 
 def measure_pending(ranks: Ranks, path: Path, own: Transactions | None) -> None:
@@ -71,44 +72,50 @@ def _measure(
     settings = Settings(repulsion=case.repulsion, window=case.window)
     driver.warm_up(ranks, transactions, settings)
     oversubscribed = cores.oversubscribed(seats)
-    timed: list[_Repeat] = []
-    traced: list[_Repeat] = []
+
+    def fit(on: Ranks) -> driver.Clustering:
+        return driver.cluster(on, transactions, settings)
+
+    recorder = Recorder(ranks.comm)
+    recorded = [_timed(recorder, fit)] if ranks.size > 1 else []
+    timed = recorded if oversubscribed else []
+    traces: list[Trace] = []
     for _ in range(repeats):
-        if ranks.size > 1:
-            traced.append(_repeat(TracedRanks, ranks, transactions, settings))
-        timed.append(traced[-1] if oversubscribed else _repeat(Ranks, ranks, transactions, settings))
-        if oversubscribed and sum(repeat.seconds for repeat in timed) > OVERSUBSCRIBED_BUDGET:
+        if not oversubscribed:
+            timed.append(_timed(Ranks(ranks.comm), fit))
+        if recorded:
+            traces.append(trace(recorder, fit))
+        if oversubscribed and sum(done.work_seconds.sum() for done in traces) > REPLAY_BUDGET:
             break
 
     median = sorted(timed, key=lambda repeat: repeat.seconds)[len(timed) // 2]
-    traces = [repeat.trace for repeat in traced if repeat.trace]
     return record.Measurement(
         seconds=np.array([repeat.seconds for repeat in timed]),
-        label_digests=sorted({hashlib.sha256(r.clustering.labels.data).hexdigest() for r in timed + traced}),
+        label_digests=sorted(
+            {hashlib.sha256(r.clustering.labels.data).hexdigest() for r in timed + recorded}
+        ),
         profit=median.clustering.profit,
         n_clusters=len(median.clustering.ages),
         passes=len(median.clustering.passes),
         cores=cores.count_cores(seats).total(),
         oversubscribed=oversubscribed,
         clusters_held=np.array(median.clustering.clusters_held),
-        slowest_seconds=np.array([trace.slowest_seconds for trace in traces]),
-        work_seconds=np.array([trace.work_seconds for trace in traces]).reshape(-1, ranks.size),
-        traffic=traces[0].traffic if traces else {},  # every repeat makes the same calls
+        slowest_seconds=np.array([done.slowest_seconds for done in traces]),
+        work_seconds=np.array([done.work_seconds for done in traces]).reshape(-1, ranks.size),
+        traffic=traffic_of(recorder.tape),
         execution=median.execution,
         environment={"processor": cores.processor()}
         | {name: os.environ[name] for name in _RECORDED_VARIABLES if name in os.environ},
     )
 
 
-def _repeat(
-    kind: type[Ranks], world: Ranks, transactions: Transactions | None, settings: Settings
-) -> _Repeat:
-    """One fit on fresh ranks of this kind, so that their clock holds nothing else."""
-    world.allgather(None)  # all start together
-    ranks = kind(world.comm)
+def _timed(ranks: Ranks, fit: Callable[[Ranks], driver.Clustering]) -> _Repeat:
+    aside = Ranks(ranks.comm)  # keeps what is no part of the fit out of its counts, and off its tape
+    aside.allgather(None)  # all start together
+    ranks.clock = Clock()
     start = perf_counter()
-    clustering = driver.cluster(ranks, transactions, settings)
+    clustering = fit(ranks)
     seconds = perf_counter() - start
-    trace = ranks.finish() if isinstance(ranks, TracedRanks) else None
-    execution = Execution.gather(ranks)
-    return _Repeat(max(world.allgather(seconds)), clustering, execution, trace)
+    aside.clock, aside.collectives = ranks.clock, ranks.collectives
+    execution = Execution.gather(aside)
+    return _Repeat(max(aside.allgather(seconds)), clustering, execution)

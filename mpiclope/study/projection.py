@@ -5,78 +5,34 @@ slowest rank, and CPU time says how long that is even when ranks take turns on a
 """
 
 import math
-import pickle
-from array import array
-from collections import Counter
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from time import perf_counter, thread_time
-from typing import Any
+from time import perf_counter
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mpiclope.mpi import SCORE_INDEX, Ranks
+from mpiclope.study.tape import Player, Recorder, Traffic
 
 MESSAGE_BYTES = 16 * 8 ** np.arange(7)  # the sizes at which collectives are timed: 16 B to 4 MiB
 _BATCHES = 5
 
 Costs = dict[str, np.ndarray]  # by kind of collective: the seconds of a call at each of MESSAGE_BYTES
-Traffic = dict[str, np.ndarray]  # by kind of collective: int64 [sizes, 2], bytes and calls
 
 
-@dataclass(frozen=True)
-class Trace:
+class Trace(NamedTuple):
     slowest_seconds: float  # the sum over rounds of the slowest rank's CPU time
     work_seconds: np.ndarray  # by rank: CPU time outside collectives
-    traffic: Traffic
 
 
-class TracedRanks(Ranks):
-    """Notes this rank's CPU time in each round, from its creation until `finish`."""
-
-    def __init__(self, comm: Any) -> None:
-        super().__init__(comm)
-        self.rounds = array("d")
-        self._calls: Counter[tuple[str, int]] = Counter()
-        self._since = thread_time()
-
-    def finish(self) -> Trace:
-        """Collective."""
-        self.rounds.append(thread_time() - self._since)
-        untraced = Ranks(self.comm)
-        rounds = np.array(self.rounds)
-        work_seconds = np.array(untraced.allgather(rounds.sum()))
-        untraced.allreduce(rounds, "MAX")
-        traffic = {
-            kind: np.array([(size, calls) for (of, size), calls in (+self._calls).items() if of == kind])
-            for kind in self.collectives
-        }
-        return Trace(float(rounds.sum()), work_seconds, traffic)
-
-    def share(self, value: Any, root: int = 0) -> Any:
-        """Blocks of rows travel this way, and their size is known only once they have arrived."""
-        value = super().share(value, root)
-        if self.size > 1:
-            arrays: list[pickle.PickleBuffer] = []
-            nbytes = len(pickle.dumps(value, 5, buffer_callback=arrays.append))
-            self._calls["share", 0] -= 1
-            self._calls["share", nbytes + sum(array.raw().nbytes for array in arrays)] += 1
-            self._since = thread_time()
-        return value
-
-    def _collective(self, kind: str, nbytes: int = 0) -> AbstractContextManager[None]:
-        self.rounds.append(thread_time() - self._since)
-        self._calls[kind, nbytes] += 1
-        self._waiting = super()._collective(kind, nbytes)
-        return self
-
-    def __enter__(self) -> None:
-        self._waiting.__enter__()
-
-    def __exit__(self, *failure: Any) -> None:
-        self._waiting.__exit__(*failure)
-        self._since = thread_time()
+def trace(recorded: Recorder, work: Callable[[Ranks], object]) -> Trace:
+    """Collective. Each rank replays its part of `work`, which is what was recorded."""
+    player = Player(recorded)
+    work(player)
+    rounds, ranks = player.finish(), Ranks(recorded.comm)
+    work_seconds = np.array(ranks.allgather(rounds.sum()))
+    ranks.allreduce(rounds, "MAX")
+    return Trace(float(rounds.sum()), work_seconds)
 
 
 def measure_costs(comm: Any) -> Costs:
@@ -107,22 +63,22 @@ def _calls_of_size(size: int) -> dict[str, Callable[[Ranks], object]]:
         "allreduce": lambda ranks: ranks.allreduce(numbers),
         "broadcast": lambda ranks: ranks.broadcast(numbers),
         "share": lambda ranks: ranks.share(numbers),
-        # These carry little, and state no size.
-        "scatter": lambda ranks: ranks.scatter([None] * ranks.size if ranks.is_root else None),
-        "gather": lambda ranks: ranks.gather(None),
-        "allgather": lambda ranks: ranks.allgather(None),
+        "scatter": lambda ranks: ranks.scatter([numbers] * ranks.size if ranks.is_root else None),
+        "gather": lambda ranks: ranks.gather(numbers[: len(numbers) // ranks.size]),
+        "allgather": lambda ranks: ranks.allgather(numbers[: len(numbers) // ranks.size]),
     }
 
 
 def _seconds_per_call(comm: Any, call: Callable[[Ranks], object], calls: int) -> float:
-    """What a call takes, less what a trace of it already counts as work, such as the tracing itself."""
-    ranks = Ranks(comm)
-    ranks.allgather(None)
+    """What a call takes, less what a trace already counts as work, such as reading the clock."""
+
+    def batch(ranks: Ranks) -> None:
+        for _ in range(calls):
+            call(ranks)
+
+    ranks, recorder = Ranks(comm), Recorder(comm)
+    batch(recorder)
+    counted = trace(recorder, batch).slowest_seconds
     start = perf_counter()
-    for _ in range(calls):
-        call(ranks)
-    seconds = max(ranks.allgather(perf_counter() - start))
-    traced = TracedRanks(comm)
-    for _ in range(calls):
-        call(traced)
-    return (seconds - traced.finish().slowest_seconds) / calls
+    batch(ranks)
+    return (max(ranks.allgather(perf_counter() - start)) - counted) / calls

@@ -15,7 +15,8 @@ import numpy as np
 from mpiclope.execution import Execution
 from mpiclope.store import create_hdf5, open_hdf5, replacing
 from mpiclope.study.grid import Case, Grid, Point
-from mpiclope.study.projection import Costs, Traffic
+from mpiclope.study.projection import Costs
+from mpiclope.study.tape import Traffic
 
 _ATTRIBUTES = ("profit", "n_clusters", "passes", "cores", "oversubscribed")
 _ARRAYS = ("seconds", "clusters_held", "slowest_seconds", "work_seconds")
@@ -31,8 +32,8 @@ class Measurement:
     cores: int
     oversubscribed: bool
     clusters_held: np.ndarray  # by rank
-    slowest_seconds: np.ndarray  # by traced repeat; one rank needs no trace
-    work_seconds: np.ndarray  # [traced repeats, ranks]
+    slowest_seconds: np.ndarray  # by replay; one rank needs none
+    work_seconds: np.ndarray  # [replays, ranks]
     traffic: Traffic
     execution: Execution  # of the repeat with the median time
     environment: dict[str, str]

@@ -7,13 +7,15 @@ import numpy as np
 import pytest
 from study_records import measurement, stored_study
 
+from mpiclope.mpi import SCORE_INDEX
 from mpiclope.study import cores
 from mpiclope.study.analysis import analyse, weak_efficiency
 from mpiclope.study.cores import Seat
 from mpiclope.study.grid import Case, Grid, Point
 from mpiclope.study.inputs import row_source
-from mpiclope.study.projection import MESSAGE_BYTES, TracedRanks, collective_seconds
+from mpiclope.study.projection import MESSAGE_BYTES, collective_seconds
 from mpiclope.study.record import load_study
+from mpiclope.study.tape import Player, Recorder, traffic_of
 
 CASE = Case("input", 1000, 2.0)
 GRID = Grid(series=("strong", "weak"), ranks=(1, 2, 8), own=CASE, own_name="till.csv")
@@ -78,17 +80,29 @@ def burn(seconds):
         pass
 
 
-def test_a_trace_counts_cpu_time_between_collectives_only():
-    ranks = TracedRanks(None)
+def test_a_replay_gives_the_recorded_results_and_the_cpu_time_between_them():
+    recorder = Recorder(None)
+    recorder.maxloc(np.array([(2.5, 7), (1.0, 3)], SCORE_INDEX))
+    recorder.share("rows")
+    assert traffic_of(recorder.tape)["maxloc"].tolist() == [[32, 1]]
+
+    player, offers = Player(recorder), np.zeros(2, SCORE_INDEX)
     burn(0.02)
     time.sleep(0.05)  # as when another rank has the core
-    with ranks._collective("maxloc", 32):
-        burn(0.05)  # as when MPI spins
+    player.maxloc(offers)
+    assert player.share(None) == "rows"
     burn(0.01)
-    trace = ranks.finish()
-    assert list(ranks.rounds) == pytest.approx([0.02, 0.01], abs=0.009)
-    assert trace.slowest_seconds == pytest.approx(sum(ranks.rounds))
-    assert trace.traffic["maxloc"].tolist() == [[32, 1]]
+    assert player.finish() == pytest.approx([0.02, 0, 0.01], abs=0.009)
+    assert offers.tolist() == [(2.5, 7), (1.0, 3)]
+
+
+def test_a_replay_that_strays_from_its_recording_fails():
+    recorder = Recorder(None)
+    recorder.share("rows")
+    with pytest.raises(RuntimeError, match="called gather where its recording has share"):
+        Player(recorder).gather(1)
+    with pytest.raises(RuntimeError, match="ended before"):
+        Player(recorder).finish()
 
 
 def test_collectives_cost_by_size_and_by_the_depth_of_the_tree():
