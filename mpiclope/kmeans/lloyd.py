@@ -81,7 +81,7 @@ def cluster(
             log_at = perf_counter() + _LOG_SECONDS
 
     with ranks.clock.phase("commit"):
-        labels = _collect(ranks, share.labels())
+        labels = _collect(ranks, share.labels(), np.min_scalar_type(len(centres)))
     # Each rank chooses for its own points.
     algorithms = set(ranks.allgather(options.algorithm if len(mine) else "")) - {""}
     clusters = centres, totals.counts.astype(np.int64), totals.squares.copy(), *_moments(totals, centres)
@@ -119,11 +119,12 @@ def _deal(ranks: Ranks, points: Any) -> np.ndarray:
     return mine
 
 
-def _collect(ranks: Ranks, values: np.ndarray) -> np.ndarray:
-    if ranks.size == 1:
-        return values
-    parts = ranks.gather(values)
-    return np.concatenate(parts) if ranks.is_root else values[:0]
+def _collect(ranks: Ranks, values: np.ndarray, sent_as: np.dtype | None = None) -> np.ndarray:
+    """Every rank's values, on the root. Labels travel faster in the narrowest type that holds them."""
+    others = ranks.gather(values[:0] if ranks.is_root else np.asarray(values, sent_as))[1:]
+    if not ranks.is_root:
+        return values[:0]
+    return np.concatenate((values, *others), dtype=values.dtype) if others else values
 
 
 def _means(totals: Totals, centres: np.ndarray) -> np.ndarray:

@@ -34,11 +34,12 @@ def test_any_number_of_ranks_is_plain_lloyd(problem, algorithm):
     assert ranks.collectives["allreduce"] == len(found.moves) <= n_iterations + 1
 
 
-@pytest.mark.parametrize(("points", "k"), [(POINTS, 20), (POINTS[:2], 2), (np.ones((9, 1)), 3)])
+@pytest.mark.parametrize(("points", "k"), [(POINTS, 300), (POINTS[:2], 2), (np.ones((9, 1)), 3)])
 def test_ranks_change_no_start(points, k):
     alone = cluster(Ranks(), points, Options(k, 8, seed=5))
     shared = cluster(world(), on_root(points), Options(k, 8, seed=5))
     assert np.array_equal(shared.centres, alone.centres) and np.array_equal(shared.moves, alone.moves)
+    assert np.array_equal(world().share(shared.labels), alone.labels)
 
 
 def test_every_rank_gets_the_estimators_result_or_its_error():
