@@ -42,28 +42,17 @@ class Choice:
         if count := self.settings.n_clusters:
             return Plan([count], self.gains[count])
         own = min(self.probe.gain, self.trials.gain_of(labels), key=lambda gain: gain.bits)
-        sizes, balance = np.bincount(labels[labels >= 0]), Balance.of(labels)
+        sizes = np.bincount(labels[labels >= 0])
         if sizes.sum() < 2 * FEWEST_ROWS or not self.gains:  # no two clusters could be of use
             return Plan([], own)
-        counts = as_good_as_any(self.gains)
-        gain, large = self.gains[counts[0]], min(int(np.sum(sizes >= FEWEST_ROWS)), _MOST_CLUSTERS)
-        is_better = own.is_clear and own.bits > gain.bits + gain.error
-        if not balance.is_usable:
-            reason = (
-                f"{balance.largest:.0%} of the rows were in the largest, "
-                f"and {balance.scattered:.0%} in clusters of under {FEWEST_ROWS}"
-            )
-        elif _falls_short(own, gain):
-            reason = f"they saved only {own.bits:.2f} bits on a held-out row"
-        elif gain.is_clear and not is_better and counts[0] < _COUNT_SHARE * len(sizes):
-            reason = "fewer predict held-out rows as well"
-        elif self.seeds_only:
-            reason = "on a sample they were slow to settle"
-        else:
+        reason = _fault(labels, own, self.gains)
+        if not reason and not self.seeds_only:
             return Plan([], own)
-        if is_better and large > counts[0]:  # more groups than a sample can show
+        reason, counts = reason or "on a sample they did not hold up", as_good_as_any(self.gains)
+        large = min(int(np.sum(sizes >= FEWEST_ROWS)), _MOST_CLUSTERS)
+        if _is_better(own, self.gains) and large > counts[0]:  # more groups than a sample can show
             return Plan([large], own, reason, "Before regrouping, such clusters")
-        return Plan(counts, gain, reason)
+        return Plan(counts, self.gains[counts[0]], reason)
 
     def verdict(self, plan: Plan) -> str:
         gain = plan.gain
@@ -90,11 +79,10 @@ def choose(ranks: Ranks, trials: Trials, asked: Settings) -> Choice:
 
     # Refining a large input takes many passes, which are wasted on clusters that only seed others.
     is_large = trials.is_sample and not asked.polish and asked.max_passes == Settings.max_passes
-    seeds_only = (is_large and bool(gains)) and (
-        asked.n_clusters is not None
-        or _falls_short(probe.gain, gains[as_good_as_any(gains)[0]])
-        or not (probe.is_settled or Balance.of(probe.labels[0]).is_usable)
-    )
+    seeds_only = is_large and asked.n_clusters is not None
+    if is_large and gains and _fault(probe.labels[0], probe.gain, gains):
+        # Clusters that settle and predict best are only too small for the sample, and will grow.
+        seeds_only |= not (probe.is_settled and _is_better(probe.gain, gains))
     settings = replace(asked, repulsion=probe.repulsion, max_passes=1 if seeds_only else asked.max_passes)
     return Choice(trials, probe, gains, settings, reason, seeds_only)
 
@@ -105,8 +93,24 @@ def as_good_as_any(gains: Mapping[Number, Gain]) -> list[Number]:
     return sorted(number for number, gain in gains.items() if gain.bits >= best.bits - best.error)
 
 
-def _falls_short(own: Gain, regrouped: Gain) -> bool:
-    return regrouped.is_clear and own.bits < _GAIN_SHARE * regrouped.bits
+def _fault(labels: np.ndarray, own: Gain, gains: dict[int, Gain]) -> str:
+    """Why CLOPE's clusters, which have their `own` gain, should be regrouped. Empty if they should not."""
+    count, balance = as_good_as_any(gains)[0], Balance.of(labels)
+    if not balance.is_usable:
+        return (
+            f"{balance.largest:.0%} of the rows were in the largest, "
+            f"and {balance.scattered:.0%} in clusters of under {FEWEST_ROWS}"
+        )
+    if gains[count].is_clear and own.bits < _GAIN_SHARE * gains[count].bits:
+        return f"they saved only {own.bits:.2f} bits on a held-out row"
+    if gains[count].is_clear and not _is_better(own, gains) and count < _COUNT_SHARE * (labels.max() + 1):
+        return "fewer predict held-out rows as well"
+    return ""
+
+
+def _is_better(own: Gain, gains: dict[int, Gain]) -> bool:
+    regrouped = gains[as_good_as_any(gains)[0]]
+    return own.is_clear and own.bits > regrouped.bits + regrouped.error
 
 
 def _probes(ranks: Ranks, trials: Trials, settings: Settings) -> dict[float, Probe]:

@@ -47,7 +47,9 @@ def page(path: Path) -> "Page":
 
     sweep = Sweep.load(path)
     listed, best = _listing(sweep), sweep.best
-    page = Page(f"Sweep of {', '.join(sweep.inputs)}", " ".join(sweep.settings.options()))
+    page = Page(
+        f"Sweep of {', '.join(Path(name).name for name in sweep.inputs)}", " ".join(sweep.settings.options())
+    )
     page.headline(
         {"Values of r": len(sweep.points), "Best r": f"{best.repulsion:g}", "Its clusters": best.n_clusters}
     )

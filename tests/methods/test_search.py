@@ -1,3 +1,5 @@
+import math
+import signal
 from functools import cache
 
 import numpy as np
@@ -9,7 +11,8 @@ from plain_methods import packed, planted
 
 from benchmarks.methods import AGG_CLOPE, PUBLIC, public
 from mpiclope import generate, methods
-from mpiclope.errors import InputError
+from mpiclope.checkpoint import Checkpoints
+from mpiclope.errors import InputError, Interrupted
 from mpiclope.metrics import agreement
 from mpiclope.mpi import Ranks
 from mpiclope.settings import Settings
@@ -41,7 +44,7 @@ print([name for name in sys.modules if name.startswith("mpiclope.methods.")])"""
 def test_the_default_finds_planted_groups(groups):
     transactions, classes = planted(2000, groups, seed=groups)
     outcome = search(transactions)
-    assert len(outcome.clustering.ages) == groups
+    assert np.sum(np.bincount(outcome.clustering.labels) >= 5) == groups
     assert agreement(outcome.clustering.labels, classes).nmi > 0.95
     assert "clusters predict held-out rows better" in outcome.notes[-2]
     assert outcome.notes[-1].endswith(" ".join(outcome.settings.options()))
@@ -81,6 +84,41 @@ def test_k_recovers_planted_groups_from_any_start(options):
 def test_k_above_the_rows_is_refused_before_the_fit():
     with pytest.raises(InputError, match="cannot form 3 clusters from 2 rows with items"):
         search(packed([[0], [], [1]]), n_clusters=3)
+
+
+def test_one_pass_seeds_the_regrouping_of_a_large_input():
+    transactions, classes = planted(20_000, 4, sharpness=1)
+    outcome = search(transactions)
+    assert (outcome.settings.n_clusters, len(outcome.clustering.passes)) == (4, 1)
+    assert agreement(outcome.clustering.labels, classes).nmi > 0.9
+    check_repeatable(transactions, outcome)
+
+
+@pytest.mark.parametrize(
+    ("settings", "last_pass"),
+    [(Settings(), False), (Settings(n_clusters=3), False), (Settings(1.5, polish=True), True)],
+)
+def test_a_resumed_search_ends_as_an_unbroken_one(tmp_path, settings, last_pass):
+    """The signal comes after the first pass, or after the last, when only polishing is left to heed it."""
+    transactions, ranks = planted(600, 4)[0], Ranks()
+
+    def interrupt(number, record):
+        if not (last_pass and record.moves):
+            signal.raise_signal(signal.SIGUSR1)
+
+    with (
+        Checkpoints(ranks, tmp_path / "saved", "", math.inf, False) as checkpoints,
+        pytest.raises(Interrupted),
+    ):
+        methods.search(ranks, transactions, settings, checkpoints=checkpoints, on_pass=interrupt)
+    passes = []
+    with Checkpoints(ranks, tmp_path / "saved", "", math.inf, True) as checkpoints:
+        hooks = {"checkpoints": checkpoints, "on_pass": lambda number, _: passes.append(number)}
+        resumed = methods.search(ranks, transactions, settings, **hooks)
+    unbroken = methods.search(ranks, transactions, settings)
+    assert 1 not in passes
+    assert np.array_equal(resumed.clustering.labels, unbroken.clustering.labels)
+    assert resumed.notes == unbroken.notes
 
 
 @pytest.mark.parametrize("name", PUBLIC)
