@@ -1,6 +1,6 @@
 """Repeats the RW-CLOPE paper's comparison, and writes its tables and plots.
 
-mpiexec -n 2 python -m benchmarks.rw_clope [--only timings | comparison] [--data FOLDER] [-o FOLDER] [--most-blocks P]
+mpiexec -n 2 python -m benchmarks.rw_clope [--only timings | comparison] [--data FOLDER] [-o FOLDER]
 """
 
 import argparse

@@ -14,7 +14,7 @@ from mpiclope.settings import REPULSIONS, Settings
 Number = TypeVar("Number", int, float)
 
 CLUSTER_COUNTS = (64, 56, 48, 40, 36, 32, 28, 24, 22, 20, 18, *range(16, 1, -1))
-# CLOPE's own clusters stand unless regrouping gains a tenth more, or as much with a third fewer clusters.
+# CLOPE's own clusters give way to any with a tenth more gain, or the same gain and a third fewer clusters.
 _GAIN_SHARE, _COUNT_SHARE = 0.9, 2 / 3
 _MOST_CLUSTERS = 500  # to regroup into unasked, since each row is scored against every one
 
@@ -105,6 +105,8 @@ def _fault(labels: np.ndarray, own: Gain, gains: dict[int, Gain]) -> str:
         return f"they saved only {own.bits:.2f} bits on a held-out row"
     if gains[count].is_clear and not _is_better(own, gains) and count < _COUNT_SHARE * (labels.max() + 1):
         return "fewer predict held-out rows as well"
+    if gains[count].is_clear and gains[count].bits > own.bits + own.error and count <= labels.max():
+        return "fewer predict held-out rows better"
     return ""
 
 

@@ -13,7 +13,6 @@ from mpiclope.methods.consolidate import Regrouping, consolidate
 from mpiclope.methods.likelihood import Membership, Sample, mixture_of
 from mpiclope.methods.trials import Fold
 
-
 COLUMNS = np.array([0, 0, 0, 1, 1, 2, 3, 4, 4], np.int32)  # items 5 and 6 have a column to themselves
 
 

@@ -44,7 +44,7 @@ print([name for name in sys.modules if name.startswith("mpiclope.methods.")])"""
 def test_the_default_finds_planted_groups(groups):
     transactions, classes = planted(2000, groups, seed=groups)
     outcome = search(transactions)
-    assert np.sum(np.bincount(outcome.clustering.labels) >= 5) == groups
+    assert len(outcome.clustering.ages) == groups
     assert agreement(outcome.clustering.labels, classes).nmi > 0.95
     assert "clusters predict held-out rows better" in outcome.notes[-2]
     assert outcome.notes[-1].endswith(" ".join(outcome.settings.options()))
@@ -131,9 +131,10 @@ def test_the_default_is_usable_on_public_data(data, name):
 
 @pytest.mark.parametrize(
     ("name", "best_peer"),
-    [("mushroom", 0.57), ("soybean", 0.78), ("votes", 0.51), ("zoo", 0.86), ("splice", 0.53)],
+    [("mushroom", 0.57), ("soybean", 0.78), ("votes", 0.504), ("zoo", 0.86), ("splice", 0.53)],
 )
 def test_k_keeps_up_with_the_best_peer(data, name, best_peer):
+    """The peers' figures are those of `python -m benchmarks.methods k`."""
     dataset = public(data, name)
     classes = dataset.truth.codes
     labels = search(dataset.transactions, n_clusters=classes.max() + 1).clustering.labels
