@@ -105,7 +105,7 @@ def _fault(labels: np.ndarray, own: Gain, gains: dict[int, Gain]) -> str:
         return f"they saved only {own.bits:.2f} bits on a held-out row"
     if gains[count].is_clear and not _is_better(own, gains) and count < _COUNT_SHARE * (labels.max() + 1):
         return "fewer predict held-out rows as well"
-    if gains[count].is_clear and gains[count].bits > own.bits + own.error and count <= labels.max():
+    if gains[count].is_clear and gains[count].bits > own.bits and count <= labels.max():
         return "fewer predict held-out rows better"
     return ""
 
