@@ -113,7 +113,7 @@ class CLOPE(ClusterMixin, MPIEstimator):
                 self._publish(done.outcome.settings, done.outcome.clustering, dataset.codebook, notes)
             else:
                 self._adopt(ranks.share(ranks.on_root(lambda: done.record(dataset))))
-            if ranks.is_root and not self.converged_:
+            if ranks.is_root and not self.converged_ and done.outcome.mixture is None:
                 warnings.warn(
                     f"rows were still moving after max_passes={self.max_passes}", ConvergenceWarning, 2
                 )

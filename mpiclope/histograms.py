@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mpiclope.jit import lean_kernel
 from mpiclope.transactions import Transactions, gathered
 
 
@@ -20,13 +19,15 @@ class Histograms:
     @classmethod
     def of(cls, transactions: Transactions, labels: np.ndarray) -> "Histograms":
         """From labels 0..K-1. Rows labelled -1 are left out."""
+        from mpiclope.histogram_kernel import count_items
+
         sizes = np.bincount(labels + 1, minlength=1)[1:]
         placed = np.flatnonzero(labels >= 0)
         rows = placed[np.argsort(labels[placed], kind="stable")]
         room = min(len(transactions.items), len(sizes) * transactions.n_items)
         starts, tally = np.zeros(len(sizes) + 1, np.int64), np.zeros(transactions.n_items, np.int32)
         items, counts = np.empty(room, np.int32), np.empty(room, np.int32)
-        _count(transactions.starts, transactions.items, rows, sizes, tally, starts, items, counts)
+        count_items(transactions.starts, transactions.items, rows, sizes, tally, starts, items, counts)
         clusters = np.repeat(np.arange(len(sizes)), np.diff(starts))
         order = np.argsort(clusters * transactions.n_items + items[: starts[-1]])
         return cls(starts, items[order], counts[order], sizes)
@@ -66,31 +67,3 @@ class Histograms:
     def clusters(self) -> np.ndarray:
         """The cluster of each element of `items` and `counts`."""
         return np.repeat(np.arange(len(self)), self.widths)
-
-
-@lean_kernel
-def _count(
-    row_starts: np.ndarray,
-    row_items: np.ndarray,
-    rows: np.ndarray,
-    sizes: np.ndarray,
-    tally: np.ndarray,
-    starts: np.ndarray,
-    items: np.ndarray,
-    counts: np.ndarray,
-) -> None:
-    """Fills `starts`, `items` and `counts` from `rows`, which are grouped by cluster. `tally` is scratch."""
-    first = end = 0
-    for cluster in range(len(sizes)):
-        for member in range(first, first + sizes[cluster]):
-            for place in range(row_starts[rows[member]], row_starts[rows[member] + 1]):
-                item = row_items[place]
-                if tally[item] == 0:
-                    items[end] = item
-                    end += 1
-                tally[item] += 1
-        for place in range(starts[cluster], end):
-            counts[place] = tally[items[place]]
-            tally[items[place]] = 0
-        first += sizes[cluster]
-        starts[cluster + 1] = end

@@ -2,16 +2,19 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mpiclope.dataset import Dataset, Source
 from mpiclope.metrics import agreement
 from mpiclope.outputs import STANDARD_STREAM, standard_output
-from mpiclope.predict import Prediction
 from mpiclope.readers.columns import Column, counted
 from mpiclope.run import Run
 from mpiclope.text import printable
+
+if TYPE_CHECKING:
+    from mpiclope.predict import Prediction
 
 _TINY = 5  # a cluster with fewer rows is of little use
 
@@ -31,15 +34,10 @@ def fit_lines(run: Run) -> Iterator[str]:
     contents = f"{counted(len(run.labels), 'transaction')}, {counted(len(run.codebook), 'item')}"
     yield from input_lines(run.sources, contents, run.input_notes)
     yield from run.method_notes
-    n_passes = len(clustering.passes)
-    passes = f"{n_passes} pass{'es' * (n_passes != 1)}"
     yield (
         f"{counted(run.n_clusters, 'cluster')} at r = {run.settings.repulsion:.12g}, "
-        f"profit {clustering.profit:.9g}, "
-        + (f"converged in {passes}" if clustering.converged else f"not converged: stopped after {passes}")
+        f"profit {clustering.profit:.9g}, {_ending(run)}"
     )
-    if not clustering.converged:
-        yield "  the cap on passes was reached (--max-passes raises it)"
     yield (
         f"  the largest holds {sizes.max() / sizes.sum():.1%} of the rows; "
         f"{sizes[sizes < _TINY].sum() / sizes.sum():.1%} are in clusters of fewer than {_TINY}"
@@ -55,7 +53,17 @@ def fit_lines(run: Run) -> Iterator[str]:
         yield f"  the ranks had to share {counted(execution.n_cores, 'core')}: fewer would be faster"
 
 
-def prediction_lines(prediction: Prediction, dataset: Dataset) -> Iterator[str]:
+def _ending(run: Run) -> str:
+    count = len(run.clustering.passes)
+    passes = f"{count} pass{'es' * (count != 1)}"
+    if run.mixture is not None:  # the passes only seeded the regrouping, and need not have settled
+        return f"regrouped after {passes}"
+    if run.clustering.converged:
+        return f"converged in {passes}"
+    return f"not converged: stopped at the cap of {passes} (--max-passes)"
+
+
+def prediction_lines(prediction: "Prediction", dataset: Dataset) -> Iterator[str]:
     labels, unseen = prediction.labels, prediction.unseen
     yield from input_lines(dataset.sources, counted(len(labels), "transaction"), dataset.notes)
     sizes = np.bincount(labels[labels >= 0])

@@ -36,6 +36,12 @@ def test_mushrooms_first_pass_is_the_published_table(command, data):
     assert "not converged" in said
 
 
+def test_passes_that_only_seed_a_regrouping_need_not_converge(command):
+    said = command("fit shoppers.csv -r 2 -k 3 --max-passes 1").out
+    assert "regrouped after 1 pass" in said
+    assert "not converged" not in said
+
+
 def test_the_file_describes_the_run(command):
     Path("till.dat.gz").write_bytes(gzip.compress(b"a b\nx y z\nb a c\ny z\n"))
     command("fit till.dat.gz -r 2 --seed 7 -o run.h5")
