@@ -47,7 +47,7 @@ def assign(
         if n_left == 0:
             break
         layout.rule = Rule.of(layout.rule.power, layout.lengths, alone * floor)
-        shard, n_clusters = deal(ranks, layout, histograms, ranks.size, remembered=0)
+        shard, n_clusters = deal(ranks, layout, histograms, ranks.size)
         for first in range(0, n_left, _BLOCK_ROWS):
             block = left[first : first + _BLOCK_ROWS]
             taken = ranks.share(rows and layout.take(rows, block))
@@ -69,8 +69,9 @@ def _layout(histograms: Histograms | None, transactions: Transactions | None, se
 
 def _offers(shard: Shard, rows: Rows, n_rows: int, n_clusters: int) -> np.ndarray:
     homes = np.full(n_rows, NOWHERE, np.int32)
-    shard.open(rows, 0, 0, homes, homes)
-    ballot = window.Ballot.blank(np.zeros(n_rows), np.zeros(1, np.int64))
+    shard.survey(0)
+    shard.open(rows, 0, 0, homes, homes, np.zeros(n_rows))
+    ballot = window.Ballot.blank(n_rows, np.zeros(1, np.int64))
     step = max(_MOST_CANDIDATES // max(n_clusters, 1), 1)
     for first in range(0, n_rows, step):
         shard.offer(ballot, first, min(first + step, n_rows))

@@ -28,6 +28,8 @@ _MOST_ELEMENTS = 1 << 30  # counts are C ints before MPI 4
 @cache
 def _mpi() -> ModuleType:
     """Importing it starts MPI, which a lone estimator never needs."""
+    # Or a bare Open MPI 4 process forks a daemon, which is slow, and aborts on a host with no network.
+    os.environ.setdefault("OMPI_MCA_ess_singleton_isolated", "1")
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:

@@ -12,9 +12,8 @@ from mpiclope.kernels.steps import NOWHERE
 from mpiclope.layouts import Layout, Rows
 from mpiclope.mpi import SCORE_INDEX, Ranks
 from mpiclope.pacing import Pacing
-from mpiclope.shard import Shard
+from mpiclope.shard import WORTH_AN_INDEX, Shard
 
-_REMEMBERED = 32  # candidates a transaction, over all ranks
 _FEW_ROWS = 32  # sending all of them is cheaper than first agreeing which to send
 
 
@@ -30,18 +29,20 @@ class Partition:
         """
         self.ranks, self.layout, self.pacing, self.shared = ranks, layout, pacing, pacing.shared
         holders = ranks.size if self.shared else 1
-        self.shard, n_clusters = deal(ranks, layout, histograms, holders, max(_REMEMBERED // holders, 4))
+        self.shard, n_clusters = deal(ranks, layout, histograms, holders)
         self.loads = np.bincount(np.arange(n_clusters) % holders, minlength=ranks.size)
         self.next_visit = n_clusters  # later than every age
+        self._last_visits: dict[int, int] = {}
         self.ages = labels  # [position]: the age of its cluster
         if self.shared:
             ranks.broadcast(labels)
-            self._bars = np.full(len(labels), np.nan)
             self._homes = np.where(
                 (labels >= 0) & (labels % holders == ranks.rank), labels // holders, NOWHERE
             )
         elif ranks.is_root:
             self._homes = labels.copy()
+        if self.shared or ranks.is_root:
+            self._ceilings = np.full(len(labels), np.inf)
 
     @property
     def n_clusters(self) -> int:
@@ -57,18 +58,18 @@ class Partition:
         ranks, shard, ages = self.ranks, self.shard, self.ages[first:last]
         tally = np.zeros(2 + ranks.size, np.int64)
         if self.shared or ranks.is_root:
-            rows, before, work = ranks.share(rows) if self.shared else rows, ages.copy(), shard.work
+            rows, before, effort = ranks.share(rows) if self.shared else rows, ages.copy(), shard.effort
             assert rows is not None
             with ranks.clock.phase("commit"):
-                shard.open(rows, first, self.next_visit, self._homes[first:last], ages)
+                by_row = self._homes[first:last], ages, self._ceilings[first:last]
+                shard.open(rows, self.next_visit, self._touched_since(first), *by_row)
                 if self.shared:
-                    self._vote(first, last)
+                    self._vote(last - first)
                 else:
                     with ranks.clock.phase("score"):
                         shard.decide()
-                shard.close()
-            tally[:2] = ranks.is_root * np.count_nonzero(ages != before), shard.work - work
-            tally[2 + ranks.rank] = np.count_nonzero(shard.store.clusters["size"])
+            tally[:2] = ranks.is_root * np.count_nonzero(ages != before), shard.effort - effort
+            tally[2 + ranks.rank] = shard.n_held
         ranks.allreduce(tally)
         self.loads = tally[2:]
         self.next_visit += last - first
@@ -80,15 +81,26 @@ class Partition:
         worths = self.ranks.gather(self.shard.worths)
         return self.ranks.share(float(np.sort(np.concatenate(worths)).sum()) if worths else None)
 
-    def _vote(self, first: int, last: int) -> None:
-        n_rows, block = last - first, self.shard.block
-        ballot = window.Ballot.blank(self._bars[first:last], self.loads)
+    def _touched_since(self, first: int) -> int:
+        """This block's last visit, or 0 if so many clusters were touched since that all are best probed."""
+        since, self._last_visits[first] = self._last_visits.get(first, 0), self.next_visit
+        n_touched = np.array([self.shard.survey(since)])
+        if self.shared:
+            self.ranks.allreduce(n_touched)
+        return since if n_touched[0] <= WORTH_AN_INDEX * self.n_clusters else 0
+
+    def _vote(self, n_rows: int) -> None:
+        block = self.shard.block
+        ballot = window.Ballot.blank(n_rows, self.loads)
         start = 0
         while start < n_rows:
             end = min(start + self.pacing.window, n_rows)
             self._settle(ballot, start, end)
             start = end
-        window.commit(self.shard.store.clusters, ballot, block.homes, block.ages, block.first_visit)
+        window.commit(
+            self.shard.store.clusters, ballot, block.homes, block.ages, block.ceilings, block.first_visit
+        )
+        self.ranks.allreduce(block.ceilings, "MAX")
 
     def _settle(self, ballot: window.Ballot, start: int, end: int) -> None:
         """Rounds of offers and MAXLOC, until the guesses for rows `start:end` stand."""
@@ -102,12 +114,11 @@ class Partition:
             if len(rows) == 0:
                 break
             ranks.maxloc(offers)
-            n_changed, first = shard.accept(ballot, rows, offers, ranks.rank)
+            n_changed, redo, first = shard.accept(ballot, rows, offers, ranks.rank)
             if n_changed == 0:
                 break
-            shard.replay(ballot, start, first, end)
+            shard.replay(ballot, redo, end)
             changes += n_changed
-            first += 1  # nothing before it has changed, so it is final
         self.pacing.after_window(end - start, rounds, changes, self.n_clusters)
 
     def _unsettled(self, ballot: window.Ballot, first: int, end: int) -> tuple[np.ndarray, np.ndarray]:
@@ -121,9 +132,7 @@ class Partition:
         return rows[:count], offers[:count]
 
 
-def deal(
-    ranks: Ranks, layout: Layout, histograms: Histograms | None, holders: int, remembered: int
-) -> tuple[Shard, int]:
+def deal(ranks: Ranks, layout: Layout, histograms: Histograms | None, holders: int) -> tuple[Shard, int]:
     """Collective. The root's cluster k, of age k, goes to slot k // holders of rank k % holders.
 
     Returns this rank's shard, and the number of clusters.
@@ -133,4 +142,4 @@ def deal(
         ages = [np.arange(rank, len(histograms) * (rank < holders), holders) for rank in range(ranks.size)]
         hands = [(histograms.take(held), held, len(histograms)) for held in ages]
     hand, held, n_clusters = ranks.scatter(hands)
-    return Shard(layout, hand, held, remembered), n_clusters
+    return Shard(layout, hand, held), n_clusters

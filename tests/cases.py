@@ -73,7 +73,7 @@ def cases(layout):
     return tables if layout is WeightedLayout else tables | baskets
 
 
-def forced(layout, block_rows=None, remembered=None):
+def forced(layout, block_rows=None):
     """Shrinks the engine's sizes, so that small inputs take the paths of large ones."""
     stack = ExitStack()
     stack.enter_context(patch("mpiclope.driver.layout_for", return_value=layout))
@@ -84,8 +84,6 @@ def forced(layout, block_rows=None, remembered=None):
         )
         stack.enter_context(patch("mpiclope.shard._FIRST_SLOTS", 1))
         stack.enter_context(patch("mpiclope.partition._FEW_ROWS", 1))
-    if remembered:
-        stack.enter_context(patch("mpiclope.partition._REMEMBERED", remembered))
     return stack
 
 

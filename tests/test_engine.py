@@ -31,11 +31,10 @@ def asked(layout, repulsion, **more):
     r=repulsions,
     window=st.sampled_from([None, None, 1, 3, 16, 1000]),
     block_rows=st.sampled_from([7, 30, None]),
-    remembered=st.sampled_from([None, 1]),
     shuffle=st.booleans(),
 )
-def test_labels_are_the_plain_ones(layout, data, r, window, block_rows, remembered, shuffle):
-    with forced(layout, block_rows, remembered):
+def test_labels_are_the_plain_ones(layout, data, r, window, block_rows, shuffle):
+    with forced(layout, block_rows):
         check(Ranks(), data.draw(cases(layout)), asked(layout, r, window=window, shuffle=shuffle, seed=5))
 
 

@@ -13,10 +13,11 @@ import numpy as np
 from mpiclope.jit import inline
 from mpiclope.kernels.baskets import COMMON_WORDS, N_COMMON, BasketStore
 from mpiclope.kernels.bits import ONE, lowest_bit, popcount, signed, unsigned
-from mpiclope.kernels.rule import Rule, attracts
+from mpiclope.kernels.rule import list_candidate
 from mpiclope.kernels.steps import Members
 
 _LIST = np.dtype([("start", np.int64), ("size", np.int32), ("capacity", np.int32)], align=True)
+_ANY = 255
 _LAST_BASE = 2**30  # tallies are int32
 
 
@@ -32,20 +33,22 @@ class BasketIndex(NamedTuple):
     postings: Postings
     posted: np.ndarray  # uint64 [slot, COMMON_WORDS + 1]: the common lists it is on, then the last list
     budgets: np.ndarray  # int64 [band]: the most misses that any member has allowed
+    allowed: np.ndarray  # uint8 [band, slot]: budget + 1, or _ANY; small, as every cluster met is looked up
     tallies: np.ndarray  # int32 [slot]: base + shared rare items; below the base if not met in this probe
     base: np.ndarray  # int64 [1]: rises with each probe, so that tallies need no clearing
     met: np.ndarray  # int32 [slot + 1], scratch
     common: np.ndarray  # uint64 [COMMON_WORDS], scratch: the basket's common items
 
     @classmethod
-    def empty(cls, store: BasketStore, n_cells: int) -> "BasketIndex":
+    def empty(cls, members: Members, store: BasketStore, n_cells: int) -> "BasketIndex":
         n_slots, n_lists = len(store.clusters), max(store.n_items, N_COMMON) + 1
         arena = np.empty(16 * _most_postings(store, n_cells), np.int32)
         return cls(
-            Members.none(n_slots),
+            members,
             Postings(np.zeros(n_lists, _LIST), arena, np.empty(n_lists, np.int32), np.zeros(3, np.int64)),
             np.empty((n_slots, COMMON_WORDS + 1), np.uint64),
             np.full(len(store.rule.bands), -1),
+            np.empty((len(store.rule.bands), n_slots), np.uint8),
             np.zeros(n_slots, np.int32),
             np.ones(1, np.int64),
             np.empty(n_slots + 1, np.int32),
@@ -73,7 +76,8 @@ class BasketIndex(NamedTuple):
                 _post(self.postings, signed(store.cells[cell, 0]), slot)
         for word in range(COMMON_WORDS + 1):
             self.posted[slot, word] = 0
-        _cover(self.postings, self.posted[slot], self.budgets, store.rule, store.clusters, store.common, slot)
+        needed = _note_budgets(self.budgets, self.allowed, store.budgets[slot], store.rule.bands, slot)
+        _post_common(self.postings, self.posted[slot], store.common[slot], needed, slot)
 
     def follow(self, store: BasketStore, slot: int, step: int) -> None:
         for place in range(1, store.flipped[0] + 1):
@@ -82,9 +86,12 @@ class BasketIndex(NamedTuple):
                 _post(self.postings, item, slot)
             elif item >= N_COMMON:
                 _unpost(self.postings, item, slot)
-        _cover(self.postings, self.posted[slot], self.budgets, store.rule, store.clusters, store.common, slot)
+        needed = _note_budgets(self.budgets, self.allowed, store.budgets[slot], store.rule.bands, slot)
+        _post_common(self.postings, self.posted[slot], store.common[slot], needed, slot)
 
-    def probe(self, store: BasketStore, row: np.ndarray, length: int, found: np.ndarray, end: int) -> int:
+    def probe(
+        self, store: BasketStore, row: np.ndarray, length: int, home: int, found: np.ndarray, end: int
+    ) -> int:
         band = store.rule.band_of[length]
         budget, base = self.budgets[band], _next_base(self.base, self.tallies, length)
         if budget < 0:
@@ -93,18 +100,18 @@ class BasketIndex(NamedTuple):
         needed = length - budget
         n_met, work = _tally_rare(self.postings, row, self.tallies, base, max(needed - n_common, 1), self.met)
         n_met = _meet_common(self.postings, self.common, needed, self.tallies, base, self.met, n_met)
+        allowed = self.allowed[band]
         for place in range(n_met):
             slot = unsigned(self.met[place])
             misses = length - (self.tallies[slot] - base)
-            for word in range(COMMON_WORDS):
-                misses -= popcount(self.common[word] & store.common[slot, word])
-            if misses <= budget:
-                cluster = store.clusters[slot]
-                found[end, 0], found[end, 1] = slot, misses
-                end += cluster.size > 0 and attracts(
-                    cluster, store.rule.bands[band], misses, store.rule.power
-                )
-        self.members.work[0] += work + 4 * n_met
+            if min(misses - n_common, _ANY - 1) < allowed[slot]:
+                for word in range(COMMON_WORDS):
+                    misses -= popcount(self.common[word] & store.common[slot, word])
+                if min(misses, _ANY - 1) < allowed[slot] and signed(slot) != home:
+                    end = list_candidate(
+                        found, end, store.clusters, signed(slot), length, misses, store.rule.power
+                    )
+        self.members.effort[0] += work + 4 * n_met
         return end
 
 
@@ -187,34 +194,24 @@ def _list_at(word: int, bits: int) -> int:
 
 
 @inline
-def _cover(
-    postings: Postings,
-    posted: np.ndarray,
-    budgets: np.ndarray,
-    rule: Rule,
-    clusters: np.ndarray,
-    common: np.ndarray,
-    slot: int,
-) -> None:
-    """Raises `budgets` to this cluster's, and posts it under all the common items that it cannot spare."""
-    cluster, held, needed = clusters[slot], 0, 1
-    if cluster.size == 0:
-        return
-    for word in range(COMMON_WORDS):
-        held += popcount(common[slot, word])
-        if common[slot, word] & ~posted[word]:
-            needed = held + 1  # it could spare no more than these, however many it needs
+def _note_budgets(
+    most: np.ndarray, allowed: np.ndarray, budgets: np.ndarray, bands: np.ndarray, slot: int
+) -> int:
+    """Returns the fewest items that a basket must share with this cluster."""
+    needed = N_COMMON + 1
     for band in range(len(budgets)):
-        lengths = rule.bands[band]
-        forced = lengths.shortest - cluster.width  # it lacks so many items of any of these baskets
-        while budgets[band] < lengths.longest and attracts(
-            cluster, lengths, max(budgets[band] + 1, forced), rule.power
-        ):
-            budgets[band] += 1
-        while needed > 0 and attracts(cluster, lengths, max(lengths.shortest - needed + 1, 0), rule.power):
-            needed -= 1
+        most[band] = max(most[band], budgets[band])
+        allowed[band, slot] = min(budgets[band] + 1, _ANY)
+        if budgets[band] >= 0:
+            needed = min(needed, bands[band].shortest - budgets[band])
+    return needed
+
+
+@inline
+def _post_common(postings: Postings, posted: np.ndarray, common: np.ndarray, needed: int, slot: int) -> None:
+    """Under all its common items but the `needed - 1` commonest. It is never taken off these lists."""
     for word in range(COMMON_WORDS + 1):
-        left = common[slot, word] if word < COMMON_WORDS else unsigned(needed <= 0)
+        left = common[word] if word < COMMON_WORDS else unsigned(needed <= 0)
         while left and needed > 1:
             left &= left - ONE
             needed -= 1

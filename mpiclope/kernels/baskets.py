@@ -6,7 +6,7 @@ import numpy as np
 
 from mpiclope.jit import inline, lean_kernel
 from mpiclope.kernels.bits import ONE, hashed, signed, unsigned
-from mpiclope.kernels.rule import CLUSTER, Rule, delta_add, delta_remove, recount, worth
+from mpiclope.kernels.rule import CLUSTER, Rule, delta_remove, rebudget, recount, worth
 from mpiclope.kernels.steps import extended
 
 COMMON_WORDS = 4
@@ -22,21 +22,25 @@ class BasketStore(NamedTuple):
     n_items: int
     clusters: np.ndarray  # CLUSTER [slot]
     common: np.ndarray  # uint64 [slot, COMMON_WORDS]
+    budgets: np.ndarray  # int32 [slot, band]
     tables: np.ndarray  # _TABLE [slot]
     cells: np.ndarray  # int32 [cell, 2]: item and count
     totals: np.ndarray  # int64 [2]: the cells handed out, and the sum of all widths
     flipped: np.ndarray  # int32 [1 + item]: how many items the last shift brought or took, and which
+    rebudgeted: np.ndarray  # bool [band]: the budgets that the last shift changed
 
     @classmethod
     def empty(cls, rule: Rule, n_items: int) -> "BasketStore":
-        by_slot = np.zeros(0, CLUSTER), np.zeros((0, COMMON_WORDS), np.uint64), np.zeros(0, _TABLE)
-        flipped = np.zeros(len(rule.alone), np.int32)
-        return cls(rule, n_items, *by_slot, np.empty((0, 2), np.int32), np.zeros(2, np.int64), flipped)
+        common, budgets = np.zeros((0, COMMON_WORDS), np.uint64), np.zeros((0, len(rule.bands)), np.int32)
+        arena = np.zeros(0, _TABLE), np.empty((0, 2), np.int32), np.zeros(2, np.int64)
+        scratch = np.zeros(len(rule.alone), np.int32), np.zeros(len(rule.bands), np.bool_)
+        return cls(rule, n_items, np.zeros(0, CLUSTER), common, budgets, *arena, *scratch)
 
     def with_slots(self, n_slots: int) -> "BasketStore":
         return self._replace(
             clusters=extended(self.clusters, n_slots),
             common=extended(self.common, n_slots),
+            budgets=extended(self.budgets, n_slots, -1),
             tables=extended(self.tables, n_slots),
         )
 
@@ -53,9 +57,6 @@ class BasketStore(NamedTuple):
 
     def length_of(self, row: np.ndarray) -> int:
         return len(row)
-
-    def score_add(self, slot: int, row: np.ndarray, length: int, misses: int) -> float:
-        return delta_add(self.clusters[slot], length, misses, self.rule.power)
 
     def score_remove(self, slot: int, row: np.ndarray, length: int) -> float:
         cluster, lost = self.clusters[slot], 0
@@ -76,7 +77,7 @@ class BasketStore(NamedTuple):
         self.flipped[0] = n_flipped
         self.totals[1] += step * n_flipped
         recount(cluster, length, n_flipped, step, self.rule.power)
-        return True  # no budgets are kept to tell otherwise
+        return rebudget(cluster, self.budgets[slot], self.rule, self.rebudgeted) or n_flipped > 0
 
     def fill(self, slot: int, items: np.ndarray, counts: np.ndarray) -> None:
         cluster = self.clusters[slot]
@@ -86,6 +87,7 @@ class BasketStore(NamedTuple):
             _flip_common(self.common[slot], items[place])
         self.totals[1] += len(items)
         cluster.worth = worth(cluster.area, cluster.size, cluster.width, self.rule.power)
+        rebudget(cluster, self.budgets[slot], self.rule, self.rebudgeted)
 
 
 @inline

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 from mpiclope.jit import inline
@@ -50,10 +51,10 @@ def popcount(_typing: Any, word: Any) -> Any:
 
 @intrinsic
 def lowest_bit(_typing: Any, word: Any) -> Any:
-    """The place of the lowest set bit of a word that has one."""
+    """The place of the lowest set bit, or 64."""
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], ir.IntType(1)(1))
+        return builder.cttz(args[0], ir.IntType(1)(0))
 
     return types.uint64(types.uint64), emit
 
@@ -84,20 +85,25 @@ def store_lanes(_typing: Any, lines: Any, line: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def count_lanes(_typing: Any, lanes: Any) -> Any:
-    """How many lanes are set."""
+def common_bits(_typing: Any, lanes: Any) -> Any:
+    """The bits that are set in every word."""
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        def call(name: str, result: Any, vector: Any) -> Any:
-            name = f"llvm.{name}.v{LANE_WORDS}i64"
-            declared = builder.module.globals.get(name)
-            return builder.call(
-                declared or ir.Function(builder.module, ir.FunctionType(result, [_VECTOR]), name), [vector]
-            )
+        name, kind = f"llvm.vector.reduce.and.v{LANE_WORDS}i64", ir.FunctionType(_WORD, [_VECTOR])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
-        return call("vector.reduce.add", _WORD, call("ctpop", _VECTOR, args[0]))
+    return types.uint64(_lanes), emit
 
-    return types.int64(_lanes), emit
+
+@intrinsic
+def words_with_zeros(_typing: Any, lanes: Any) -> Any:
+    """A bit for each word in which some lane is not set."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        differ = builder.icmp_unsigned("!=", args[0], _VECTOR([-1] * LANE_WORDS))
+        return builder.zext(builder.bitcast(differ, ir.IntType(LANE_WORDS)), _WORD)
+
+    return types.uint64(_lanes), emit
 
 
 @intrinsic

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mpiclope.jit import inline
-from mpiclope.kernels.bits import unsigned
+from mpiclope.kernels.bits import signed, unsigned
 
 CLUSTER = np.dtype(
     [
@@ -18,7 +18,7 @@ CLUSTER = np.dtype(
         ("worth", np.float64),  # S * N / W ** r
         ("width", np.int32),  # W
         ("age", np.int32),  # the number of the visit that founded it
-        ("reshaped", np.int32),  # the visit since which it may attract other transactions than before
+        ("touched", np.int32),  # the first visit of the last block in which a row joined or left
         ("disturbed", np.bool_),  # its moves in this window have changed since it was last scored
     ],
     align=True,
@@ -68,6 +68,15 @@ def delta_add(cluster: Any, length: int, misses: int, power: np.ndarray) -> floa
 
 
 @inline
+def list_candidate(
+    found: np.ndarray, end: int, clusters: np.ndarray, slot: int, length: int, misses: int, power: np.ndarray
+) -> int:
+    candidate = found[unsigned(end)]
+    candidate.slot, candidate.score = slot, delta_add(clusters[unsigned(slot)], length, misses, power)
+    return end + 1
+
+
+@inline
 def delta_remove(cluster: Any, length: int, lost: int, power: np.ndarray) -> float:
     """`lost` of the transaction's items occur in no other member."""
     return worth(cluster.area - length, cluster.size - 1, cluster.width - lost, power) - cluster.worth
@@ -87,3 +96,27 @@ def recount(cluster: Any, length: int, flipped: int, step: int, power: np.ndarra
     cluster.area += step * length
     cluster.width += step * flipped
     cluster.worth = worth(cluster.area, cluster.size, cluster.width, power)
+
+
+@inline
+def rebudget(cluster: Any, budgets: np.ndarray, rule: Rule, changed: np.ndarray) -> bool:
+    """Sets a cluster's budget for each band: the most misses with which it can win, or -1 if it cannot.
+
+    Walks from the old value, which is seldom far off. Marks those `changed`, and says if any is.
+    """
+    any_changed = False
+    for band in range(len(budgets)):
+        lengths = rule.bands[band]
+        least = max(lengths.shortest - cluster.width, 0)  # it lacks so many items of any such transaction
+        budget = max(signed(budgets[band]), least - 1) if cluster.size else -1
+        while budget >= least and not attracts(cluster, lengths, budget, rule.power):
+            budget -= 1
+        while (
+            cluster.size and budget < lengths.longest and attracts(cluster, lengths, budget + 1, rule.power)
+        ):
+            budget += 1
+        budget = budget if budget >= least else -1
+        changed[band] = budget != budgets[band]
+        any_changed |= changed[band]
+        budgets[band] = budget
+    return any_changed

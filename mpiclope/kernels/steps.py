@@ -16,16 +16,19 @@ NOWHERE = -1  # no slot on this rank
 
 # The store
 length_of: Callable[..., int] = method("length_of")  # (row)
-score_add: Callable[..., float] = method("score_add")  # (slot, row, length, misses): DeltaAdd
 score_remove: Callable[..., float] = method("score_remove")  # (slot, row, length): DeltaRemove
-shift: Callable[..., bool] = method("shift")  # (slot, row, length, step): add or remove; is it reshaped?
+shift: Callable[..., bool] = method("shift")  # (slot, row, length, step): must indexes follow?
 fill: Callable[..., None] = method("fill")  # (slot, items, counts): a whole histogram, totals already set
 
 # The index
 clear: Callable[..., None] = method("clear")  # (): before `members` is emptied
 enter: Callable[..., None] = method("enter")  # (store, slot): take in a new member
 follow: Callable[..., None] = method("follow")  # (store, slot, step): after a member's `shift`
-probe: Callable[..., int] = method("probe")  # (store, row, length, found, end): append (slot, misses)
+probe: Callable[..., int] = method("probe")  # (store, row, length, home, found, end): see below
+
+# A probe appends to `found`, from `end` on, every member but `home` whose DeltaAdd is at least a new
+# cluster's score, and perhaps others. It returns the new end.
+CANDIDATE = np.dtype([("score", np.float64), ("slot", np.int64)], align=True)
 
 
 class Members(NamedTuple):
@@ -34,12 +37,12 @@ class Members(NamedTuple):
     slots: np.ndarray  # int32 [place]
     places: np.ndarray  # int32 [slot]; NOWHERE if it is no member
     size: np.ndarray  # int64 [1]
-    work: np.ndarray  # int64 [1]: the cost of all probes, counted in about nanoseconds so that runs repeat
+    effort: np.ndarray  # int64 [1]: the cost of all probes, counted in about nanoseconds so that runs repeat
 
     @classmethod
-    def none(cls, n_slots: int) -> "Members":
+    def none(cls, n_slots: int, effort: np.ndarray) -> "Members":
         slots, places = np.empty(n_slots, np.int32), np.full(n_slots, NOWHERE, np.int32)
-        return cls(slots, places, np.zeros(1, np.int64), np.zeros(1, np.int64))
+        return cls(slots, places, np.zeros(1, np.int64), effort)
 
 
 @inline

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mpiclope.jit import inline, lean_kernel
-from mpiclope.kernels.bits import ONE, lowest_bit, popcount, signed, unsigned
-from mpiclope.kernels.rule import CLUSTER, Rule, attracts, delta_add, delta_remove, recount, worth
+from mpiclope.kernels.bits import ONE, lowest_bit, popcount, unsigned
+from mpiclope.kernels.rule import CLUSTER, Rule, delta_remove, rebudget, recount, worth
 from mpiclope.kernels.steps import extended
 
 
@@ -16,7 +16,7 @@ class TableStore(NamedTuple):
     counts: np.ndarray  # int32 [slot, item]
     present: np.ndarray  # uint64 [slot, word]: items with a count above 0
     once: np.ndarray  # uint64 [slot, word]: items with a count of 1
-    budgets: np.ndarray  # int32 [slot, band]: the most misses with which it can win; -1 if it cannot
+    budgets: np.ndarray  # int32 [slot, band]
     flipped: np.ndarray  # uint64 [word]: the items that the last shift brought or took
     rebudgeted: np.ndarray  # bool [band]: the budgets that the last shift changed
 
@@ -43,9 +43,6 @@ class TableStore(NamedTuple):
     def length_of(self, row: np.ndarray) -> int:
         return count_shared(row, row)
 
-    def score_add(self, slot: int, row: np.ndarray, length: int, misses: int) -> float:
-        return delta_add(self.clusters[slot], length, misses, self.rule.power)
-
     def score_remove(self, slot: int, row: np.ndarray, length: int) -> float:
         return delta_remove(self.clusters[slot], length, count_shared(row, self.once[slot]), self.rule.power)
 
@@ -54,8 +51,8 @@ class TableStore(NamedTuple):
             self.counts[slot], self.present[slot], self.once[slot], row, step, self.flipped
         )
         recount(self.clusters[slot], length, n_flipped, step, self.rule.power)
-        raised = _rebudget(self.clusters[slot], self.budgets[slot], self.rule, self.rebudgeted)
-        return raised or n_flipped > 0
+        changed = rebudget(self.clusters[slot], self.budgets[slot], self.rule, self.rebudgeted)
+        return changed or n_flipped > 0
 
     def fill(self, slot: int, items: np.ndarray, counts: np.ndarray) -> None:
         for place in range(len(items)):
@@ -65,7 +62,7 @@ class TableStore(NamedTuple):
             self.once[slot, item >> 6] |= unsigned(counts[place] == 1) << unsigned(item & 63)
         cluster = self.clusters[slot]
         cluster.worth = worth(cluster.area, cluster.size, cluster.width, self.rule.power)
-        _rebudget(cluster, self.budgets[slot], self.rule, self.rebudgeted)
+        rebudget(cluster, self.budgets[slot], self.rule, self.rebudgeted)
 
 
 @lean_kernel
@@ -105,21 +102,3 @@ def _count_row(
         once[word] = once[word] & ~row[word] | ones
         n_flipped += popcount(flipped[word])
     return n_flipped
-
-
-@inline
-def _rebudget(cluster: np.record, budgets: np.ndarray, rule: Rule, changed: np.ndarray) -> bool:
-    """Walks each budget from its old value, which is seldom far off. Did any rise?"""
-    raised = False
-    for band in range(len(budgets)):
-        lengths, budget = rule.bands[band], signed(budgets[band])
-        while budget >= 0 and not (cluster.size and attracts(cluster, lengths, budget, rule.power)):
-            budget -= 1
-        while (
-            cluster.size and budget < lengths.longest and attracts(cluster, lengths, budget + 1, rule.power)
-        ):
-            budget += 1
-        raised |= budget > budgets[band]
-        changed[band] = budget != budgets[band]
-        budgets[band] = budget
-    return raised

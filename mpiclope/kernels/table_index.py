@@ -16,15 +16,19 @@ from mpiclope.kernels.bits import (
     LANES,
     ONE,
     aligned_words,
-    count_lanes,
+    common_bits,
     either,
     full_add,
     half_add,
     load_lanes,
     lowest_bit,
+    popcount,
+    signed,
     store_lanes,
     unsigned,
+    words_with_zeros,
 )
+from mpiclope.kernels.rule import list_candidate
 from mpiclope.kernels.steps import Members
 from mpiclope.kernels.table import TableStore, count_shared
 
@@ -43,13 +47,13 @@ class TableIndex(NamedTuple):
     out: np.ndarray  # uint64 [1, LANE_WORDS], scratch
 
     @classmethod
-    def empty(cls, store: TableStore, n_cells: int) -> "TableIndex":
+    def empty(cls, members: Members, store: TableStore, n_cells: int) -> "TableIndex":
         (n_slots, n_items), bands = store.counts.shape, len(store.rule.bands)
         groups = -(-n_slots // LANES)
         absent = aligned_words((groups, n_items + 1, LANE_WORDS))
         counters = aligned_words((groups, bands, _DIGITS + 1, LANE_WORDS))
         scratch = np.empty(n_items + _BATCH, np.uint32), aligned_words((1, LANE_WORDS))
-        return cls(Members.none(n_slots), absent, counters, *scratch)
+        return cls(members, absent, counters, *scratch)
 
     def has_room(self, store: TableStore, n_cells: int) -> bool:
         return len(self.members.places) == len(store.clusters)
@@ -72,38 +76,47 @@ class TableIndex(NamedTuple):
             if store.rebudgeted[band]:
                 _set_counter(self.counters, place, band, store.budgets[slot, band])
 
-    def probe(self, store: TableStore, row: np.ndarray, length: int, found: np.ndarray, end: int) -> int:
-        band, size = store.rule.band_of[length], self.members.size[0]
-        if size * len(row) > _FEW_WORDS:
+    def probe(
+        self, store: TableStore, row: np.ndarray, length: int, home: int, found: np.ndarray, end: int
+    ) -> int:
+        band, size, work = store.rule.band_of[length], self.members.size[0], 0
+        counted = 0  # with few members, comparing each is cheaper than listing the row's items
+        if size * len(row) > _FEW_WORDS + length:
             _list_items(row, self.items, self.absent.shape[1] - 1)
-        work = 0
+            counted = min(length, _TOP - _BATCH)  # a budget above _TOP starts at 0, and must not carry out
         for group in range(-(-size // LANES)):
             counter = self.counters[group, band]
-            work += 8 * _knock_out(self.absent[group], counter, self.items, length, len(row), self.out)
-            for word in range(min(LANE_WORDS, -(-(size - group * LANES) // 64))):
+            work += 12 * _knock_out(self.absent[group], counter, self.items, counted, len(row), self.out)
+            words = words_with_zeros(load_lanes(self.out, 0))
+            while words:
+                word = lowest_bit(words)
+                words &= words - ONE
                 left = ~self.out[0, word]
                 while left:
-                    slot = self.members.slots[unsigned(group * LANES + 64 * word) + lowest_bit(left)]
-                    misses = length - count_shared(row, store.present[unsigned(slot)])
-                    found[end, 0], found[end, 1] = slot, misses
-                    end += misses <= store.budgets[unsigned(slot), band]
+                    slot = unsigned(
+                        self.members.slots[unsigned(group * LANES + 64 * signed(word)) + lowest_bit(left)]
+                    )
                     left &= left - ONE
-                    work += 2 + len(row) // 2
-        self.members.work[0] += work
+                    misses = length - count_shared(row, store.present[slot])
+                    if misses <= store.budgets[slot, band] and signed(slot) != home:
+                        end = list_candidate(
+                            found, end, store.clusters, signed(slot), length, misses, store.rule.power
+                        )
+                    work += 3 + len(row)
+        self.members.effort[0] += work
         return end
 
 
 @inline
 def _knock_out(
-    absent: np.ndarray, counter: np.ndarray, items: np.ndarray, length: int, words: int, result: np.ndarray
+    absent: np.ndarray, counter: np.ndarray, items: np.ndarray, last: int, words: int, result: np.ndarray
 ) -> int:
     """Marks in `result` lanes that miss more than their budget. Returns the batches it took."""
     d0, d1, d2 = load_lanes(counter, 0), load_lanes(counter, 1), load_lanes(counter, 2)
     d3, d4, d5 = load_lanes(counter, 3), load_lanes(counter, 4), load_lanes(counter, 5)
     d6, d7, out = load_lanes(counter, 6), load_lanes(counter, 7), load_lanes(counter, _DIGITS)
-    # A larger budget than _TOP starts at 0 too, and must not carry out.
-    first, last = 0, min(length, _TOP - _BATCH)
-    while first < last and (LANES - count_lanes(out)) * words > _FEW_WORDS:
+    first = 0
+    while first < last and popcount(~common_bits(out)) * words > _FEW_WORDS:
         fours_a, d1, d0 = _add_four(absent, items, first, d1, d0)
         fours_b, d1, d0 = _add_four(absent, items, first + 4, d1, d0)
         carry, d2 = full_add(d2, fours_a, fours_b)
@@ -132,15 +145,17 @@ def _add_four(
 
 @inline
 def _list_items(row: np.ndarray, items: np.ndarray, padding: int) -> None:
-    count = unsigned(0)
+    count = 0
     for word in range(len(row)):
-        left = row[word]
-        while left:
-            items[count] = unsigned(64 * word) + lowest_bit(left)
-            count += ONE
-            left &= left - ONE
+        left, end = row[word], count + popcount(row[word])
+        while count < end:  # a batch at a time, past the end if need be: fewer branches to mispredict
+            for extra in range(_BATCH):
+                items[unsigned(count + extra)] = unsigned(64 * word) + lowest_bit(left)
+                left &= left - ONE
+            count += _BATCH
+        count = end
     for extra in range(_BATCH):
-        items[count + unsigned(extra)] = padding
+        items[unsigned(count + extra)] = padding
 
 
 @inline

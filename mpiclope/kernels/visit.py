@@ -1,7 +1,11 @@
 """Visits to transactions: score this rank's clusters, and move the transaction.
 
-A visit looks at two kinds of cluster. Those reshaped since the last visit are in an index, and a probe
-finds which of them can win. Of the rest, only the candidates that the last visit found can.
+A cluster that nobody has joined or left scores what it scored a pass ago. So each row keeps a *ceiling*,
+the best score of its rivals at its last visit, and a visit probes only the clusters touched since.
+Only if the best choice is then under the ceiling does it probe them all.
+
+Kernels take a tuple of `indexes`, of which the first `n_indexes` are kept up to date. The first holds
+every cluster, and each later one fewer.
 """
 
 from typing import Any, NamedTuple
@@ -18,46 +22,66 @@ STAY = 0
 NEW = 2**31 - 1
 
 
-class Candidates(NamedTuple):
-    """The clusters of this rank that can win each transaction of a block."""
-
-    starts: np.ndarray  # int64 [t + 1]
-    pairs: np.ndarray  # int32 [candidate, 2]: slot and misses
-    scores: np.ndarray  # float64 [candidate]: DeltaAdd
-
-
 class Block(NamedTuple):
     starts: np.ndarray  # int64 [t + 1]
     cells: np.ndarray  # row t is cells[starts[t]:starts[t + 1]], in the layout's form
     first_visit: int  # the number of the visit to row 0; a cluster's age is its founding visit's number
+    since: int  # `first_visit` a pass ago; 0 if every cluster is to be probed, and ceilings do not count
     homes: np.ndarray  # int32 [t]: the slot of its cluster; NOWHERE if on another rank, or in none
     ages: np.ndarray  # int32 [t]: the age of its cluster; -1 if in none
-    known: Candidates  # from the last visit
-    found: Candidates  # by this one
+    ceilings: np.ndarray  # float64 [t]
+    n_held: np.ndarray  # int64 [1]: this rank's clusters
 
 
 @lean_kernel
-def decide(store: Any, index: Any, block: Block, free: np.ndarray, first: int, last: int) -> int:
-    """Visits and moves rows `first:last`, for a rank that holds all clusters.
+def decide(
+    store: Any, indexes: Any, n_indexes: int, block: Block, found: np.ndarray, free: np.ndarray, first: int
+) -> int:
+    """Visits and moves the rows from `first` on, for a rank that holds all clusters.
 
-    Returns the row at which it stopped: early, if it ran out of `free` slots or of room for candidates.
+    Returns the row at which it stopped, early if it ran out of `free` slots. `found` is scratch.
     """
-    for t in range(first, last):
-        if free[0] == 0 or not has_room(block.known, block.found, index.members.size[0], t):
+    clusters = store.clusters
+    for t in range(first, len(block.homes)):
+        if free[0] == 0:
             return t
         row = block.cells[block.starts[t] : block.starts[t + 1]]
         length, home = steps.length_of(store, row), signed(block.homes[t])
-        score_candidates(store, index, row, length, home, block.known, block.found, t, True)
-        stay = -steps.score_remove(store, home, row, length) if home != NOWHERE else -np.inf
-        _, choice, target = best_offer(store.clusters, block.found, t, home, stay, store.rule.alone[length])
+        ceiling, level = ceiling_of(block, t), n_indexes - 1
+        while True:
+            end = steps.probe(indexes[level], store, row, length, home, found, signed(0))
+            if end == 0 and level and clusters[home].touched < block.since:
+                choice, target = STAY, home  # nothing that it depends on has changed
+                break
+            stay = -steps.score_remove(store, home, row, length) if home != NOWHERE else -np.inf
+            score, choice, target = best_offer(clusters, found[:end], home, stay, store.rule.alone[length])
+            if clears(score, choice, ceiling) or level == 0:
+                break
+            ceiling, level = -np.inf, 0
+        block.ceilings[t] = max(ceiling, best_rival(found[:end], target))
         if choice != STAY:
             if choice == NEW:
-                target = found_cluster(store.clusters, free, block.first_visit + t)
+                target = found_cluster(clusters, free, block.first_visit + t)
             for slot, step in ((home, -1), (target, 1)):
                 if slot != NOWHERE:
-                    move(store, index, slot, row, length, step, block.first_visit + t)
-            block.homes[t], block.ages[t] = target, store.clusters[target].age
-    return last
+                    move(store, indexes, n_indexes, block, slot, row, length, step)
+            block.homes[t], block.ages[t] = target, clusters[target].age
+    return len(block.homes)
+
+
+@lean_kernel
+def survey(clusters: np.ndarray, since: int, touched: np.ndarray, free: np.ndarray) -> int:
+    """Lists the clusters `touched` since this visit, and returns how many. Stacks up the `free` slots."""
+    n_touched = n_free = 0
+    for slot in range(len(clusters) - 1, -1, -1):
+        if clusters[slot].size == 0:
+            n_free += 1
+            free[n_free] = slot
+        elif clusters[slot].touched >= since:
+            touched[n_touched] = slot
+            n_touched += 1
+    free[0] = n_free
+    return n_touched
 
 
 @lean_kernel
@@ -68,7 +92,7 @@ def reindex(store: Any, index: Any, slots: np.ndarray) -> None:
         index.members.places[index.members.slots[place]] = NOWHERE
     index.members.size[0] = 0
     for place in range(len(slots)):
-        admit(index.members, slots[place])
+        admit(index.members, signed(slots[place]))
         steps.enter(index, store, signed(slots[place]))
 
 
@@ -81,55 +105,38 @@ def load(store: Any, starts: np.ndarray, items: np.ndarray, counts: np.ndarray) 
 
 
 @inline
-def has_room(known: Candidates, found: Candidates, n_members: int, t: int) -> bool:
-    return found.starts[t] + known.starts[t + 1] - known.starts[t] + n_members < len(found.scores)
+def ceiling_of(block: Block, t: int) -> float:
+    return block.ceilings[t] if block.since else -np.inf
 
 
 @inline
-def score_candidates(
-    store: Any,
-    index: Any,
-    row: np.ndarray,
-    length: int,
-    home: int,
-    known: Candidates,
-    found: Candidates,
-    t: int,
-    afresh: bool,
-) -> None:
-    """Fills in row t of `found`. Unless `afresh`, only disturbed clusters are scored again.
-
-    The row's own cluster is listed too, for the time after the row has left it.
-    """
-    end = found.starts[t]
-    for place in range(unsigned(known.starts[t]), unsigned(known.starts[t + 1])):
-        slot = np.uint32(known.pairs[place, 0])
-        found.pairs[end, 0], found.pairs[end, 1] = slot, known.pairs[place, 1]
-        if not afresh:
-            found.scores[end] = known.scores[place]
-        end += index.members.places[slot] == NOWHERE and (store.clusters[slot].size > 0 or not afresh)
-    if index.members.size[0]:
-        end = steps.probe(index, store, row, length, found.pairs, end)
-    found.starts[t + 1] = end
-    for place in range(unsigned(found.starts[t]), unsigned(end)):
-        slot, misses = np.uint32(found.pairs[place, 0]), signed(found.pairs[place, 1])
-        if slot != home and (afresh or store.clusters[slot].disturbed):
-            found.scores[place] = steps.score_add(store, slot, row, length, misses)
+def clears(score: float, choice: int, level: float) -> bool:
+    """Whether this choice beats any cluster that scores at most `level`. Only staying wins every tie."""
+    return score > level or (score == level and choice == STAY)
 
 
 @inline
 def best_offer(
-    clusters: np.ndarray, found: Candidates, t: int, home: int, stay: float, alone: float
+    clusters: np.ndarray, found: np.ndarray, home: int, stay: float, alone: float
 ) -> tuple[float, int, int]:
-    """The score, MAXLOC index and slot of row t's best choice on this rank."""
+    """The score, MAXLOC index and slot of the best choice on this rank."""
     best, choice, target = alone, NEW, NOWHERE
     if home != NOWHERE and stay >= best:
         best, choice, target = stay, STAY, home
-    for place in range(unsigned(found.starts[t]), unsigned(found.starts[t + 1])):
-        slot, score = np.uint32(found.pairs[place, 0]), found.scores[place]
-        if score >= best and slot != home and (score > best or clusters[slot].age + 1 < choice):
+    for place in range(len(found)):
+        slot, score = unsigned(found[place].slot), found[place].score
+        if score >= best and (score > best or clusters[slot].age + 1 < choice):
             best, choice, target = score, clusters[slot].age + 1, signed(slot)
     return best, choice, target
+
+
+@inline
+def best_rival(found: np.ndarray, target: int) -> float:
+    best = -np.inf
+    for place in range(len(found)):
+        if found[place].slot != target:
+            best = max(best, found[place].score)
+    return best
 
 
 @inline
@@ -142,20 +149,19 @@ def found_cluster(clusters: np.ndarray, free: np.ndarray, age: int) -> int:
 
 
 @inline
-def move(store: Any, index: Any, slot: int, row: np.ndarray, length: int, step: int, visit: int) -> bool:
-    """Adds the row to a cluster (step 1) or removes it (step -1). Was the cluster reshaped?"""
+def move(
+    store: Any, indexes: Any, n_indexes: int, block: Block, slot: int, row: np.ndarray, length: int, step: int
+) -> None:
+    """Adds the row to a cluster (step 1) or removes it (step -1)."""
     reshaped = steps.shift(store, slot, row, length, step)
-    if reshaped:
-        store.clusters[slot].reshaped = max(visit, store.clusters[slot].reshaped)
-    track(store, index, slot, step, reshaped)
-    return reshaped
-
-
-@inline
-def track(store: Any, index: Any, slot: int, step: int, reshaped: bool) -> None:
-    """Keeps an index true after a shift."""
-    if index.members.places[slot] != NOWHERE:
-        steps.follow(index, store, slot, step)
-    elif reshaped:
-        admit(index.members, slot)
-        steps.enter(index, store, slot)
+    cluster = store.clusters[slot]
+    cluster.touched = block.first_visit
+    if cluster.size == (step > 0):
+        block.n_held[0] += step
+    for level in range(n_indexes):
+        index = indexes[level]
+        if index.members.places[slot] == NOWHERE:
+            admit(index.members, slot)
+            steps.enter(index, store, slot)
+        elif reshaped:
+            steps.follow(index, store, slot, step)

@@ -48,10 +48,6 @@ class WeightedStore(NamedTuple):
             length += row[column] + 1 < self.entropy.firsts[column + 1]
         return length
 
-    def score_add(self, slot: int, row: np.ndarray, length: int, misses: int) -> float:
-        cluster = self.clusters[slot]
-        return _worth_with(self.entropy, self.counts[slot], cluster.size, row, 1) - cluster.worth
-
     def score_remove(self, slot: int, row: np.ndarray, length: int) -> float:
         cluster = self.clusters[slot]
         return _worth_with(self.entropy, self.counts[slot], cluster.size, row, -1) - cluster.worth
@@ -80,10 +76,10 @@ class WeightedIndex(NamedTuple):
     sums: np.ndarray  # float32 [_GROUP], scratch
 
     @classmethod
-    def empty(cls, store: WeightedStore, n_cells: int) -> "WeightedIndex":
+    def empty(cls, members: Members, store: WeightedStore, n_cells: int) -> "WeightedIndex":
         n_slots, n_items = store.counts.shape
         terms = np.zeros((-(-n_slots // _GROUP), n_items, _GROUP), np.float32)
-        return cls(Members.none(n_slots), terms, np.empty(_GROUP, np.float32))
+        return cls(members, terms, np.empty(_GROUP, np.float32))
 
     def has_room(self, store: WeightedStore, n_cells: int) -> bool:
         return len(self.members.places) == len(store.clusters)
@@ -97,7 +93,9 @@ class WeightedIndex(NamedTuple):
     def follow(self, store: WeightedStore, slot: int, step: int) -> None:
         _set_terms(self.terms, self.members.places[slot], store, slot)
 
-    def probe(self, store: WeightedStore, row: np.ndarray, length: int, found: np.ndarray, end: int) -> int:
+    def probe(
+        self, store: WeightedStore, row: np.ndarray, length: int, home: int, found: np.ndarray, end: int
+    ) -> int:
         size, sums, first_found = self.members.size[0], self.sums, end
         for first in range(0, size, _GROUP):
             lanes = min(_GROUP, size - first)
@@ -108,10 +106,15 @@ class WeightedIndex(NamedTuple):
                 for lane in range(lanes):
                     sums[lane] += terms[lane]
             for lane in range(lanes):
-                if sums[lane] <= 0 and store.clusters[self.members.slots[first + lane]].size:
-                    found[end, 0], found[end, 1] = self.members.slots[first + lane], 0
+                slot = self.members.slots[first + lane]
+                if sums[lane] <= 0 and slot != home and store.clusters[slot].size:
+                    cluster = store.clusters[slot]
+                    found[end].slot = slot
+                    found[end].score = (
+                        _worth_with(store.entropy, store.counts[slot], cluster.size, row, 1) - cluster.worth
+                    )
                     end += 1
-        self.members.work[0] += len(row) * (size // 8 + 12 * (end - first_found))
+        self.members.effort[0] += len(row) * (size // 8 + 12 * (end - first_found))
         return end
 
 

@@ -13,100 +13,157 @@ import numpy as np
 from mpiclope.jit import inline, lean_kernel
 from mpiclope.kernels import steps
 from mpiclope.kernels.bits import signed, unsigned
-from mpiclope.kernels.steps import NOWHERE
+from mpiclope.kernels.steps import CANDIDATE, NOWHERE
 from mpiclope.kernels.visit import (
     NEW,
     STAY,
     Block,
-    Candidates,
     best_offer,
+    best_rival,
+    ceiling_of,
+    clears,
     found_cluster,
-    has_room,
     move,
-    score_candidates,
-    track,
 )
 
 VOTE = np.dtype(
     [
-        ("score", np.float64),  # this rank's best offer
+        # The same on all ranks
+        ("bar", np.float64),  # the guess stands while it clears this and no other rank's offer does
+        ("ceiling", np.float64),  # of the clusters not probed
+        ("guess", np.int32),  # the last MAXLOC's index
+        ("founder", np.int32),  # the rank that founds its cluster if the guess is NEW; kept once chosen
+        ("in_doubt", np.bool_),  # the winner was under the ceiling, so the next round probes all clusters
+        # This rank's own
+        ("choice", np.int32),  # the best offer's MAXLOC index
+        ("score", np.float64),  # and its score
         ("stay", np.float64),  # -DeltaRemove, if its cluster is here
-        ("choice", np.int32),  # the offer's MAXLOC index
-        ("offered", np.int32),  # the offer's slot
-        ("guess", np.int32),  # the last MAXLOC's index: the same on all ranks
+        ("rival", np.float64),  # the best score but for the guess's
+        ("offered", np.int32),  # the best offer's slot
         ("wanted", np.int32),  # the slot in which the guess puts the row
         ("placed", np.int32),  # the slot that holds the row now
-        ("founder", np.int32),  # the rank that founds its cluster if the guess is NEW; kept once chosen
-        ("founded", np.int32),  # and that cluster's slot
+        ("founded", np.int32),  # the slot of the cluster that it may found
     ],
     align=True,
 )
 
-# A row is settled while its guess scores above a bar, and every other rank's offer below it.
-# Any bar is right if all ranks use the same. This one lets the winner's score drift a little.
-_BAR = 0.97
+_BAR = 0.97  # of the winner's score, which may then drift a little without another MAXLOC
 
 
 class Ballot(NamedTuple):
     votes: np.ndarray  # VOTE [t]
-    bars: np.ndarray  # float64 [t]: the same on all ranks, and kept between passes; NaN at first
     unsettled: np.ndarray  # uint8 [t]: this rank asks for a MAXLOC
     disturbed: np.ndarray  # int32: a stack of slots whose element 0 is its height
     loads: np.ndarray  # int64 [rank]: the clusters that each holds
 
     @classmethod
-    def blank(cls, bars: np.ndarray, loads: np.ndarray) -> "Ballot":
-        n_rows = len(bars)
+    def blank(cls, n_rows: int, loads: np.ndarray) -> "Ballot":
         return cls(
-            np.empty(n_rows, VOTE),
-            bars,
-            np.empty(n_rows, np.uint8),
-            np.zeros(2 * n_rows + 1, np.int32),
-            loads,
+            np.empty(n_rows, VOTE), np.empty(n_rows, np.uint8), np.zeros(2 * n_rows + 1, np.int32), loads
         )
+
+
+class Candidates(NamedTuple):
+    """Row t has `found[starts[t]:starts[t + 1]]`. All are kept: a runner-up may win a later round."""
+
+    starts: np.ndarray  # int64 [t + 1]
+    found: np.ndarray  # CANDIDATE
+
+    @classmethod
+    def empty(cls, n_rows: int) -> "Candidates":
+        return cls(np.zeros(n_rows + 1, np.int64), np.empty(n_rows, CANDIDATE))
 
 
 @lean_kernel
 def offer(
-    store: Any, index: Any, fresh: Any, block: Block, ballot: Ballot, first: int, last: int, replay: bool
+    store: Any,
+    indexes: Any,
+    n_indexes: int,
+    block: Block,
+    ballot: Ballot,
+    old: Candidates,
+    new: Candidates,
+    first: int,
+    last: int,
+    replay: bool,
 ) -> int:
-    """Votes on rows `first:last`. Returns the row at which it stopped, early if candidates need room.
+    """Votes on rows `first:last`. Returns the row at which it stopped, early if `new` needs more room.
 
-    The first round probes `index`, and passes it as `fresh` too. A `replay` applies the guesses as it
-    goes, and probes `fresh`: the disturbed clusters that this window has reshaped.
+    A `replay` applies the guesses as it goes. Its last index holds the disturbed clusters, and the
+    candidates among the rest are those of the `old` round.
     """
     clusters = store.clusters
     for t in range(first, last):
-        if not has_room(block.known, block.found, fresh.members.size[0], t):
+        end = new.starts[t]
+        if end + room_needed(old, t, len(clusters), replay) > len(new.found):
             return t
         row, vote = block.cells[block.starts[t] : block.starts[t + 1]], ballot.votes[t]
         length, home = steps.length_of(store, row), signed(block.homes[t])
-        if not replay:
-            vote.guess, vote.wanted, vote.placed, vote.founder = STAY, home, home, -1
-        score_candidates(store, fresh, row, length, home, block.known, block.found, t, not replay)
+        if replay:
+            end = _keep_undisturbed(clusters, old.found[old.starts[t] : old.starts[t + 1]], new.found, end)
+        else:
+            _open(vote, block, t)
+        for level in range(n_indexes):
+            if level == n_indexes - 1 or (level == 0 and vote.in_doubt):
+                known = end
+                end = steps.probe(indexes[level], store, row, length, home, new.found, end)
+                if level < n_indexes - 1:
+                    end = _keep_untouched(clusters, block.since, new.found, known, end)
+        new.starts[t + 1], vote.in_doubt = end, False
         if home != NOWHERE and (not replay or clusters[home].disturbed):
             vote.stay = -steps.score_remove(store, home, row, length)
-        alone = store.rule.alone[length]
-        vote.score, vote.choice, vote.offered = best_offer(clusters, block.found, t, home, vote.stay, alone)
-        ballot.unsettled[t] = not _is_settled(vote, ballot.bars[t])
+        ballot.unsettled[t] = _cast(
+            vote, clusters, new.found[new.starts[t] : end], home, store.rule.alone[length]
+        )
         if vote.wanted != home:
             for slot, step in ((home, -1), (signed(vote.wanted), 1)):
                 if slot != NOWHERE and clusters[slot].disturbed:
-                    reshaped = move(store, index, slot, row, length, step, block.first_visit + t)
-                    if t + 1 < last:
-                        track(store, fresh, slot, step, reshaped)
+                    move(store, indexes, n_indexes, block, slot, row, length, step)
         vote.placed = vote.wanted
     return last
 
 
 @inline
-def _is_settled(vote: np.record, bar: float) -> bool:
+def room_needed(old: Candidates, t: int, n_slots: int, replay: bool) -> int:
+    return 2 * n_slots + (old.starts[t + 1] - old.starts[t] if replay else 0)
+
+
+@inline
+def _open(vote: Any, block: Block, t: int) -> None:
+    vote.guess, vote.founder, vote.in_doubt = STAY, -1, False
+    vote.bar, vote.ceiling = block.ceilings[t], ceiling_of(block, t)
+    vote.wanted = vote.placed = block.homes[t]
+
+
+@inline
+def _keep_undisturbed(clusters: np.ndarray, old: np.ndarray, found: np.ndarray, end: int) -> int:
+    for place in range(len(old)):
+        if not clusters[unsigned(old[place].slot)].disturbed:
+            found[end] = old[place]
+            end += 1
+    return end
+
+
+@inline
+def _keep_untouched(clusters: np.ndarray, since: int, found: np.ndarray, first: int, last: int) -> int:
+    """The touched ones are already listed, and may not now be as they were at this row."""
+    for place in range(first, last):
+        if clusters[found[place].slot].touched < since:
+            found[first] = found[place]
+            first += 1
+    return first
+
+
+@inline
+def _cast(vote: Any, clusters: np.ndarray, found: np.ndarray, home: int, alone: float) -> bool:
+    """Records this rank's offer. Does it unsettle the guess?"""
+    vote.score, vote.choice, vote.offered = best_offer(clusters, found, home, vote.stay, alone)
+    vote.rival = best_rival(found, signed(vote.wanted))
     if vote.choice == vote.guess:
-        return vote.score >= bar
-    if vote.wanted != NOWHERE or vote.guess == NEW:
-        return False
-    # The guess's owner has weighed a new cluster itself.
-    return vote.score < bar or (vote.choice == NEW and not np.isnan(bar))
+        return not clears(vote.score, signed(vote.guess), vote.bar)
+    if vote.wanted != NOWHERE or vote.guess == NEW or vote.bar == np.inf:
+        return True
+    return vote.choice != NEW and vote.score > vote.bar  # the guess's owner has weighed a new cluster itself
 
 
 @lean_kernel
@@ -130,30 +187,43 @@ def accept(
     free: np.ndarray,
     rank: int,
     first_visit: int,
-) -> tuple[int, int]:
-    """Makes the winners the guesses. Returns how many changed, and the first row that did."""
+) -> tuple[int, int, int]:
+    """Makes the winners the guesses.
+
+    Returns how many rows need a replay, the first of them, and the first that needs another vote.
+    """
     _calm(clusters, ballot.disturbed)
-    n_changed, first_changed = 0, 0
+    count, first, unsure = 0, 0, 0
     for place in range(len(rows) - 1, -1, -1):
-        t, guess = rows[place], winners[place]["index"]
+        t, guess, score = rows[place], signed(winners[place]["index"]), winners[place]["score"]
         vote = ballot.votes[t]
-        ballot.bars[t] = _BAR * winners[place]["score"]
-        if guess == vote.guess:
+        if not clears(score, guess, vote.ceiling):
+            vote.in_doubt, vote.ceiling, vote.bar = True, -np.inf, np.inf
+            count, first, unsure = count + 1, t, t
             continue
-        n_changed, first_changed = n_changed + 1, t
-        if guess == NEW and vote.founder < 0:
-            vote.founder = _least_loaded(ballot.loads)
-            vote.founded = found_cluster(clusters, free, first_visit + t) if vote.founder == rank else NOWHERE
-        if guess == NEW or vote.guess == NEW:
-            ballot.loads[vote.founder] += 1 if guess == NEW else -1
-        vote.guess = guess
-        vote.wanted = vote.founded if guess == NEW else vote.offered if guess == vote.choice else NOWHERE
-        for slot in (vote.placed, vote.wanted):
-            if slot != NOWHERE and not clusters[slot].disturbed:
-                clusters[slot].disturbed = True
-                ballot.disturbed[0] += 1
-                ballot.disturbed[ballot.disturbed[0]] = slot
-    return n_changed, first_changed
+        vote.bar = max(_BAR * score, vote.ceiling)
+        if guess != vote.guess:
+            if guess == NEW and vote.founder < 0:
+                vote.founder = _least_loaded(ballot.loads)
+                vote.founded = (
+                    found_cluster(clusters, free, first_visit + t) if vote.founder == rank else NOWHERE
+                )
+            _change_guess(clusters, ballot, vote, guess)
+            count, first, unsure = count + 1, t, t + 1
+    return count, first, unsure
+
+
+@inline
+def _change_guess(clusters: np.ndarray, ballot: Ballot, vote: Any, guess: int) -> None:
+    if guess == NEW or vote.guess == NEW:
+        ballot.loads[vote.founder] += 1 if guess == NEW else -1
+    vote.guess = guess
+    vote.wanted = vote.founded if guess == NEW else vote.offered if guess == vote.choice else NOWHERE
+    for slot in (vote.placed, vote.wanted):
+        if slot != NOWHERE and not clusters[slot].disturbed:
+            clusters[slot].disturbed = True
+            ballot.disturbed[0] += 1
+            ballot.disturbed[ballot.disturbed[0]] = slot
 
 
 @inline
@@ -174,45 +244,31 @@ def _least_loaded(loads: np.ndarray) -> int:
 
 @lean_kernel
 def rewind(
-    store: Any, index: Any, block: Block, ballot: Ballot, since: int, first: int, last: int, slots: np.ndarray
-) -> int:
-    """Takes the disturbed clusters back to row `first`, and copies the candidates `found` to `known`.
-
-    Lists in `slots` those of them reshaped since the window began at row `since`. Returns how many.
-    """
-    clusters = store.clusters
+    store: Any, indexes: Any, n_indexes: int, block: Block, votes: np.ndarray, first: int, last: int
+) -> None:
+    """Takes the disturbed clusters back to how they were before row `first`."""
     for t in range(last - 1, first - 1, -1):
-        home, placed = signed(block.homes[t]), signed(ballot.votes[t].placed)
+        home, placed = signed(block.homes[t]), signed(votes[t].placed)
         if placed != home:
             row = block.cells[block.starts[t] : block.starts[t + 1]]
             for slot, step in ((placed, -1), (home, 1)):
-                if slot != NOWHERE and clusters[slot].disturbed:
-                    move(store, index, slot, row, steps.length_of(store, row), step, block.first_visit + t)
-    _copy(block.found, block.known, first, last)
-    count = 0
-    for place in range(1, ballot.disturbed[0] + 1):
-        slots[count] = ballot.disturbed[place]
-        count += clusters[slots[count]].reshaped >= block.first_visit + since
-    return count
-
-
-@inline
-def _copy(source: Candidates, target: Candidates, first: int, last: int) -> None:
-    for t in range(unsigned(first), unsigned(last + 1)):
-        target.starts[t] = source.starts[t]
-    for place in range(unsigned(source.starts[first]), unsigned(source.starts[last])):
-        target.pairs[place, 0], target.pairs[place, 1] = source.pairs[place, 0], source.pairs[place, 1]
-        target.scores[place] = source.scores[place]
+                if slot != NOWHERE and store.clusters[slot].disturbed:
+                    move(store, indexes, n_indexes, block, slot, row, steps.length_of(store, row), step)
 
 
 @lean_kernel
 def commit(
-    clusters: np.ndarray, ballot: Ballot, homes: np.ndarray, ages: np.ndarray, first_visit: int
+    clusters: np.ndarray,
+    ballot: Ballot,
+    homes: np.ndarray,
+    ages: np.ndarray,
+    ceilings: np.ndarray,
+    first_visit: int,
 ) -> None:
-    """Records a block's decisions."""
+    """Records a block's decisions, and the ceilings of this rank's clusters."""
     _calm(clusters, ballot.disturbed)
-    votes = ballot.votes
     for t in range(len(homes)):
-        guess = votes[t].guess
-        if guess != STAY:
-            homes[t], ages[t] = votes[t].placed, first_visit + t if guess == NEW else guess - 1
+        vote = ballot.votes[t]
+        ceilings[t] = max(vote.ceiling, vote.rival)
+        if vote.guess != STAY:
+            homes[t], ages[t] = vote.placed, first_visit + t if vote.guess == NEW else vote.guess - 1
