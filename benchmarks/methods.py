@@ -1,6 +1,6 @@
 """The default fit, -k beside its peers, and --polish. It needs the public data sets, and says so if not.
 
-python -m benchmarks.methods [default | k | polish]... [--data FOLDER]
+python -m benchmarks.methods [default | k | polish]... [--seeds N] [--data FOLDER]
 """
 
 import argparse
@@ -45,7 +45,6 @@ PUBLIC = LABELLED | {
 # Li, Le and Wang, Algorithms 8 (2015), on mushroom with ? kept as an item.
 AGG_CLOPE = {1.2: 731.0381, 1.4: 300.6443, 1.6: 123.7143, 1.8: 50.9582, 2.0: 21.7069}
 AGG_CLOPE |= {2.2: 10.4227, 2.6: 2.5242, 2.8: 1.2429, 3.0: 0.6141, 3.4: 0.1499}
-SEEDS = range(3)
 
 
 def public(folder: Path, name: str, **more: str) -> Dataset:
@@ -64,7 +63,7 @@ def fit(transactions: Transactions, budget: float = 0.5, **options: object) -> t
 def default_table(folder: Path) -> None:
     inputs = {name: lambda name=name: public(folder, name).transactions for name in PUBLIC if folder.is_dir()}
     inputs["census-like"] = partial(generate.census_like, 300_000)
-    inputs["generated baskets"] = partial(generate.baskets, 200_000)
+    inputs["generated baskets"] = partial(generate.baskets, 100_000)
 
     def rows() -> Iterator[list[object]]:
         for name, read in inputs.items():
@@ -85,7 +84,7 @@ def default_table(folder: Path) -> None:
     print_table(["No -r", "Rows", "Chosen", *sizes, "Seconds", "At r = 2", "Ratio"], rows())
 
 
-def k_table(folder: Path) -> None:
+def k_table(folder: Path, seeds: int) -> None:
     peers = {name: peer for name, (module, peer) in PEERS.items() if find_spec(module)}
     means = []
 
@@ -94,9 +93,11 @@ def k_table(folder: Path) -> None:
             dataset = public(folder, name)
             transactions, classes = dataset.transactions, dataset.truth.codes
             count = int(classes.max()) + 1
-            ours = [fit(transactions, 0.3, n_clusters=count, seed=seed) for seed in SEEDS]
+            ours = [fit(transactions, 0.3, n_clusters=count, seed=seed) for seed in range(seeds)]
             runs = [[(outcome.clustering.labels, seconds) for outcome, seconds in ours]]
-            runs += [[_timed(peer, transactions, count, seed) for seed in SEEDS] for peer in peers.values()]
+            runs += [
+                [_timed(peer, transactions, count, seed) for seed in range(seeds)] for peer in peers.values()
+            ]
             # A row with no items has no cluster of ours, so it counts for nobody.
             classes = np.where(transactions.lengths > 0, classes, -1)
             nmi = [np.mean([agreement(labels, classes).nmi for labels, _ in run]) for run in runs]
@@ -170,15 +171,16 @@ PEERS = {
     "one-hot k-means": ("sklearn", _one_hot_kmeans),
     "latent classes": ("stepmix", _latent_classes),
 }
-TABLES = {"default": default_table, "k": k_table, "polish": polish_table}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", metavar="|".join(TABLES))
+    parser.add_argument("tables", nargs="*", metavar="default|k|polish")
+    parser.add_argument("--seeds", type=int, default=1, help="to average -k and its peers over")
     parser.add_argument("--data", type=Path, default=DATA, help="the folder of public data sets")
     args = parser.parse_args()
-    for table in args.tables or TABLES:
+    tables = {"default": default_table, "k": partial(k_table, seeds=args.seeds), "polish": polish_table}
+    for table in args.tables or tables:
         if args.data.is_dir() or table == "default":
-            TABLES[table](args.data)
+            tables[table](args.data)
         else:
             print(f"The {table} table needs the public data sets: name their folder with --data.\n")

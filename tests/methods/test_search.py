@@ -131,10 +131,10 @@ def test_the_default_is_usable_on_public_data(data, name):
 
 @pytest.mark.parametrize(
     ("name", "best_peer"),
-    [("mushroom", 0.57), ("soybean", 0.78), ("votes", 0.504), ("zoo", 0.86), ("splice", 0.53)],
+    [("mushroom", 0.573), ("soybean", 0.806), ("votes", 0.504), ("zoo", 0.859), ("splice", 0.53)],
 )
 def test_k_keeps_up_with_the_best_peer(data, name, best_peer):
-    """The peers' figures are those of `python -m benchmarks.methods k`."""
+    """The peers' figures are those of `python -m benchmarks.methods k --seeds 3`."""
     dataset = public(data, name)
     classes = dataset.truth.codes
     labels = search(dataset.transactions, n_clusters=classes.max() + 1).clustering.labels
