@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from mpiclope import driver
-
 if TYPE_CHECKING:
     from mpiclope.clustering import Clustering
     from mpiclope.methods.mixture import Mixture
@@ -27,6 +25,8 @@ def search(
     ranks: Ranks, transactions: Transactions | None, settings: Settings, **driver_keywords: Any
 ) -> Outcome:
     """Collective. Only the root passes `transactions`, and only its Clustering has labels."""
+    from mpiclope import driver  # not above: reading a stored Mixture must not load numba
+
     if _is_plain(settings):
         return Outcome(driver.cluster(ranks, transactions, settings, **driver_keywords), settings)
     from mpiclope.methods import steps
@@ -36,6 +36,8 @@ def search(
 
 def warm_up(ranks: Ranks, transactions: Transactions | None, settings: Settings) -> None:
     """Collective. Compiles or loads the kernels that `search` needs for these settings."""
+    from mpiclope import driver
+
     driver.warm_up(ranks, transactions, settings)
     if not _is_plain(settings):
         from mpiclope.methods import steps
