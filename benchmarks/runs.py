@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array
 
-from benchmarks.timing import best_seconds, command_cost, print_table
+from benchmarks.timing import best_seconds, command_cost, matrix, print_table
 from mpiclope import CLOPE, driver, generate
 from mpiclope.labels import write_labels
 from mpiclope.mpi import Ranks
@@ -20,13 +20,6 @@ from mpiclope.transactions import Transactions
 SMALL, LARGE = 1000, 1_000_000
 FITTED = 100_000  # rows, which as baskets make about 70,000 clusters at r = 2
 Row = tuple[object, ...]
-
-
-def matrix(rows: Transactions) -> csr_array:
-    ones = np.ones(len(rows.items), np.int8)
-    made = csr_array((ones, rows.items.copy(), rows.starts.astype(np.int32)), (len(rows), rows.n_items))
-    made.sort_indices()
-    return made
 
 
 def once(work: Callable[[], object]) -> float:

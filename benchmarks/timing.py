@@ -1,4 +1,4 @@
-"""Stopwatches and table printing for the benchmarks."""
+"""What the benchmarks share: stopwatches, an input form, and table printing."""
 
 import os
 import shutil
@@ -10,6 +10,11 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+from scipy.sparse import csr_array
+
+from mpiclope.transactions import Transactions
+
 # Taken before a benchmark starts MPI here: a child must not inherit this process's MPI identity.
 _ENVIRONMENT = dict(os.environ)
 
@@ -17,6 +22,13 @@ _ENVIRONMENT = dict(os.environ)
 class Cost(NamedTuple):
     seconds: float
     megabytes: float  # peak resident memory of the largest process
+
+
+def matrix(rows: Transactions) -> csr_array:
+    ones = np.ones(len(rows.items), np.int8)
+    made = csr_array((ones, rows.items.copy(), rows.starts.astype(np.int32)), (len(rows), rows.n_items))
+    made.sort_indices()
+    return made
 
 
 def best_seconds(work: Callable[[], object], budget: float = 2.0) -> float:

@@ -1,0 +1,10 @@
+"""Runs the benchmarks named on the command line, or all of them, one after another."""
+
+import subprocess
+import sys
+
+ALL = ["peers", "ranks", "size", "startup", "readers", "runs", "reports", "methods", "checkpoints", "kmeans"]
+
+for name in sys.argv[1:] or ALL:
+    print(f"## {name}\n", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

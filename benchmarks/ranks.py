@@ -1,0 +1,42 @@
+"""Two ranks beside one: the time of the clustering alone, as the run file records it."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.timing import command_cost, print_table
+from mpiclope import generate
+from mpiclope.dataset import Dataset
+from mpiclope.run import Run
+from mpiclope.transactions import Transactions
+
+INPUTS = {
+    "table, 22 columns": (lambda: generate.census_like(8000, columns=22, groups=20), 2.6),
+    "census-like": (lambda: generate.census_like(300_000), 3.1),
+    "census-like, 30,000 groups": (lambda: generate.census_like(400_000, groups=30_000), 3.1),
+    "24 columns, few rows alike": (lambda: generate.census_like(250_000, columns=24, groups=10**6), 3.1),
+    "baskets": (lambda: generate.baskets(50_000), 2.0),
+    "baskets, large": (lambda: generate.baskets(250_000), 2.0),
+}
+
+
+def measure(name: str, rows: Transactions, repulsion: float, folder: Path) -> tuple[object, ...]:
+    source, output = folder / "rows.h5", folder / "run.h5"
+    Dataset.of(rows).save(source)
+    runs: dict[int, list[Run]] = {1: [], 2: []}
+    for n_ranks in (1, 2, 1, 2):
+        command_cost("fit", source, "-r", repulsion, "-o", output, ranks=n_ranks)
+        runs[n_ranks].append(Run.load(output))
+    one, two = (min(repeats, key=lambda run: run.fit_seconds) for repeats in runs.values())
+    assert np.array_equal(one.labels, two.labels), f"labels differ on {name}"
+    times = one.fit_seconds, two.fit_seconds, one.fit_seconds / two.fit_seconds
+    return name, len(rows), one.n_clusters, int(np.count_nonzero(two.clustering.clusters_held)), *times
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        print_table(
+            ["Input", "Rows", "Clusters", "Ranks that held any", "1 rank, s", "2 ranks, s", "Speed-up"],
+            (measure(name, make(), r, Path(folder)) for name, (make, r) in INPUTS.items()),
+        )
