@@ -71,7 +71,7 @@ def _offers(shard: Shard, rows: Rows, n_rows: int, n_clusters: int) -> np.ndarra
     homes = np.full(n_rows, NOWHERE, np.int32)
     shard.survey(0)
     shard.open(rows, 0, 0, homes, homes, np.zeros(n_rows))
-    ballot = window.Ballot.blank(n_rows, np.zeros(1, np.int64))
+    ballot = window.Ballot.blank(np.zeros(n_rows), np.zeros(1, np.int64))
     step = max(_MOST_CANDIDATES // max(n_clusters, 1), 1)
     for first in range(0, n_rows, step):
         shard.offer(ballot, first, min(first + step, n_rows))

@@ -15,7 +15,7 @@ from mpiclope.histograms import Histograms
 from mpiclope.kernels.numbering import by_age, by_first_appearance
 from mpiclope.layouts import BasketLayout, Layout, Order, layout_for
 from mpiclope.mpi import Ranks
-from mpiclope.pacing import Pacing
+from mpiclope.pacing import Pacing, may_share
 from mpiclope.partition import Partition
 from mpiclope.replicas import Replicas
 from mpiclope.settings import Settings
@@ -83,12 +83,15 @@ def cluster(
 
 def warm_up(ranks: Ranks, transactions: Transactions | None, settings: Settings) -> None:
     """Collective. Compiles or loads the kernels that `cluster` will need, by fitting a few rows."""
-    layout = ranks.share(
-        ranks.on_root(lambda: transactions is not None and layout_for(transactions, settings.weighted))
-    )
+
+    def needs() -> tuple[type[Layout], bool]:
+        assert transactions is not None
+        return layout_for(transactions, settings.weighted), may_share(ranks.size, len(transactions), None)
+
+    layout, shares = ranks.share(ranks.on_root(needs))
     n_items = 1000 if layout is BasketLayout else 2
     rows = Transactions(np.arange(4), np.array([0, 1, 1], np.int32), n_items, np.zeros(n_items, np.int32))
-    windows = [settings.window] if settings.window or ranks.size == 1 else [None, 2]
+    windows = [settings.window] if settings.window or not shares else [None, 2]
 
     def fit_each() -> None:
         for window in windows:
@@ -135,7 +138,7 @@ class Driver:
             plan.layout,
             plan.n_placed,
         )
-        self.pacing = Pacing(ranks.size, plan.window)
+        self.pacing = Pacing(ranks.size, plan.n_placed, plan.window)
         self.most_held = 0
         self._block_rows = min(max(plan.n_placed // _BLOCKS_A_PASS, _LEAST_BLOCK), _MOST_BLOCK)
         self._block_rows += -self._block_rows % (plan.window or 1)

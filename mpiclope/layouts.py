@@ -28,7 +28,7 @@ Rows = tuple[np.ndarray, np.ndarray]  # starts and cells
 Order = range | np.ndarray  # row numbers
 
 MAX_WEIGHTED_ITEMS = 20_000  # every weighted score reads all of a cluster's counts
-_SAMPLED_CELLS = 1 << 15  # item frequencies only steer the speed, so a sample will do
+_SAMPLED_CELLS = 1 << 13  # item frequencies only steer the speed, so a sample will do
 
 
 class Layout(ABC):
@@ -145,7 +145,7 @@ def _distinct_lengths(transactions: Transactions) -> np.ndarray:
 def _frequencies(transactions: Transactions) -> np.ndarray:
     """From runs of cells spread over the input: a plain stride could fall on a single column."""
     items, n_runs = transactions.items, 32
-    run = max(_SAMPLED_CELLS, 8 * transactions.n_items) // n_runs
+    run = max(_SAMPLED_CELLS, 32 * transactions.n_items) // n_runs
     if len(items) > run * n_runs:
         items = items[: len(items) // n_runs * n_runs].reshape(n_runs, -1)[:, :run].ravel()
     return np.bincount(items, minlength=transactions.n_items)

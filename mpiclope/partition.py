@@ -34,14 +34,13 @@ class Partition:
         self.next_visit = n_clusters  # later than every age
         self._last_visits: dict[int, int] = {}
         self.ages = labels  # [position]: the age of its cluster
+        self._holds = ranks.rank < holders
         if self.shared:
             ranks.broadcast(labels)
-            self._homes = np.where(
-                (labels >= 0) & (labels % holders == ranks.rank), labels // holders, NOWHERE
-            )
-        elif ranks.is_root:
-            self._homes = labels.copy()
-        if self.shared or ranks.is_root:
+            self._stays = np.empty(len(labels))
+        if self._holds:
+            slots, owners = np.divmod(labels, holders) if self.shared else (labels, 0)
+            self._homes = np.where(owners == ranks.rank, slots, NOWHERE)  # no cluster, -1, divides to NOWHERE
             self._ceilings = np.full(len(labels), np.inf)
 
     @property
@@ -56,24 +55,24 @@ class Partition:
     def visit(self, rows: Rows | None, first: int, last: int) -> int:
         """Decides the root's block of `rows`, at positions `first:last`. Returns how many moved."""
         ranks, shard, ages = self.ranks, self.shard, self.ages[first:last]
-        tally = np.zeros(2 + ranks.size, np.int64)
-        if self.shared or ranks.is_root:
-            rows, before, effort = ranks.share(rows) if self.shared else rows, ages.copy(), shard.effort
+        tally = np.zeros(3 + ranks.size, np.int64)
+        if self._holds:
+            rows, before = ranks.share(rows) if self.shared else rows, ages.copy()
             assert rows is not None
             with ranks.clock.phase("commit"):
                 by_row = self._homes[first:last], ages, self._ceilings[first:last]
                 shard.open(rows, self.next_visit, self._touched_since(first), *by_row)
                 if self.shared:
-                    self._vote(last - first)
+                    self._vote(self._stays[first:last])
                 else:
                     with ranks.clock.phase("score"):
                         shard.decide()
-            tally[:2] = ranks.is_root * np.count_nonzero(ages != before), shard.effort - effort
-            tally[2 + ranks.rank] = shard.n_held
+            tally[:3] = ranks.is_root * np.count_nonzero(ages != before), *shard.efforts
+            tally[3 + ranks.rank] = shard.n_held
         ranks.allreduce(tally)
-        self.loads = tally[2:]
+        self.loads = tally[3:]
         self.next_visit += last - first
-        self.pacing.after_block(last - first, int(tally[1]))
+        self.pacing.after_block(last - first, *tally[1:3].tolist())
         return int(tally[0])
 
     def total_worth(self) -> float:
@@ -89,9 +88,9 @@ class Partition:
             self.ranks.allreduce(n_touched)
         return since if n_touched[0] <= WORTH_AN_INDEX * self.n_clusters else 0
 
-    def _vote(self, n_rows: int) -> None:
-        block = self.shard.block
-        ballot = window.Ballot.blank(n_rows, self.loads)
+    def _vote(self, stays: np.ndarray) -> None:
+        block, n_rows = self.shard.block, len(stays)
+        ballot = window.Ballot.blank(stays, self.loads)
         start = 0
         while start < n_rows:
             end = min(start + self.pacing.window, n_rows)

@@ -28,7 +28,8 @@ class Shard:
             held["size"], held["area"], held["width"] = histograms.sizes, histograms.areas, histograms.widths
             held["age"] = ages
             visit.load(self.store, histograms.starts, layout.numbering[histograms.items], histograms.counts)
-        self._effort, self._n_held = np.zeros(1, np.int64), np.array([len(ages)])
+        self.efforts = np.zeros(2, np.int64)  # of this block's first probes, and of its replays
+        self._n_held = np.array([len(ages)])
         self._indexes: dict[str, Any] = {}  # of "all" clusters, the "touched" and the "disturbed"
         self._reindex("all", np.arange(len(ages), dtype=np.int32))
 
@@ -36,11 +37,6 @@ class Shard:
     def worths(self) -> np.ndarray:
         clusters = self.store.clusters
         return clusters["worth"][clusters["size"] > 0]
-
-    @property
-    def effort(self) -> int:
-        """What the probes have cost so far."""
-        return int(self._effort[0])
 
     @property
     def n_held(self) -> int:
@@ -62,6 +58,7 @@ class Shard:
             self._reindex("touched", self._touched)
         self._levels = ["all", "touched"] if since else ["all"]
         self.block = Block._make((*rows, first_visit, since, *by_row, self._n_held))
+        self.efforts[:] = 0
         self._old: Candidates | None = None
         self._new: Candidates | None = None
 
@@ -116,7 +113,8 @@ class Shard:
 
     def _reindex(self, level: str, slots: np.ndarray, n_cells: int = 0) -> None:
         if level not in self._indexes or not self._indexes[level].has_room(self.store, n_cells):
-            members = Members.none(len(self.store.clusters), self._effort)
+            effort = self.efforts[1:] if level == "disturbed" else self.efforts[:1]
+            members = Members.none(len(self.store.clusters), effort)
             self._indexes[level] = self.layout.index.empty(members, self.store, n_cells)
         visit.reindex(self.store, self._indexes[level], slots)
 

@@ -111,7 +111,7 @@ class BasketIndex(NamedTuple):
                     end = list_candidate(
                         found, end, store.clusters, signed(slot), length, misses, store.rule.power
                     )
-        self.members.effort[0] += work + 4 * n_met
+        self.members.effort[0] += 2 * work + 8 * n_met
         return end
 
 

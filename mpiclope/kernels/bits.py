@@ -1,5 +1,6 @@
 """Bit instructions that numba does not offer. LLVM lowers each to the best that the CPU has."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -32,9 +33,9 @@ register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, 
 
 def aligned_words(shape: tuple[int, ...]) -> np.ndarray:
     """An unfilled uint64 array that starts on a cache line, so that no load of lanes straddles two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     words = np.empty(size + LANE_WORDS, np.uint64)
-    first = -words.ctypes.data // 8 % LANE_WORDS
+    first = -words.__array_interface__["data"][0] // 8 % LANE_WORDS
     return words[first : first + size].reshape(shape)
 
 

@@ -86,7 +86,7 @@ class TableIndex(NamedTuple):
             counted = min(length, _TOP - _BATCH)  # a budget above _TOP starts at 0, and must not carry out
         for group in range(-(-size // LANES)):
             counter = self.counters[group, band]
-            work += 12 * _knock_out(self.absent[group], counter, self.items, counted, len(row), self.out)
+            work += 18 * _knock_out(self.absent[group], counter, self.items, counted, len(row), self.out)
             words = words_with_zeros(load_lanes(self.out, 0))
             while words:
                 word = lowest_bit(words)
@@ -102,7 +102,7 @@ class TableIndex(NamedTuple):
                         end = list_candidate(
                             found, end, store.clusters, signed(slot), length, misses, store.rule.power
                         )
-                    work += 3 + len(row)
+                    work += 5 + len(row)
         self.members.effort[0] += work
         return end
 

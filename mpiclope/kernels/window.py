@@ -37,7 +37,6 @@ VOTE = np.dtype(
         # This rank's own
         ("choice", np.int32),  # the best offer's MAXLOC index
         ("score", np.float64),  # and its score
-        ("stay", np.float64),  # -DeltaRemove, if its cluster is here
         ("rival", np.float64),  # the best score but for the guess's
         ("offered", np.int32),  # the best offer's slot
         ("wanted", np.int32),  # the slot in which the guess puts the row
@@ -52,15 +51,16 @@ _BAR = 0.97  # of the winner's score, which may then drift a little without anot
 
 class Ballot(NamedTuple):
     votes: np.ndarray  # VOTE [t]
+    stays: np.ndarray  # float64 [t]: -DeltaRemove, if its cluster is here; kept from pass to pass
     unsettled: np.ndarray  # uint8 [t]: this rank asks for a MAXLOC
     disturbed: np.ndarray  # int32: a stack of slots whose element 0 is its height
     loads: np.ndarray  # int64 [rank]: the clusters that each holds
 
     @classmethod
-    def blank(cls, n_rows: int, loads: np.ndarray) -> "Ballot":
-        return cls(
-            np.empty(n_rows, VOTE), np.empty(n_rows, np.uint8), np.zeros(2 * n_rows + 1, np.int32), loads
-        )
+    def blank(cls, stays: np.ndarray, loads: np.ndarray) -> "Ballot":
+        n_rows = len(stays)
+        disturbed = np.zeros(2 * n_rows + 1, np.int32)
+        return cls(np.empty(n_rows, VOTE), stays, np.empty(n_rows, np.uint8), disturbed, loads)
 
 
 class Candidates(NamedTuple):
@@ -95,7 +95,7 @@ def offer(
     clusters = store.clusters
     for t in range(first, last):
         end = new.starts[t]
-        if end + room_needed(old, t, len(clusters), replay) > len(new.found):
+        if end + _room_needed(old, t, len(clusters), replay) > len(new.found):
             return t
         row, vote = block.cells[block.starts[t] : block.starts[t + 1]], ballot.votes[t]
         length, home = steps.length_of(store, row), signed(block.homes[t])
@@ -110,11 +110,12 @@ def offer(
                 if level < n_indexes - 1:
                     end = _keep_untouched(clusters, block.since, new.found, known, end)
         new.starts[t + 1], vote.in_doubt = end, False
-        if home != NOWHERE and (not replay or clusters[home].disturbed):
-            vote.stay = -steps.score_remove(store, home, row, length)
-        ballot.unsettled[t] = _cast(
-            vote, clusters, new.found[new.starts[t] : end], home, store.rule.alone[length]
-        )
+        if home != NOWHERE and (
+            clusters[home].disturbed if replay else clusters[home].touched >= block.since
+        ):
+            ballot.stays[t] = -steps.score_remove(store, home, row, length)
+        found = new.found[new.starts[t] : end]
+        ballot.unsettled[t] = _cast(vote, clusters, found, home, ballot.stays[t], store.rule.alone[length])
         if vote.wanted != home:
             for slot, step in ((home, -1), (signed(vote.wanted), 1)):
                 if slot != NOWHERE and clusters[slot].disturbed:
@@ -124,7 +125,8 @@ def offer(
 
 
 @inline
-def room_needed(old: Candidates, t: int, n_slots: int, replay: bool) -> int:
+def _room_needed(old: Candidates, t: int, n_slots: int, replay: bool) -> int:
+    """For two probes, and what is kept."""
     return 2 * n_slots + (old.starts[t + 1] - old.starts[t] if replay else 0)
 
 
@@ -155,9 +157,9 @@ def _keep_untouched(clusters: np.ndarray, since: int, found: np.ndarray, first: 
 
 
 @inline
-def _cast(vote: Any, clusters: np.ndarray, found: np.ndarray, home: int, alone: float) -> bool:
+def _cast(vote: Any, clusters: np.ndarray, found: np.ndarray, home: int, stay: float, alone: float) -> bool:
     """Records this rank's offer. Does it unsettle the guess?"""
-    vote.score, vote.choice, vote.offered = best_offer(clusters, found, home, vote.stay, alone)
+    vote.score, vote.choice, vote.offered = best_offer(clusters, found, home, stay, alone)
     vote.rival = best_rival(found, signed(vote.wanted))
     if vote.choice == vote.guess:
         return not clears(vote.score, signed(vote.guess), vote.bar)

@@ -34,7 +34,7 @@ def ranks():
 )
 def test_labels_are_the_plain_ones(ranks, layout, data, r, window, block_rows):
     weights = "entropy" if layout is WeightedLayout else None
-    with forced(layout, block_rows), patch("mpiclope.pacing._WORTH_SHARING", 1):
+    with forced(layout, block_rows), patch.multiple("mpiclope.pacing", _WORTH_SHARING=1, _FEWEST_ROWS=1):
         check(ranks, data.draw(cases(layout)), Settings(r, window=window, weights=weights, max_passes=8))
 
 
