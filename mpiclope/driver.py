@@ -1,7 +1,6 @@
 """Runs CLOPE's passes. Rank 0 owns the transactions and their order, and sends them out in blocks."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from dataclasses import replace
 from time import perf_counter
 from typing import NamedTuple
@@ -34,110 +33,12 @@ class Plan(NamedTuple):
     window: int | None
 
 
-def cluster(
-    ranks: Ranks,
-    transactions: Transactions | None,
-    settings: Settings,
-    *,
-    start: np.ndarray | None = None,
-    on_pass: Callable[[int, Pass], None] | None = None,
-    on_progress: Callable[[int, int, int], None] | None = None,
-    checkpoints: Checkpoints | None = None,
-) -> Clustering:
-    """Collective. Passes until nothing moves. Only the root passes `transactions`, and only it gets labels.
-
-    `start` is the root's labels to refine: -1 for a row not yet placed, and the lower, the older.
-    The root calls `on_pass(number, record)` and `on_progress(number, steps done, steps)`.
-    """
-    progress = (checkpoints and checkpoints.load()) or Progress(_first_labels(transactions, start))
-    with ranks.clock.phase("prepare"):
-        order = _order(transactions, settings)
-        plan = ranks.share(ranks.on_root(lambda: _plan(transactions, settings, order, progress.power)))
-    progress.power, passes = plan.layout.rule.power, progress.passes
-    with ExitStack() as stack:
-        runner: Driver | Replicas
-        if settings.n_blocks or settings.n_shuffles:
-            runner = Replicas(ranks, transactions, settings, lambda group, rows: Driver(group, rows, plan))
-            stack.callback(runner.free)
-        else:
-            runner = Driver(ranks, transactions, plan)
-        runner.start(order, progress.labels)
-        while not passes or (passes[-1].moves and len(passes) < settings.max_passes):
-            began = perf_counter() - progress.seconds
-            for _ in runner.sweep(progress):
-                if on_progress and ranks.is_root:
-                    on_progress(len(passes) + 1, progress.position, runner.n_steps)
-                if checkpoints and checkpoints.due():
-                    checkpoints.save(
-                        replace(progress, labels=runner.labels(), seconds=perf_counter() - began)
-                    )
-            passes.append(Pass(progress.moves, *runner.outcome(), perf_counter() - began))
-            progress = Progress(progress.labels, progress.power, passes)
-            if on_pass and ranks.is_root:
-                on_pass(len(passes), passes[-1])
-        labels, ages = by_first_appearance(runner.ages(), passes[-1].n_clusters)
-        seniority, passes = ranks.share((np.argsort(np.argsort(ages)), passes))
-        held = ranks.allgather(runner.most_held)
-    return Clustering(labels, seniority, passes[-1].profit, passes, passes[-1].moves == 0, held)
-
-
-def warm_up(ranks: Ranks, transactions: Transactions | None, settings: Settings) -> None:
-    """Collective. Compiles or loads the kernels that `cluster` will need, by fitting a few rows."""
-
-    def needs() -> tuple[type[Layout], bool]:
-        assert transactions is not None
-        return layout_for(transactions, settings.weighted), may_share(ranks.size, len(transactions), None)
-
-    layout, shares = ranks.share(ranks.on_root(needs))
-    n_items = 1000 if layout is BasketLayout else 2
-    rows = Transactions(np.arange(4), np.array([0, 1, 1], np.int32), n_items, np.zeros(n_items, np.int32))
-    windows = [settings.window] if settings.window or not shares else [None, 2]
-
-    def fit_each() -> None:
-        for window in windows:
-            tiny = replace(settings.single_order(), repulsion=2.0, window=window)
-            cluster(Ranks(), rows, tiny, start=np.array([0, -1, -1]))
-
-    ranks.compile(fit_each)
-
-
-def _first_labels(transactions: Transactions | None, start: np.ndarray | None) -> np.ndarray:
-    if transactions is None or start is None:
-        return np.full(0 if transactions is None else len(transactions), -1, np.int32)
-    placed = np.where(transactions.lengths > 0, start, -1).astype(np.int32)
-    return by_age(placed, min(len(placed), int(placed.max(initial=-1)) + 1))
-
-
-def _order(transactions: Transactions | None, settings: Settings) -> Order:
-    """The rows that have items, in file order or shuffled."""
-    if transactions is None:
-        return range(0)
-    filled = transactions.starts[1:] > transactions.starts[:-1]
-    if settings.shuffle:
-        return np.random.default_rng(settings.seed).permutation(np.flatnonzero(filled))
-    return range(len(filled)) if filled.all() else np.flatnonzero(filled)
-
-
-def _plan(
-    transactions: Transactions | None, settings: Settings, order: Order, power: np.ndarray | None
-) -> Plan:
-    assert transactions is not None and settings.repulsion is not None
-    if len(transactions) > MAX_ROWS:
-        raise InputError(f"at most {MAX_ROWS:,} transactions can be clustered, not {len(transactions):,}")
-    layout = layout_for(transactions, settings.weighted)(transactions, settings.repulsion, power)
-    return Plan(layout, len(order), settings.window)
-
-
 class Driver:
     """Methods are collective unless they say otherwise. Transactions, orders and labels are the root's."""
 
     def __init__(self, ranks: Ranks, transactions: Transactions | None, plan: Plan) -> None:
-        self.ranks, self.transactions, self.layout, self.n_steps = (
-            ranks,
-            transactions,
-            plan.layout,
-            plan.n_placed,
-        )
+        self.ranks, self.transactions = ranks, transactions
+        self.layout, self.n_steps = plan.layout, plan.n_placed
         self.pacing = Pacing(ranks.size, plan.n_placed, plan.window)
         self.most_held = 0
         self._block_rows = min(max(plan.n_placed // _BLOCKS_A_PASS, _LEAST_BLOCK), _MOST_BLOCK)
@@ -185,3 +86,114 @@ class Driver:
     def labels(self) -> np.ndarray:
         """Local. `ages`, renumbered from 0 on."""
         return by_age(self.ages(), self._partition.n_clusters)
+
+
+def cluster(
+    ranks: Ranks,
+    transactions: Transactions | None,
+    settings: Settings,
+    *,
+    start: np.ndarray | None = None,
+    on_pass: Callable[[int, Pass], None] | None = None,
+    on_progress: Callable[[int, int, int], None] | None = None,
+    checkpoints: Checkpoints | None = None,
+) -> Clustering:
+    """Collective. Passes until nothing moves. Only the root passes `transactions`, and only it gets labels.
+
+    `start` is the root's labels to refine: -1 for a row not yet placed, and the lower, the older.
+    The root calls `on_pass(number, record)` and `on_progress(number, steps done, steps)`.
+    """
+    progress = (checkpoints and checkpoints.load()) or Progress(_first_labels(transactions, start))
+    plan, order = prepare(ranks, transactions, settings, progress.power)
+    progress.power = plan.layout.rule.power
+    runner: Driver | Replicas
+    if settings.n_blocks or settings.n_shuffles:
+        runner = Replicas(ranks, transactions, settings, lambda group, rows: Driver(group, rows, plan))
+    else:
+        runner = Driver(ranks, transactions, plan)
+    runner.start(order, progress.labels)
+    passes = run_passes(runner, progress, settings.max_passes, on_pass, on_progress, checkpoints)
+    labels, ages = by_first_appearance(runner.ages(), passes[-1].n_clusters)
+    seniority, passes = ranks.share((np.argsort(np.argsort(ages)), passes))
+    held = ranks.allgather(runner.most_held)
+    if isinstance(runner, Replicas):
+        runner.free()
+    return Clustering(labels, seniority, passes[-1].profit, passes, passes[-1].moves == 0, held)
+
+
+def prepare(
+    ranks: Ranks, transactions: Transactions | None, settings: Settings, power: np.ndarray | None = None
+) -> tuple[Plan, Order]:
+    """Collective. The plan, on every rank, and the order, on the root. `power` is a table to keep using."""
+
+    def plan() -> Plan:
+        assert transactions is not None and settings.repulsion is not None
+        if len(transactions) > MAX_ROWS:
+            raise InputError(f"at most {MAX_ROWS:,} transactions can be clustered, not {len(transactions):,}")
+        layout = layout_for(transactions, settings.weighted)(transactions, settings.repulsion, power)
+        return Plan(layout, len(order), settings.window)
+
+    with ranks.clock.phase("prepare"):
+        order = _order(transactions, settings)
+        return ranks.share(ranks.on_root(plan)), order
+
+
+def run_passes(
+    runner: Driver | Replicas,
+    progress: Progress,
+    max_passes: int,
+    on_pass: Callable[[int, Pass], None] | None = None,
+    on_progress: Callable[[int, int, int], None] | None = None,
+    checkpoints: Checkpoints | None = None,
+) -> list[Pass]:
+    """Collective. Goes on from `progress` until a pass moves nothing, or the cap is reached."""
+    passes, is_root = progress.passes, runner.ranks.is_root
+    while not passes or (passes[-1].moves and len(passes) < max_passes):
+        began = perf_counter() - progress.seconds
+        for _ in runner.sweep(progress):
+            if on_progress and is_root:
+                on_progress(len(passes) + 1, progress.position, runner.n_steps)
+            if checkpoints and checkpoints.due():
+                checkpoints.save(replace(progress, labels=runner.labels(), seconds=perf_counter() - began))
+        passes.append(Pass(progress.moves, *runner.outcome(), perf_counter() - began))
+        progress = Progress(progress.labels, progress.power, passes)
+        if on_pass and is_root:
+            on_pass(len(passes), passes[-1])
+    return passes
+
+
+def warm_up(ranks: Ranks, transactions: Transactions | None, settings: Settings) -> None:
+    """Collective. Compiles or loads the kernels that `cluster` will need, by fitting a few rows."""
+
+    def needs() -> tuple[type[Layout], bool]:
+        assert transactions is not None
+        return layout_for(transactions, settings.weighted), may_share(ranks.size, len(transactions), None)
+
+    layout, shares = ranks.share(ranks.on_root(needs))
+    n_items = 1000 if layout is BasketLayout else 2
+    rows = Transactions(np.arange(4), np.array([0, 1, 1], np.int32), n_items, np.zeros(n_items, np.int32))
+    windows = [settings.window] if settings.window or not shares else [None, 2]
+
+    def fit_each() -> None:
+        for window in windows:
+            tiny = replace(settings.single_order(), repulsion=2.0, window=window)
+            cluster(Ranks(), rows, tiny, start=np.array([0, -1, -1]))
+
+    ranks.compile(fit_each)
+
+
+def _first_labels(transactions: Transactions | None, start: np.ndarray | None) -> np.ndarray:
+    if transactions is None or start is None:
+        return np.full(0 if transactions is None else len(transactions), -1, np.int32)
+    placed = np.where(transactions.lengths > 0, start, -1).astype(np.int32)
+    return by_age(placed, min(len(placed), int(placed.max(initial=-1)) + 1))
+
+
+def _order(transactions: Transactions | None, settings: Settings) -> Order:
+    """The rows that have items, in file order or shuffled."""
+    if transactions is None:
+        return range(0)
+    filled = transactions.starts[1:] > transactions.starts[:-1]
+    if settings.shuffle:
+        return np.random.default_rng(settings.seed).permutation(np.flatnonzero(filled))
+    return range(len(filled)) if filled.all() else np.flatnonzero(filled)

@@ -3,12 +3,11 @@
 import hashlib
 from dataclasses import replace
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 
 from mpiclope import driver
-from mpiclope.clustering import Clustering, Pass, Progress
+from mpiclope.clustering import Clustering, Progress
 from mpiclope.dataset import Dataset
 from mpiclope.execution import Execution
 from mpiclope.histograms import Histograms
@@ -59,20 +58,14 @@ def _joined(run: Run, batch: Dataset, placed: Clustering, seconds: float, execut
 def _by_profit(ranks: Ranks, run: Run, rows: Transactions | None) -> Clustering:
     """CLOPE's passes over these rows alone. The run's clusters keep their labels, and new ones follow."""
     settings, ages, n_old = run.settings, run.clustering.ages, run.n_clusters
-    order = driver._order(rows, settings)
-    n_placed = int(run.histograms.sizes.sum()) + len(order)
-    table = xlogx_table(n_placed + 2) if settings.weighted else None
-    plan: Any = ranks.share(ranks.on_root(lambda: driver._plan(rows, settings, order, table)))
+    n_before = int(run.histograms.sizes.sum())
+    table = xlogx_table(n_before + len(rows) + 2) if settings.weighted and rows is not None else None
+    plan, order = driver.prepare(ranks, rows, settings, table)
     runner = _OnTop(ranks, rows, plan, run.histograms.take(np.argsort(ages)))
-    runner.start(order, np.full(0 if rows is None else len(rows), -1, np.int32))
-    passes: list[Pass] = []
-    while not passes or (passes[-1].moves and len(passes) < settings.max_passes):
-        progress, began = Progress(np.empty(0)), perf_counter()
-        for _ in runner.sweep(progress):
-            pass
-        profit, n_clusters = runner.outcome()
-        profit *= max(plan.n_placed, 1) / max(n_placed, 1)
-        passes.append(Pass(progress.moves, profit, n_clusters, perf_counter() - began))
+    progress = Progress(np.full(0 if rows is None else len(rows), -1, np.int32))
+    runner.start(order, progress.labels)
+    passes = driver.run_passes(runner, progress, settings.max_passes)
+    profit, n_clusters = passes[-1].profit, passes[-1].n_clusters
     labels, ages = by_first_appearance(np.concatenate((ages, runner.labels()), dtype=np.int32), n_clusters)
     held = ranks.allgather(runner.most_held)
     return Clustering(labels[n_old:], ages.astype(np.int64), profit, passes, not passes[-1].moves, held)
@@ -89,6 +82,10 @@ class _OnTop(driver.Driver):
         if self.transactions is not None:
             histograms = self._base + Histograms.of(self.transactions, labels)
         super().start(order, labels, histograms)
+
+    def outcome(self) -> tuple[float, int]:
+        n_placed = int(self._base.sizes.sum()) + self.n_steps
+        return self._partition.total_worth() / max(n_placed, 1), self._partition.n_clusters
 
     def labels(self) -> np.ndarray:
         ages = np.concatenate((np.arange(len(self._base)), self.ages()), dtype=np.int32)

@@ -43,7 +43,7 @@ class Replicas:
         settings: Settings,
         make_driver: Callable[[Ranks, Transactions | None], Driver],
     ) -> None:
-        self._ranks, self._settings = ranks, settings
+        self.ranks, self._settings = ranks, settings
         self.n_steps = settings.n_shuffles or math.factorial(settings.n_blocks)
         self._n_groups = min(ranks.size, self.n_steps)
         self._group = ranks.rank % self._n_groups
@@ -72,7 +72,7 @@ class Replicas:
             batch, mine = waiting[first : first + self._n_groups], None
             if self._group < len(batch):
                 mine = self._run(batch[self._group], len(progress.passes), histograms)
-            results = [max(results + [result for result in self._ranks.allgather(mine) if result])]
+            results = [max(results + [result for result in self.ranks.allgather(mine) if result])]
             if results[0] == mine:
                 best_labels = self._driver.labels()
             progress.position, progress.best_replica = (
@@ -92,7 +92,7 @@ class Replicas:
 
     def labels(self) -> np.ndarray:
         """Local. On the root, those of the last finished pass; elsewhere nothing."""
-        return self._labels if self._ranks.is_root else np.empty(0, np.int32)
+        return self._labels if self.ranks.is_root else np.empty(0, np.int32)
 
     ages = labels
 
