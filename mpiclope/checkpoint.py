@@ -23,6 +23,9 @@ _SIGNALS = (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT)
 _TRY_AGAIN = 75  # EX_TEMPFAIL, on which the batch script requeues
 _MOST_SHARE = 0.015  # of the time, however short the interval and slow the disk
 _COUNTERS = {"position": int, "moves": int, "best_replica": int, "seconds": float}
+_PASS = np.dtype(
+    [("moves", np.int64), ("profit", np.float64), ("n_clusters", np.int64), ("seconds", np.float64)]
+)
 
 
 class Checkpoints:
@@ -32,13 +35,8 @@ class Checkpoints:
     """
 
     def __init__(self, ranks: Ranks, path: Path, identity: str, every: float, resume: bool) -> None:
-        self._ranks, self._path, self._identity, self._every, self._resume = (
-            ranks,
-            path,
-            identity,
-            every,
-            resume,
-        )
+        self._ranks, self._path, self._identity = ranks, path, identity
+        self._every, self._resume = every, resume
         self._caught = self._agreed = 0
 
     def __enter__(self) -> Checkpoints:
@@ -62,15 +60,14 @@ class Checkpoints:
         with self._ranks.clock.phase("checkpoint"):
             wishes = np.array([self._caught, self._ranks.is_root and monotonic() >= self._next])
             self._ranks.allreduce(wishes, "MAX")
-        self._agreed = int(wishes[0])
+        self._agreed, self._asked = int(wishes[0]), monotonic()
         return bool(wishes.any())
 
     def save(self, progress: Progress) -> None:
-        """Then stops all ranks, if a signal made it due."""
-        began = monotonic()
+        """Follows `due`. Then stops all ranks, if a signal made it due."""
         with self._ranks.clock.phase("checkpoint"):
             self._ranks.on_root(lambda: self._write(progress))
-        self._next = monotonic() + max(self._every, (monotonic() - began) / _MOST_SHARE)
+        self._next = monotonic() + max(self._every, (monotonic() - self._asked) / _MOST_SHARE)
 
     def discard(self) -> None:
         """Local, for the root, once the result is stored."""
@@ -84,10 +81,9 @@ class Checkpoints:
     def _write(self, progress: Progress) -> None:
         from mpiclope.store import create_hdf5
 
-        with create_hdf5(self._path, "checkpoint") as file:
+        with create_hdf5(self._path, "checkpoint", sealed=True) as file:
             file.attrs.update({name: getattr(progress, name) for name in _COUNTERS}, identity=self._identity)
-            file.create_dataset("labels", data=progress.labels, fletcher32=True)
-            file.create_dataset("power", data=progress.power, fletcher32=True)
+            file.update(labels=progress.labels, power=progress.power)
             file["passes"] = np.array([astuple(record) for record in progress.passes], _PASS)
         if self._agreed:
             raise Interrupted(
@@ -97,11 +93,15 @@ class Checkpoints:
             )
 
     def _read(self) -> Progress | None:
-        from mpiclope.store import open_hdf5
+        from mpiclope.store import is_sealed, open_hdf5
 
         if not self._path.exists():
             return None
         # Without `resume` too: a file that is not this fit's checkpoint must not be written over.
+        if not is_sealed(self._path):
+            raise InputError(
+                f"{self._path} is damaged, or is not a checkpoint: delete it, or choose another output"
+            )
         with open_hdf5(self._path, "checkpoint") as file:
             if file.attrs["identity"] != self._identity:
                 raise InputError(
@@ -115,8 +115,3 @@ class Checkpoints:
             counters: dict[str, Any] = {name: kind(file.attrs[name]) for name, kind in _COUNTERS.items()}
             log.info(f"resuming in pass {len(passes) + 1} from {self._path}")
             return Progress(file["labels"][()], file["power"][()], passes, **counters)
-
-
-_PASS = np.dtype(
-    [("moves", np.int64), ("profit", np.float64), ("n_clusters", np.int64), ("seconds", np.float64)]
-)

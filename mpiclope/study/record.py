@@ -1,10 +1,8 @@
 """The study's HDF5 file. Each change replaces it whole, so a study may be cut short at any moment."""
 
 import json
-import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +11,7 @@ import h5py
 import numpy as np
 
 from mpiclope.execution import Execution
-from mpiclope.store import create_hdf5, open_hdf5, replacing
+from mpiclope.store import create_hdf5, edit_hdf5, open_hdf5
 from mpiclope.study.grid import Case, Grid, Point
 from mpiclope.study.projection import Costs
 from mpiclope.study.tape import Traffic
@@ -88,13 +86,13 @@ def load_study(path: Path) -> Study:
 
 def mark(path: Path, points: Iterable[Point], state: str, **attributes: str) -> None:
     """Sets these points to "pending", "started" or "failed"."""
-    with _editing(path) as file:
+    with edit_hdf5(path) as file:
         for point in points:
             _new_point(file, point, state).attrs.update(attributes)
 
 
 def save_measurement(path: Path, point: Point, measurement: Measurement) -> None:
-    with _editing(path) as file:
+    with edit_hdf5(path) as file:
         group = _new_point(file, point, "measured")
         group.attrs.update({name: getattr(measurement, name) for name in _ATTRIBUTES})
         group.attrs["label_digests"] = " ".join(measurement.label_digests)
@@ -105,16 +103,8 @@ def save_measurement(path: Path, point: Point, measurement: Measurement) -> None
 
 
 def save_costs(path: Path, ranks: int, costs: Costs) -> None:
-    with _editing(path) as file:
+    with edit_hdf5(path) as file:
         file.create_group(f"collective_seconds/{ranks}").update(costs)
-
-
-@contextmanager
-def _editing(path: Path) -> Iterator[h5py.File]:
-    with replacing(path) as temporary:
-        shutil.copyfile(path, temporary)
-        with h5py.File(temporary, "r+", locking=False) as file:
-            yield file
 
 
 def _new_point(file: h5py.File, point: Point, state: str) -> h5py.Group:
