@@ -7,8 +7,9 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
-import mpiclope
 from mpiclope import driver, generate
+from mpiclope.kmeans import lloyd
+from mpiclope.kmeans.options import ALGORITHMS, Options
 from mpiclope.methods import steps
 from mpiclope.mpi import Ranks
 from mpiclope.settings import Settings
@@ -24,8 +25,8 @@ def engine():
 def the_rest():
     for settings in Settings(), Settings(2, polish=True):
         steps.warm_up(settings)
-    for dimensions in 2, 30:  # with a tree, and without
-        mpiclope.KMeans(50).fit(np.random.default_rng(0).normal(size=(20_000, dimensions)))
+    for algorithm in ALGORITHMS:
+        lloyd.cluster(Ranks(), np.eye(2), Options(2, algorithm=algorithm))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,80 @@
+"""What starting MPI and compiling kernels promise. tests/runs/test_processes.py has the failures of a fit."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from conftest import ENVIRONMENT
+
+from mpiclope.cli.main import COMMANDS
+
+HELP = """
+import sys
+from mpiclope.cli.main import COMMANDS, main
+for words in [], *([name] for name in COMMANDS):
+    try:
+        main([*words, "--help"])
+    except SystemExit as end:
+        assert end.code == 0
+print(sorted({"numpy", "numba", "h5py", "mpi4py", "pyarrow", "matplotlib"} & set(sys.modules)))
+"""
+# Prints how often each rank compiled a small kernel.
+COMPILE = """
+import logging, numpy as np
+from numba.core import event
+from mpiclope import mpi
+from mpiclope.kernels.numbering import by_age
+logging.basicConfig()
+logging.getLogger("mpiclope").setLevel(logging.INFO)
+ranks = mpi.world()
+with event.install_recorder("numba:compile") as compilations:
+    ranks.compile(lambda: by_age(np.zeros(1, np.int32), 1))
+if compiled := ranks.gather(bool(compilations.buffer)):
+    print(compiled)
+"""
+
+
+def test_help_imports_nothing_heavy(python):
+    said = python("-c", HELP).stdout
+    assert said.count("usage: mpiclope") == 1 + len(COMMANDS)
+    assert said.splitlines()[-1] == "[]"
+
+
+def test_the_first_run_says_that_it_compiles_and_does_so_on_one_rank(python, tmp_path):
+    first, second = (python("-c", COMPILE, ranks=2, env={"NUMBA_CACHE_DIR": str(tmp_path)}) for _ in range(2))
+    assert (first.stdout, first.stderr.count("compiling kernels")) == ("[True, False]\n", 1)
+    assert (second.stdout, second.stderr) == ("[False, False]\n", "")
+
+
+@pytest.fixture
+def both_libraries(python):
+    """MPICH's wheel as the library and the launcher, with Debian's Open MPI beside it."""
+    vendor = python("-c", "from mpi4py import MPI; print(MPI.get_vendor())").stdout
+    if "MPICH" not in vendor or not shutil.which("mpiexec.openmpi"):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs MPICH and Debian's Open MPI")
+
+
+def test_open_mpi_refuses_mpichs_launcher(both_libraries, mpiclope, tmp_path):
+    open_mpi = {"MPI4PY_LIBMPI": "libmpi.so.40", "OMPI_MCA_ess_singleton_isolated": "1"}
+    done = mpiclope("generate", "letters", "-o", tmp_path / "a.dat", ranks=2, env=open_mpi, check=False)
+    assert done.returncode == 2
+    assert done.stderr.count("mpiclope: the launcher started 2 processes") == 1, done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_mpich_does_no_work_under_open_mpis_launcher(both_libraries, tmp_path):
+    command = [sys.executable, "-m", "mpiclope", "generate", "letters", "-o", tmp_path / "a.dat"]
+    launcher = ["mpiexec.openmpi", "-n", "2"]
+    assert subprocess.run([*launcher, *command], env=ENVIRONMENT, capture_output=True, timeout=60).returncode
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_missing_library_is_one_line_that_says_what_to_do(python):
+    absent = (
+        "import sys; sys.modules['mpi4py.MPI'] = None; from mpiclope.cli.main import main; sys.exit(main())"
+    )
+    done = python("-c", absent, "fit", "any.csv", check=False)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "pip install mpich" in done.stderr
