@@ -1,0 +1,78 @@
+"""What checkpoints cost a fit: python -m benchmarks.checkpoints
+
+The cost is clocked inside the fit, since it is smaller than the noise between two fits. It covers
+agreeing on a checkpoint after each block, numbering the labels, and the synced write.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+from time import perf_counter
+
+from benchmarks.timing import launcher, print_table, process_cost
+from mpiclope import driver, generate, mpi
+from mpiclope.checkpoint import Checkpoints
+from mpiclope.cli.fit import CHECKPOINT_SECONDS
+from mpiclope.clustering import Progress
+from mpiclope.settings import Settings
+
+INPUTS = {
+    "census-like, 1,000,000 rows": (lambda: generate.census_like(1_000_000), Settings(3.1)),
+    "baskets, 300,000 rows": (lambda: generate.baskets(300_000), Settings(1.6)),
+}
+
+
+class Clocked(Checkpoints):
+    spent, written = 0.0, 0
+
+    def due(self) -> bool:
+        self._began = perf_counter()
+        due = super().due()
+        self.spent += 0 if due else perf_counter() - self._began
+        return due
+
+    def save(self, progress: Progress) -> None:
+        super().save(progress)
+        self.spent += perf_counter() - self._began
+        self.written += 1
+
+
+def measure(folder: Path) -> None:
+    """Collective. The root appends a line for each fit."""
+    ranks = mpi.world()
+    for name, (make, settings) in INPUTS.items():
+        transactions = ranks.on_root(make)
+        driver.warm_up(ranks, transactions, settings)
+        for every in CHECKPOINT_SECONDS, 0:
+            with (checkpoints := Clocked(ranks, folder / "checkpoint", name, every, resume=False)):
+                began = perf_counter()
+                driver.cluster(ranks, transactions, settings, checkpoints=checkpoints)
+                seconds = perf_counter() - began
+            if ranks.is_root:
+                checkpoints.discard()
+                share = f"{checkpoints.spent / seconds:.2%}"
+                cells = (
+                    name,
+                    ranks.size,
+                    every,
+                    f"{seconds:.2f}",
+                    checkpoints.written,
+                    f"{checkpoints.spent:.4f}",
+                    share,
+                )
+                with (folder / "rows").open("a") as rows:
+                    print(*cells, sep="\t", file=rows)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        for ranks in 1, 2:
+            process_cost(
+                *launcher(ranks), sys.executable, "-m", "mpi4py", "-m", "benchmarks.checkpoints", folder
+            )
+        header = "Input", "Ranks", "--checkpoint-every", "Fit, s", "Written", "Checkpoints, s", "Share"
+        print_table(header, (line.split("\t") for line in Path(folder, "rows").read_text().splitlines()))
+
+
+if __name__ == "__main__":
+    measure(Path(sys.argv[1])) if sys.argv[1:] else main()
