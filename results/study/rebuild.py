@@ -1,10 +1,11 @@
 """Rebuilds this folder by submitting the study to Slurm with the scripts in slurm/.
 
-    python results/study/rebuild.py [CLUSTER_SCRIPT]
+    python results/study/rebuild.py [--cluster SCRIPT] [STUDY_OPTION...]
 
-CLUSTER_SCRIPT, if given, runs a Slurm of its own: it takes `start`, `exec COMMAND...` and `stop`.
+SCRIPT, if given, runs a Slurm of its own: it takes `start`, `exec COMMAND...` and `stop`.
 """
 
+import argparse
 import os
 import shutil
 import subprocess
@@ -20,11 +21,14 @@ from mpiclope.study.record import load_study
 HERE = Path(__file__).resolve().parent
 README = """# Scalability study
 
-`study.h5` is the default study of [docs/study.md](../../docs/study.md), submitted to Slurm with
-`slurm/submit.sh study`. `python results/study/rebuild.py` does that again, and rewrites this folder.
-`mpiclope report study.h5` gives the whole page. Each table is here as CSV.
+`study.h5` is a [study](../../docs/study.md) that `slurm/submit.sh` ran under Slurm.
+`mpiclope report study.h5` gives its whole page, whose tables are here as CSV. This rewrites the folder:
 
-Hardware: {processor}, {cores} physical cores on {hosts} host(s). {mpi}, Python {python}.
+```console
+python results/study/rebuild.py{options}
+```
+
+Hardware: {processor}, {cores} physical cores in all, hosts: {hosts}. {mpi}, Python {python}.
 
 Only rank counts up to {cores} are measured. **Dashed lines and hollow markers are projections.**
 On 2 ranks, the projection's error against the measured time runs from {least:+.0%} to {most:+.0%}
@@ -54,10 +58,10 @@ With a window of 1, and then with the default:
 """
 
 
-def run_study(inside: list[str], folder: Path) -> None:
+def run_study(inside: list[str], options: list[str], folder: Path) -> None:
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     said = subprocess.check_output(
-        [*inside, HERE.parents[1] / "slurm/submit.sh", "study"], cwd=folder, text=True
+        [*inside, HERE.parents[1] / "slurm/submit.sh", "study", *options], cwd=folder, text=True
     )
     print(said, end="", flush=True)
     while subprocess.check_output(
@@ -67,7 +71,7 @@ def run_study(inside: list[str], folder: Path) -> None:
     print(*(log.read_text() for log in folder.glob("slurm-*.out")), sep="\n")
 
 
-def publish(path: Path) -> None:
+def publish(path: Path, options: list[str]) -> None:
     study = load_study(path)
     if study.failed or study.pending() or study.disagreements():
         sys.exit("the study did not pass, so the results are left as they were")
@@ -79,6 +83,7 @@ def publish(path: Path) -> None:
     text = README.format(
         **widest.environment,
         **widest.execution.versions,
+        options="".join(f" {word}" for word in options),
         cores=widest.cores,
         hosts=len(set(widest.execution.hosts)),
         least=min(errors),
@@ -89,16 +94,19 @@ def publish(path: Path) -> None:
 
 
 def main() -> None:
-    cluster = [str(Path(script).resolve()) for script in sys.argv[1:2]]
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--cluster", type=Path, metavar="SCRIPT")
+    args, options = parser.parse_known_args()
+    cluster = [str(args.cluster.resolve())] if args.cluster else []
     with tempfile.TemporaryDirectory(prefix=".rebuild-", dir=HERE) as folder:  # compute nodes must see it
         if cluster:
             subprocess.run([*cluster, "start"], check=True)
         try:
-            run_study(cluster and [*cluster, "exec"], Path(folder))
+            run_study(cluster and [*cluster, "exec"], options, Path(folder))
         finally:
             if cluster:
                 subprocess.run([*cluster, "stop"], check=True)
-        publish(Path(folder, "study.h5"))
+        publish(Path(folder, "study.h5"), options)
 
 
 if __name__ == "__main__":
