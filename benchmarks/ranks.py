@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.timing import command_cost, print_table
 from mpiclope import generate
 from mpiclope.dataset import Dataset
-from mpiclope.run import Run
+from mpiclope.output.run import Run
 from mpiclope.transactions import Transactions
 
 INPUTS = {

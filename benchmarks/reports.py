@@ -15,8 +15,8 @@ from benchmarks.timing import command_cost, print_table
 from mpiclope import generate
 from mpiclope.dataset import Dataset
 from mpiclope.histograms import Histograms
+from mpiclope.output.run import Run
 from mpiclope.readers.columns import Column
-from mpiclope.run import Run
 from mpiclope.transactions import Transactions
 
 ROWS = 1_000_000

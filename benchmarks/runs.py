@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 
 from benchmarks.timing import best_seconds, command_cost, matrix, print_table
 from mpiclope import CLOPE, driver, generate
-from mpiclope.labels import write_labels
 from mpiclope.mpi import Ranks
+from mpiclope.output.labels import write_labels
 from mpiclope.readers.columns import Column
 from mpiclope.settings import Settings
 from mpiclope.transactions import Transactions

@@ -9,7 +9,7 @@ __version__ = "0.1.0"
 __all__ = ["CLOPE", "InputError", "KMeans"]
 
 # Loaded on first use, so that `mpiclope --help` imports nothing heavy.
-_ESTIMATORS = {"CLOPE": "mpiclope.estimator", "KMeans": "mpiclope.kmeans.estimator"}
+_ESTIMATORS = {"CLOPE": "mpiclope.estimators.clope", "KMeans": "mpiclope.kmeans.estimator"}
 
 
 def __getattr__(name: str) -> Any:

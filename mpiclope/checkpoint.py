@@ -79,7 +79,7 @@ class Checkpoints:
         self._caught = number
 
     def _write(self, progress: Progress) -> None:
-        from mpiclope.store import create_hdf5
+        from mpiclope.output.store import create_hdf5
 
         with create_hdf5(self._path, "checkpoint", sealed=True) as file:
             file.attrs.update({name: getattr(progress, name) for name in _COUNTERS}, identity=self._identity)
@@ -93,7 +93,7 @@ class Checkpoints:
             )
 
     def _read(self) -> Progress | None:
-        from mpiclope.store import is_sealed, open_hdf5
+        from mpiclope.output.store import is_sealed, open_hdf5
 
         if not self._path.exists():
             return None

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mpiclope.errors import InputError
+from mpiclope.output.store import create_hdf5, open_hdf5
 from mpiclope.readers.codebook import Codebook, Field
 from mpiclope.readers.columns import Column, column_names
 from mpiclope.readers.options import ReadOptions
-from mpiclope.store import create_hdf5, open_hdf5
 from mpiclope.transactions import Transactions
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from mpiclope import methods
 from mpiclope.dataset import Dataset
-from mpiclope.execution import Execution, Spent
 from mpiclope.histograms import Histograms
 from mpiclope.layouts import layout_for
 from mpiclope.mpi import Ranks
-from mpiclope.run import Run
+from mpiclope.output.execution import Execution, Spent
+from mpiclope.output.run import Run
 from mpiclope.settings import Settings
 from mpiclope.transactions import Transactions
 

@@ -10,11 +10,11 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from mpiclope.dataset import Dataset
+from mpiclope.output.store import replacing
 from mpiclope.readers.arrays import starts_of, text_array
 from mpiclope.readers.codebook import Codebook, Field
 from mpiclope.readers.columns import Column
 from mpiclope.readers.options import ReadOptions
-from mpiclope.store import replacing
 from mpiclope.transactions import Transactions
 
 _BLOCK = 1 << 14  # rows made or written at a time

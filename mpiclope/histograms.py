@@ -19,7 +19,7 @@ class Histograms:
     @classmethod
     def of(cls, transactions: Transactions, labels: np.ndarray) -> "Histograms":
         """From labels 0..K-1. Rows labelled -1 are left out."""
-        from mpiclope.histogram_kernel import count_items
+        from mpiclope.kernels.counting import count_items
 
         sizes = np.bincount(labels + 1, minlength=1)[1:]
         placed = np.flatnonzero(labels >= 0)

@@ -21,7 +21,7 @@ class Pacing:
         """A given `window` is kept, and always shares the clusters out."""
         self.window, self.shared = window or _FIRST_WINDOW, window is not None
         self._adapts = window is None and may_share(n_ranks, n_rows, window)
-        self._n_ranks, self._threshold = n_ranks, _WORTH_SHARING
+        self._n_ranks, self._threshold = n_ranks, float(_WORTH_SHARING)
         self._overhead = self._loss = 0.0
 
     def after_window(self, n_rows: int, rounds: int, changes: int, n_clusters: int) -> None:

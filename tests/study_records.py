@@ -3,7 +3,7 @@
 import numpy as np
 
 from mpiclope.clock import PHASES
-from mpiclope.execution import Execution
+from mpiclope.output.execution import Execution
 from mpiclope.study import record
 
 

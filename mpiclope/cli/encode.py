@@ -25,7 +25,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _encode(args: argparse.Namespace) -> None:
-    from mpiclope.outputs import check_outputs
+    from mpiclope.output.paths import check_outputs
 
     check_outputs([args.output], args.inputs)
     dataset = reading.read(args)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from mpiclope.checkpoint import Checkpoints
     from mpiclope.dataset import Dataset
     from mpiclope.mpi import Ranks
-    from mpiclope.run import Run
+    from mpiclope.output.run import Run
 
 CHECKPOINT_SECONDS = 300
 _CHECKPOINT_SUFFIX = ".checkpoint"
@@ -94,8 +94,8 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _check(args: argparse.Namespace) -> None:
-    from mpiclope.labels import check_labels_name
-    from mpiclope.outputs import STANDARD_STREAM, check_outputs, default_output
+    from mpiclope.output.labels import check_labels_name
+    from mpiclope.output.paths import STANDARD_STREAM, check_outputs, default_output
 
     if not args.checkpoint_every >= 0:
         raise InputError(f"--checkpoint-every must be 0 seconds or more, not {args.checkpoint_every:g}")
@@ -108,7 +108,7 @@ def _check(args: argparse.Namespace) -> None:
 
 def _checkpoint(args: argparse.Namespace, dataset: "Dataset", asked: Settings) -> tuple[Path, str]:
     """Its path and identity. The window is no part of either, since labels do not depend on it."""
-    from mpiclope.outputs import output_stem
+    from mpiclope.output.paths import output_stem
 
     identity = " ".join([f"input {dataset.digest[:16]}", *replace(asked, window=None).options()])
     # Without -o, jobs that run side by side on one input must not share a checkpoint.
@@ -119,8 +119,8 @@ def _checkpoint(args: argparse.Namespace, dataset: "Dataset", asked: Settings) -
 def _deliver(result: "Run", args: argparse.Namespace, checkpoints: "Checkpoints") -> None:
     """Every output is tried, whatever became of the others."""
     from mpiclope.cli.summary import fit_lines, print_summary
-    from mpiclope.labels import write_labels
-    from mpiclope.outputs import STANDARD_STREAM, save_as_new
+    from mpiclope.output.labels import write_labels
+    from mpiclope.output.paths import STANDARD_STREAM, save_as_new
 
     written, failures = [], []
     try:

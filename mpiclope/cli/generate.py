@@ -34,7 +34,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 def _generate(args: argparse.Namespace) -> None:
     from mpiclope.generate import write
-    from mpiclope.outputs import check_outputs
+    from mpiclope.output.paths import check_outputs
 
     if args.rows < 1 or args.seed < 0:
         raise InputError("--rows must be at least 1, and --seed at least 0")

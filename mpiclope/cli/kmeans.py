@@ -69,7 +69,7 @@ def predict(ranks: "Ranks", args: argparse.Namespace) -> None:
 
     def deliver() -> None:
         from mpiclope.cli.summary import print_summary, truth_lines
-        from mpiclope.labels import write_labels
+        from mpiclope.output.labels import write_labels
 
         about = read[1]
         write_labels(args.labels, labels, about.identifiers, {"distance": distances} if args.scores else {})
@@ -82,8 +82,8 @@ def predict(ranks: "Ranks", args: argparse.Namespace) -> None:
 def _problem(args: argparse.Namespace) -> tuple[Any, ...]:
     """The options, the points, their description and the start. What is quick to check comes first."""
     from mpiclope.kmeans.points import check_start, read_points
-    from mpiclope.labels import check_labels_name
-    from mpiclope.outputs import STANDARD_STREAM, check_outputs, default_output
+    from mpiclope.output.labels import check_labels_name
+    from mpiclope.output.paths import STANDARD_STREAM, check_outputs, default_output
 
     if args.n_clusters is None and args.init is None:
         raise InputError("give the number of clusters with -k, or their starting centres with --init")
@@ -119,8 +119,8 @@ def _read(args: argparse.Namespace, known: "Description | None" = None) -> tuple
 
 def _deliver(result: "Run", args: argparse.Namespace) -> None:
     from mpiclope.cli.summary import print_summary
-    from mpiclope.labels import write_labels
-    from mpiclope.outputs import save_as_new
+    from mpiclope.output.labels import write_labels
+    from mpiclope.output.paths import save_as_new
 
     if args.output:
         result.save(args.output)

@@ -28,7 +28,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _report(file: Path, output: Path | None, export: Path | None) -> None:
-    from mpiclope.outputs import check_outputs
+    from mpiclope.output.paths import check_outputs
     from mpiclope.report.kinds import PAGES, presenter
     from mpiclope.report.page import is_page
 

@@ -32,7 +32,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _show(args: argparse.Namespace) -> None:
-    from mpiclope.outputs import standard_output
+    from mpiclope.output.paths import standard_output
     from mpiclope.report.kinds import LISTINGS, Selection, presenter
 
     module = presenter(args.file, LISTINGS)

@@ -108,7 +108,7 @@ def _read(args: argparse.Namespace) -> "Dataset | None":
 
 def _open(args: argparse.Namespace, launched: int = 1) -> "Dataset | None":
     """Starts the study's file, or readies it to continue. Returns the user's own input, if any."""
-    from mpiclope.outputs import check_outputs
+    from mpiclope.output.paths import check_outputs
     from mpiclope.study import record
 
     _check_options(args)

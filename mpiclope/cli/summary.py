@@ -8,13 +8,13 @@ import numpy as np
 
 from mpiclope.dataset import Dataset, Source
 from mpiclope.metrics import agreement
-from mpiclope.outputs import STANDARD_STREAM, standard_output
+from mpiclope.output.paths import STANDARD_STREAM, standard_output
+from mpiclope.output.run import Run
+from mpiclope.output.text import printable
 from mpiclope.readers.columns import Column, counted
-from mpiclope.run import Run
-from mpiclope.text import printable
 
 if TYPE_CHECKING:
-    from mpiclope.predict import Prediction
+    from mpiclope.prediction.predict import Prediction
 
 _TINY = 5  # a cluster with fewer rows is of little use
 

@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     from mpiclope.cli.summary import print_summary
     from mpiclope.methods.sweep import sweep
-    from mpiclope.outputs import save_as_new
+    from mpiclope.output.paths import save_as_new
     from mpiclope.report.kinds import Selection
     from mpiclope.report.sweep import lines, listing
 
@@ -65,7 +65,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _read(args: argparse.Namespace) -> "Dataset":
-    from mpiclope.outputs import STANDARD_STREAM, check_outputs, default_output
+    from mpiclope.output.paths import STANDARD_STREAM, check_outputs, default_output
 
     whole_number("the number of shuffles", args.shuffles, 0)
     if str(args.output) == STANDARD_STREAM:

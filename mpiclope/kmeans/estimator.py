@@ -12,13 +12,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mpiclope.errors import InputError
-from mpiclope.estimator_base import MPIEstimator, seed_of
+from mpiclope.estimators.base import MPIEstimator, seed_of
 from mpiclope.kmeans import lloyd
 from mpiclope.kmeans.options import Options
 from mpiclope.kmeans.points import Description, check_start, check_values
 from mpiclope.kmeans.run import Run
 from mpiclope.mpi import Ranks
-from mpiclope.outputs import check_outputs
+from mpiclope.output.paths import check_outputs
 from mpiclope.readers.numbers import cell_numbers
 from mpiclope.readers.python import to_table
 

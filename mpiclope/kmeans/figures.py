@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 
+from mpiclope.output.text import for_figure
 from mpiclope.report import look
-from mpiclope.text import for_figure
 
 _MOST_CENTRES = 1000
 

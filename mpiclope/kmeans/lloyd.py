@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from mpiclope.execution import Execution
 from mpiclope.kmeans.assign import DISTANCES, MOVES, Totals
 from mpiclope.kmeans.frame import frame_of
 from mpiclope.kmeans.options import Options
@@ -17,6 +16,7 @@ from mpiclope.kmeans.run import Clustering, Run, sample_rows
 from mpiclope.kmeans.seeding import plus_plus
 from mpiclope.kmeans.share import Share, choose_algorithm, nearest
 from mpiclope.mpi import Ranks
+from mpiclope.output.execution import Execution
 
 log = logging.getLogger(__name__)
 _LOG_SECONDS = 5

@@ -10,12 +10,12 @@ import numpy as np
 from mpiclope.errors import InputError
 from mpiclope.kmeans.run import Clustering, Run, sample_rows
 from mpiclope.metrics import agreement
+from mpiclope.output.text import printable, shorten
 from mpiclope.readers.columns import counted, listed
 from mpiclope.report.classes import MOST_COLUMNS, Classes
 from mpiclope.report.kinds import Selection
 from mpiclope.report.listing import classes_table
 from mpiclope.report.table import Table
-from mpiclope.text import printable, shorten
 
 if TYPE_CHECKING:
     from mpiclope.report.page import Page

@@ -10,12 +10,12 @@ import numpy as np
 
 from mpiclope.dataset import Source
 from mpiclope.errors import InputError
-from mpiclope.execution import Execution
 from mpiclope.kmeans.options import Options
 from mpiclope.kmeans.points import Description, check_values
+from mpiclope.output.execution import Execution
+from mpiclope.output.store import create_hdf5, open_hdf5
 from mpiclope.readers.codebook import Codebook
 from mpiclope.readers.columns import Column, counted
-from mpiclope.store import create_hdf5, open_hdf5
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 2000, 100_000
 

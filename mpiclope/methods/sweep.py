@@ -13,14 +13,14 @@ import numpy as np
 
 from mpiclope import methods
 from mpiclope.dataset import Dataset
-from mpiclope.execution import Execution
 from mpiclope.methods.choose import as_good_as_any
 from mpiclope.methods.labelling import Balance
 from mpiclope.methods.trials import Gain, Trials
 from mpiclope.metrics import agreement
 from mpiclope.mpi import Ranks
+from mpiclope.output.execution import Execution
+from mpiclope.output.store import create_hdf5, open_hdf5
 from mpiclope.settings import Settings
-from mpiclope.store import create_hdf5, open_hdf5
 from mpiclope.transactions import Transactions
 
 log = logging.getLogger(__name__)

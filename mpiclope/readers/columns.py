@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from mpiclope.errors import InputError
+from mpiclope.output.text import printable, shorten
 from mpiclope.readers.arrays import (
     code_type,
     filled,
@@ -22,7 +23,6 @@ from mpiclope.readers.arrays import (
     to_arrow,
     to_numpy,
 )
-from mpiclope.text import printable, shorten
 
 MANY_VALUES = 20_000  # past this, work on them in Python takes longer than importing pyarrow.compute
 _HDF5_BLOCK = 1 << 16  # texts a call, so that few are Python objects at once

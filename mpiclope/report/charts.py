@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, PercentFormatter
 
 from mpiclope.driver import Pass
+from mpiclope.output.text import for_figure
 from mpiclope.report import look
 from mpiclope.report.profiles import Profiles
 from mpiclope.report.table import percent
-from mpiclope.text import for_figure
 
 ACROSS = 4  # histograms in a row
 

@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 
 from mpiclope.errors import InputError
-from mpiclope.store import open_hdf5
+from mpiclope.output.store import open_hdf5
 
 # Each has `page(path) -> Page`.
 PAGES = {

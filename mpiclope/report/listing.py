@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from mpiclope.errors import InputError
+from mpiclope.output.run import Run
+from mpiclope.output.text import printable, shorten
 from mpiclope.readers.columns import counted
 from mpiclope.report.classes import Classes, cross_table
 from mpiclope.report.kinds import Selection
 from mpiclope.report.profiles import Profiles
 from mpiclope.report.table import Table, percent, times
-from mpiclope.run import Run
-from mpiclope.text import printable, shorten
 
 LONGEST_NAME = 100
 FORMATS = {"Cluster": "d", "Of all": ".1%", "Height": ",.1f"}

@@ -15,10 +15,10 @@ from matplotlib.figure import Figure
 
 from mpiclope import __version__
 from mpiclope.errors import InputError
-from mpiclope.outputs import check_outputs
+from mpiclope.output.paths import check_outputs
+from mpiclope.output.store import replacing
+from mpiclope.output.text import for_html
 from mpiclope.report.table import Table, cell_text
-from mpiclope.store import replacing
-from mpiclope.text import for_html
 
 log = logging.getLogger(__name__)
 

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from mpiclope.methods.labelling import FEWEST_ROWS
+from mpiclope.output.run import Run
+from mpiclope.output.text import for_html, shorten
 from mpiclope.readers.columns import counted, listed
 from mpiclope.report import charts
 from mpiclope.report.classes import MOST_COLUMNS
@@ -15,8 +17,6 @@ from mpiclope.report.page import Page
 from mpiclope.report.profiles import Profiles
 from mpiclope.report.table import Table, percent, times
 from mpiclope.report.timings import add_timings
-from mpiclope.run import Run
-from mpiclope.text import for_html, shorten
 
 # The page's size is bounded by these, however many clusters and items there are.
 SHOWN_IN_FULL = 64

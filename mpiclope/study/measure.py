@@ -12,8 +12,8 @@ import numpy as np
 
 from mpiclope import driver
 from mpiclope.clock import Clock
-from mpiclope.execution import Execution
 from mpiclope.mpi import Ranks
+from mpiclope.output.execution import Execution
 from mpiclope.settings import Settings
 from mpiclope.study import cores, record
 from mpiclope.study.grid import Case, Point

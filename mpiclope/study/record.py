@@ -10,8 +10,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from mpiclope.execution import Execution
-from mpiclope.store import create_hdf5, edit_hdf5, open_hdf5
+from mpiclope.output.execution import Execution
+from mpiclope.output.store import create_hdf5, edit_hdf5, open_hdf5
 from mpiclope.study.grid import Case, Grid, Point
 from mpiclope.study.projection import Costs
 from mpiclope.study.tape import Traffic

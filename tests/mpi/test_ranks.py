@@ -9,10 +9,10 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from mpiclope import driver, generate, mpi
-from mpiclope.assignment import assign
 from mpiclope.histograms import Histograms
 from mpiclope.layouts import WeightedLayout
 from mpiclope.partition import Partition
+from mpiclope.prediction.assignment import assign
 from mpiclope.settings import Settings
 
 pytestmark = pytest.mark.mpi

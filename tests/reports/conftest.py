@@ -5,13 +5,13 @@ import pytest
 
 from mpiclope.cli.main import parse
 from mpiclope.driver import Clustering, Pass
-from mpiclope.execution import Execution
 from mpiclope.histograms import Histograms
 from mpiclope.mpi import Ranks
+from mpiclope.output.execution import Execution
+from mpiclope.output.run import Run
 from mpiclope.readers.columns import Column
 from mpiclope.readers.options import ReadOptions
 from mpiclope.readers.python import read_python
-from mpiclope.run import Run
 from mpiclope.settings import Settings
 
 

@@ -8,7 +8,7 @@ from browser import rendered
 from mpiclope.dataset import Source
 from mpiclope.driver import Clustering, Pass
 from mpiclope.errors import InputError
-from mpiclope.execution import Execution
+from mpiclope.output.execution import Execution
 from mpiclope.readers.columns import Column
 from mpiclope.report.run import page
 from mpiclope.report.table import Table, cell_text, percent

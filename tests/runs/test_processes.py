@@ -13,7 +13,7 @@ import pytest
 from conftest import ENVIRONMENT
 
 from mpiclope import InputError, generate
-from mpiclope.run import Run
+from mpiclope.output.run import Run
 
 COMMAND = [sys.executable, "-m", "mpiclope"]
 # Each rank starts in a folder of its own, and reports its own exit code.

@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from mpiclope.errors import InputError
-from mpiclope.outputs import STANDARD_STREAM, Location, standard_output
+from mpiclope.output.paths import STANDARD_STREAM, Location, standard_output
+from mpiclope.output.store import replacing
+from mpiclope.output.text import FORMULA, NUMBER, for_spreadsheet
 from mpiclope.readers.arrays import to_arrow
 from mpiclope.readers.columns import Column, column_names
-from mpiclope.store import replacing
-from mpiclope.text import FORMULA, NUMBER, for_spreadsheet
 
 _NEEDS_QUOTES = r'[",;\t\r\n]'  # many spreadsheets split at a semicolon, which could then start a formula
 _OTHER_FORMATS = (".h5", ".hdf5", ".xlsx", ".xls", ".json", ".npy", ".arff", ".html")

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from mpiclope.assignment import assign
-from mpiclope.basket_search import BasketSearch
 from mpiclope.dataset import Dataset
 from mpiclope.layouts import BasketLayout, layout_for
 from mpiclope.methods.mixture import Mixture
 from mpiclope.mpi import Ranks
+from mpiclope.output.run import Run
+from mpiclope.prediction.assignment import assign
+from mpiclope.prediction.basket_search import BasketSearch
 from mpiclope.readers.packing import drop_unseen
-from mpiclope.run import Run
 from mpiclope.transactions import Transactions
 
 

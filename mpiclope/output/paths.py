@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mpiclope.errors import InputError
-from mpiclope.store import replacing
+from mpiclope.output.store import replacing
 
 STANDARD_STREAM = "-"
 Location = str | Path

@@ -19,15 +19,15 @@ from mpiclope import fitting
 from mpiclope.clustering import Clustering
 from mpiclope.dataset import Dataset
 from mpiclope.errors import InputError
-from mpiclope.estimator_base import MPIEstimator, seed_of
-from mpiclope.incremental import extend
+from mpiclope.estimators.base import MPIEstimator, seed_of
+from mpiclope.estimators.incremental import extend
 from mpiclope.mpi import Ranks
-from mpiclope.outputs import check_outputs
-from mpiclope.predict import Prediction, Predictor, predict
+from mpiclope.output.paths import check_outputs
+from mpiclope.output.run import Run
+from mpiclope.prediction.predict import Prediction, Predictor, predict
 from mpiclope.readers.codebook import Codebook
 from mpiclope.readers.options import NO_OPTIONS, ReadOptions
 from mpiclope.readers.python import read_python
-from mpiclope.run import Run
 from mpiclope.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,6 @@ import numpy as np
 from mpiclope import driver
 from mpiclope.clustering import Clustering, Progress
 from mpiclope.dataset import Dataset
-from mpiclope.execution import Execution
 from mpiclope.histograms import Histograms
 from mpiclope.kernels.numbering import by_age, by_first_appearance
 from mpiclope.kernels.weighted import xlogx_table
@@ -17,8 +16,9 @@ from mpiclope.layouts import Order
 from mpiclope.methods.labelling import plain_profit
 from mpiclope.methods.likelihood import mixture_of
 from mpiclope.mpi import Ranks
-from mpiclope.predict import Predictor, predict
-from mpiclope.run import Run
+from mpiclope.output.execution import Execution
+from mpiclope.output.run import Run
+from mpiclope.prediction.predict import Predictor, predict
 from mpiclope.transactions import Transactions
 
 

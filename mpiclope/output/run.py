@@ -12,14 +12,14 @@ import numpy as np
 from mpiclope.clustering import Clustering, Pass
 from mpiclope.dataset import Source
 from mpiclope.errors import InputError
-from mpiclope.execution import Execution
 from mpiclope.histograms import Histograms
 from mpiclope.methods.mixture import Mixture
 from mpiclope.metrics import Agreement, agreement
+from mpiclope.output.execution import Execution
+from mpiclope.output.store import create_hdf5, open_hdf5
 from mpiclope.readers.codebook import Codebook
 from mpiclope.readers.columns import Column
 from mpiclope.settings import Settings
-from mpiclope.store import create_hdf5, open_hdf5
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The scikit-learn interface. The command never imports it."""

@@ -1,0 +1,1 @@
+"""Labels for new rows, from a stored run."""
