@@ -18,12 +18,13 @@ import pytest
 from cases import forced, noisy_baskets, noisy_table
 from conftest import ENVIRONMENT
 
-from mpiclope import InputError, driver, generate, methods, store
+from mpiclope import InputError, driver, generate, methods
 from mpiclope.checkpoint import Checkpoints
 from mpiclope.cli.main import parse
 from mpiclope.clustering import Progress
 from mpiclope.layouts import BasketLayout, TableLayout, WeightedLayout
 from mpiclope.mpi import Ranks
+from mpiclope.output import store
 from mpiclope.readers.files import read_files
 from mpiclope.settings import Settings
 
@@ -36,7 +37,8 @@ SMALL_BLOCKS = """
 import itertools, math, os, signal, sys, time
 from pathlib import Path
 from mpi4py import MPI
-from mpiclope import checkpoint, driver, store
+from mpiclope import checkpoint, driver
+from mpiclope.output import store
 from mpiclope.cli import main, progress
 
 driver._LEAST_BLOCK = driver._MOST_BLOCK = 128
