@@ -16,6 +16,7 @@ from mpiclope.study import cores, record
 
 log = logging.getLogger(__name__)
 
+_MOST_FALSE_STARTS = 3
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
 )
@@ -46,12 +47,14 @@ def launch_pending(path: Path, launcher: Sequence[str], worker: Sequence[str]) -
     """`worker` is a command that measures the pending points of the rank count it is started on."""
     for ranks in record.load_study(path).grid.ranks:
         start = [*launcher, "-n", str(ranks)]
+        false_starts = 0
         while record.load_study(path).pending(ranks):
             yields = dict.fromkeys(_YIELD_SWITCHES, str(int(_would_oversubscribe(start, ranks))))
             last_words = _run([*start, *worker], yields)
             study = record.load_study(path)
-            # A job that ended before it started any point would do the same for the rest.
-            lost = study.started or study.pending(ranks)
+            # MPI may fail to start by chance. If that goes on, it would do so for every point.
+            false_starts += not study.started
+            lost = study.started or (study.pending(ranks) if false_starts >= _MOST_FALSE_STARTS else [])
             record.mark(path, lost, "failed", error=last_words)
             for point in lost:
                 log.error("%s: failed", point.name)

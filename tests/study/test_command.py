@@ -74,7 +74,8 @@ def test_failed_points_are_kept_and_tried_again(study, mpiexec):
     assert {point.ranks for point in first.failed} == {2}
     assert set(first.failed.values()) == {"exit status 7\nno such slots"}
 
-    study(*TINY)
+    fails_once = f'[[ $* == *--worker* ]] && mkdir tried && exit 1\nexec {mpiexec} "$@"'
+    study(*TINY, launcher=script("fails-once", fails_once))
     second = stored()
     assert (len(second.measured), second.failed) == (4, {})
     for point, measurement in first.measured.items():
