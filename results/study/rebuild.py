@@ -28,7 +28,7 @@ README = """# Scalability study
 python results/study/rebuild.py{options}
 ```
 
-Hardware: {processor}, {cores} physical cores in all, hosts: {hosts}. {mpi}, Python {python}.
+Hardware: {processor}, {cores} physical cores. {mpi}, Python {python}.
 
 Only rank counts up to {cores} are measured. **Dashed lines and hollow markers are projections.**
 On 2 ranks, the projection's error against the measured time runs from {least:+.0%} to {most:+.0%}
@@ -85,7 +85,6 @@ def publish(path: Path, options: list[str]) -> None:
         **widest.execution.versions,
         options="".join(f" {word}" for word in options),
         cores=widest.cores,
-        hosts=len(set(widest.execution.hosts)),
         least=min(errors),
         most=max(errors),
         strong="\n".join(report.tables["strong"].lines()),
