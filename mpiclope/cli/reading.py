@@ -48,6 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser, required: bool = True) -> Non
         metavar="TEXT",
         help="means missing, in place of ?; an empty cell always does (repeatable)",
     )
+    add("--split", metavar="MARK", help="a cell is a basket, with this mark between its items")
     add("--fold-case", action="store_const", const=True, help="merge values that differ only in case")
 
 

@@ -51,7 +51,8 @@ class CLOPE(ClusterMixin, MPIEstimator):
         As the options of `mpiclope fit`.
     random_state : int, RandomState or None
         As `--seed`. By itself it does not shuffle.
-    format, truth, ignore, id, category, numeric, bins, basket, item, missing, missing_values, fold_case
+    format, truth, ignore, id, category, numeric, bins, basket, item, split
+    missing, missing_values, fold_case
         How X is read, as the options of `mpiclope fit`. A column is a name, or a number from 1.
     comm : mpi4py communicator, optional
         Makes `fit` and `partial_fit` collective: rank 0 supplies X, and every rank gets the result.
@@ -92,6 +93,7 @@ class CLOPE(ClusterMixin, MPIEstimator):
         bins: int | None = None,
         basket: str | int | None = None,
         item: str | int | None = None,
+        split: str | None = None,
         missing: str | None = None,
         missing_values: Any = None,
         fold_case: bool | None = None,

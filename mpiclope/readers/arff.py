@@ -201,6 +201,12 @@ def _sparse_entries(rows: Baskets, attributes: Sequence[Attribute]) -> tuple[np.
     positions = np.array(indices)[rows.cells.codes]
     if not is_sparse.all():
         positions = np.where(is_sparse[owners], positions, np.arange(len(owners)) - rows.starts[owners])
+    real = np.flatnonzero(positions >= 0)
+    places = np.sort(owners[real] * (len(attributes) + 1) + positions[real], kind="stable")
+    for place in places[1:][places[1:] == places[:-1]][:1]:
+        row, position = divmod(place, len(attributes) + 1)
+        if position < len(attributes):
+            raise InputError(f"row {row + 1:,} gives {shown(attributes[position].name)} two values")
     wrong = [
         *owners[positions >= len(attributes)][:1],
         *np.flatnonzero(~is_sparse & (lengths != len(attributes))),
@@ -212,7 +218,6 @@ def _sparse_entries(rows: Baskets, attributes: Sequence[Attribute]) -> tuple[np.
     values = rows.cells.renamed(
         [entry[2] if entry else token for entry, token in zip(entries, tokens, strict=True)]
     )
-    real = np.flatnonzero(positions >= 0)
     return owners[real], positions[real], values.take(real)
 
 

@@ -33,7 +33,7 @@ def read_delimited(
     numbers, rows = list(sample), list(sample.values())
     after_blank = [False, *(line > previous + 1 for previous, line in pairwise(numbers))]
     has_flags = options.format == "baskets" and _is_flag_table(rows[(len(rows) + 1) // 2 :] or rows, like)
-    as_asked = replace(options, format="table") if has_flags else options
+    as_asked = replace(options, format="table", split=None) if has_flags or options.split else options
     layout, titles, header, first = plan(rows, after_blank, separator, as_asked, like)
     if first == len(rows):
         raise InputError("it has a header but no rows")

@@ -8,7 +8,7 @@ from itertools import chain, takewhile, zip_longest
 
 from mpiclope.readers.codebook import Codebook
 from mpiclope.readers.columns import plain
-from mpiclope.readers.layout import Row, Rows, usual_width
+from mpiclope.readers.layout import NULL_WORDS, Row, Rows, usual_width
 from mpiclope.readers.numbers import is_number
 from mpiclope.readers.options import ReadOptions
 from mpiclope.readers.roles import FEWEST_ROWS
@@ -32,6 +32,19 @@ def names_columns(
             return like.named
         if len(like):
             return set(first).isdisjoint(like.values)
+    if (
+        not sure
+        and len(first) > 2
+        and _counts_columns(first)
+        and len(rest) >= FEWEST_ROWS
+        and first not in rest
+    ):
+        columns = [set(column) for column in zip(*rest, strict=False)][1:]  # the first may be an identifier
+        recur = [cell in column for cell, column in zip(first[1:], columns, strict=False)]
+        if not first[0] or not any(recur):
+            return True
+        if sum(map(len, columns)) > len(set().union(*columns)):  # not items that are numbered across columns
+            return None if all(recur) else True
     familiar, chances = _compare(first, rest, options)
     if familiar or sure:
         is_strange = len(chances) > 2 * familiar and math.prod(chances) < _BY_NO_CHANCE
@@ -39,6 +52,12 @@ def names_columns(
     if chances:
         return True
     return False if len(set(first)) < len(first) or all(map(is_number, first)) else None
+
+
+def _counts_columns(row: Row) -> bool:
+    """As pandas heads columns that have no names: `0,1,2`, or `,0,1,2` above its row labels."""
+    names = list(row[not row[0] :])
+    return len(names) > 1 and names == list(map(str, range(len(names))))
 
 
 def _compare(first: Row, rest: Rows, options: ReadOptions) -> tuple[int, list[float]]:
@@ -71,7 +90,7 @@ def _novelty(counts: Counter[str]) -> float:
 
 def is_units(row: Row, rest: Rows, options: ReadOptions) -> bool:
     """Whether the row under a header goes on describing the columns: words above every column of numbers."""
-    words = set(row) - options.markers - {"NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None"}
+    words = set(row) - options.markers - NULL_WORDS
     if len(rest) < FEWEST_ROWS or not words or any(map(is_number, row)):
         return False
     pairs = zip(row, zip(*rest[:FEWEST_ROWS], strict=False), strict=False)
@@ -85,8 +104,8 @@ def names_slots(first: Row, rest: Rows, options: ReadOptions) -> bool:
         return True
     counts, names = Counter(filter(None, chain.from_iterable(rest))), list(filter(None, first))
     is_padded = all(len(row) == len(first) for row in rest) and not all(row[-1] for row in rest)
-    if is_padded and first[-1] and len(rest) >= FEWEST_ROWS and names == list(map(str, range(len(names)))):
-        return True  # as pandas numbers its columns
+    if is_padded and len(rest) >= FEWEST_ROWS and _counts_columns(first):
+        return True
     if not counts or not counts.keys().isdisjoint(names):
         return False
     if are_slots(names):

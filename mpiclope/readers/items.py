@@ -9,6 +9,7 @@ from mpiclope.errors import InputError
 from mpiclope.readers.arrays import code_type, text_array
 from mpiclope.readers.codebook import Codebook, Field, Role
 from mpiclope.readers.columns import Baskets, Column, Table, counted, listed, shown
+from mpiclope.readers.lists import refuse_lists, split_cells
 from mpiclope.readers.numbers import bin_names, decimal_mark, value_numbers, words_among
 from mpiclope.readers.options import ReadOptions, flag_of
 from mpiclope.readers.packing import drop_unseen, pack_baskets, pack_table
@@ -17,6 +18,8 @@ from mpiclope.readers.resources import in_threads
 from mpiclope.readers.roles import choose_fields, given_roles, stored_columns
 from mpiclope.readers.vocabulary import Vocabulary, classes, identifier
 from mpiclope.transactions import Transactions
+
+_FEW_COLUMNS = 3  # beside so few, a column of lists is what the table is about
 
 
 def with_stored(options: ReadOptions, known: Codebook | None) -> ReadOptions:
@@ -88,6 +91,9 @@ def _from_table(table: Table, options: ReadOptions, known: Codebook | None) -> D
     columns: list[Column | None]
     if known is None:
         (fields, notes), columns = choose_fields(table, options), list(table.columns)
+        if sum(field.role in ("category", "numeric") for field in fields) <= _FEW_COLUMNS:
+            given = given_roles(table.names, options)
+            refuse_lists(column for at, column in enumerate(table.columns) if at not in given)
     else:
         fields, notes, columns = list(known.fields), [], stored_columns(table, known)
     vocabulary = Vocabulary(options, known)
@@ -168,6 +174,10 @@ def _from_baskets(parsed: Table | Baskets, options: ReadOptions, known: Codebook
             options = replace(options, basket=names["basket"], item=names["item"])
     else:
         baskets, fields = table_to_baskets(parsed, options, known)
+    if options.split:
+        baskets = split_cells(baskets, options.split)
+    elif known is None and not options.category and len(baskets.cells) == len(baskets):
+        refuse_lists([baskets.cells])
     vocabulary, cells = Vocabulary(options, known), baskets.cells.deduplicated()
     starts, items, repeats = pack_baskets(baskets.starts, cells.codes, vocabulary.items(cells))
     named = parsed.named if isinstance(parsed, Table) else parsed.beside.named or bool(parsed.header)

@@ -14,6 +14,7 @@ from mpiclope.readers.roles import FEWEST_ROWS
 Row = Sequence[str]
 Rows = Sequence[Row]
 
+NULL_WORDS = frozenset(["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None"])  # values, unless declared
 _SCALE = 12  # the most answers of a survey scale
 _BASKET_NAME = re.compile(
     r"basket|invoice|order|receipt|trans|ticket|bill|cart|session|customer|member|user|^tid$", re.I
@@ -93,6 +94,15 @@ def guess_format(rows: Rows, separator: str | None) -> str | None:
     if any(not row[-1] for row in rows):
         return "baskets"
     return "table" if overlap.repeats_by_chance or min(overlap.shared, overlap.recurring) < 0.5 else None
+
+
+def padding_word(rows: Rows, separator: str | None) -> str | None:
+    """A word such as R's `NA`, if the rows would be baskets with gaps in its place."""
+    word, count = Counter(row[-1] for row in rows).most_common(1)[0]
+    if word not in NULL_WORDS or len(rows) < FEWEST_ROWS or 2 * count < len(rows):
+        return None
+    blanked = [["" if cell == word else cell for cell in row] for row in rows]
+    return word if guess_format(blanked, separator) == "baskets" else None
 
 
 def full_rows_format(rows: Rows, separator: str | None) -> str:

@@ -32,6 +32,7 @@ class ReadOptions:
     bins: int | None = None  # 0: cut no column
     basket: str | None = None
     item: str | None = None
+    split: str | None = None  # the mark between the items within a cell
     missing: str | None = None
     missing_values: tuple[str, ...] | None = None  # an empty cell is always missing
     fold_case: bool | None = None
@@ -48,10 +49,11 @@ class ReadOptions:
             if given is not None or name != "missing_values":
                 several = () if given is None else [given] if isinstance(given, str | Integral) else given
                 settle(name, tuple(map(str, several)))
-        if self.separator is not None:
-            settle("separator", _SEPARATOR_WORDS.get(self.separator.lower(), self.separator))
-        if self.format is None and (self.basket or self.item):
-            settle("format", "long")
+        for name in ("separator", "split"):
+            if (mark := getattr(self, name)) is not None:
+                settle(name, _SEPARATOR_WORDS.get(str(mark).lower(), str(mark)))
+        if self.format is None and (self.basket or self.item or self.split):
+            settle("format", "long" if self.basket or self.item else "baskets")
         self._check()
 
     def _check(self) -> None:
@@ -63,6 +65,8 @@ class ReadOptions:
             raise InputError(f"--basket and --item are for the long format, not for {self.format}")
         if (self.basket is None) != (self.item is None):
             raise InputError("--basket and --item go together: give both")
+        if self.split == "" or (self.split and self.format == "table"):
+            raise InputError("--split needs a mark, and makes baskets: it is not for --format table")
         if self.bins not in (None, 0, *range(2, MAX_BINS + 1)):
             raise InputError(f"--bins must be 0 or from 2 to {MAX_BINS}, not {self.bins!r}")
         if self.bins == 0 and self.numeric:

@@ -93,9 +93,9 @@ def _table(columns: list[Column], named: bool) -> Table:
 
 
 def _from_frame(frame: Any) -> Table | Baskets:
-    """A lone column of lists or sets holds baskets."""
+    """A lone column of lists or sets holds baskets. Labels 0, 1, 2 name columns, but match by position."""
     named = not all(isinstance(label, Integral) for label in frame.columns)
-    names = column_names(list(map(as_text, frame.columns)) if named else [], frame.shape[1])
+    names = column_names(list(map(as_text, frame.columns)), frame.shape[1])
     series = {name: cells for name, (_, cells) in zip(names, frame.items(), strict=True)}
     lists = [
         name for name in names if len(frame) and isinstance(series[name].iloc[0], list | Set | np.ndarray)

@@ -55,7 +55,7 @@ def table_to_baskets(
     if not columns:
         raise InputError("no column is left to cluster")
     may_have_key = known is None and not options.category and len(columns) > 1 and 0 not in roles
-    if may_have_key and _is_key(columns[0], columns[1:]):
+    if may_have_key and _is_key(columns[0], columns[1:], bool(options.split)):
         roles[0] = "id"
         notes.append(_key_note(columns.pop(0).name))
     has_flags = (
@@ -144,17 +144,20 @@ def _starts_with_key(baskets: Baskets) -> bool:
         return False
     if np.diff(baskets.starts).min() == 0:
         return False
+    if baskets.header and not baskets.header[0]:  # row labels, which may look like numbered items
+        return len(baskets.field(0, "").values) == len(baskets)
     is_later = np.ones(len(baskets.cells), bool)
     is_later[baskets.starts[:-1]] = False
     return _is_key(baskets.field(0, ""), [baskets.cells.take(is_later)])
 
 
-def _is_key(first: Column, later: list[Column]) -> bool:
+def _is_key(first: Column, later: list[Column], are_lists: bool = False) -> bool:
     """Whether the first field names its row: it never recurs, though the later fields mostly do."""
     if len(first) < FEWEST_ROWS or len(first.values) < len(first):
         return False
     others = stack_columns(later)
-    return 2 * len(others.values) < len(others) and set(first.texts()).isdisjoint(others.texts())
+    recur = are_lists or 2 * len(others.values) < len(others)
+    return recur and set(first.texts()).isdisjoint(others.texts())
 
 
 def _key_note(name: str) -> str:

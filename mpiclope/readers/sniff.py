@@ -18,7 +18,15 @@ from mpiclope.readers.header import (
     names_columns,
     names_slots,
 )
-from mpiclope.readers.layout import Row, Rows, full_rows_format, guess_format, is_long, usual_width
+from mpiclope.readers.layout import (
+    Row,
+    Rows,
+    full_rows_format,
+    guess_format,
+    is_long,
+    padding_word,
+    usual_width,
+)
 from mpiclope.readers.options import ReadOptions
 from mpiclope.readers.roles import FEWEST_ROWS
 
@@ -119,9 +127,16 @@ def layout_of(first: Row, body: Rows, separator: str | None, options: ReadOption
         sample += [row for row in body if len(row) != len(sample[0])][:1]
     markers = options.markers
     rows = [
-        ["" if cell in markers else cell for at, cell in enumerate(row) if at not in aside] for row in sample
+        ["" if cell in markers else cell.removesuffix(".0") for at, cell in enumerate(row) if at not in aside]
+        for row in sample
     ]
-    return guess_format([row or [""] for row in rows], separator)
+    rows = [row or [""] for row in rows]
+    layout = guess_format(rows, separator)
+    if layout != "baskets" and (word := padding_word(rows, separator)):
+        raise InputError(
+            f"its rows look like baskets padded with {word}: give --missing-value {word}, or --format table"
+        )
+    return layout
 
 
 def settled(layout: str | None, header: Row, data: Rows, separator: str | None) -> str:

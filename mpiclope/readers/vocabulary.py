@@ -56,6 +56,11 @@ class Vocabulary:
         spellings = [
             ("case", " (--fold-case merges them)", _folded),
             ("a full stop at the end", "", lambda text: text.rstrip(".")),
+            (
+                "a .0 at the end",
+                " (pandas adds it where there are gaps)",
+                lambda text: text.removesuffix(".0"),
+            ),
         ]
         notes = []
         for difference, remedy, key in spellings:

@@ -85,7 +85,7 @@ def test_format_overrides_the_shape():
 def test_a_column_may_mix_types_and_kinds_of_missing():
     cells = [1, 1.0, "1", True, "a", 2.5, (1, 2), None, np.nan, pd.NA, pd.NaT, np.float32("nan"), "?", "None"]
     expected = ["1", "1", "1", "True", "a", "2.5", "(1, 2)", *[None] * 6, "None"]
-    for data in (pd.DataFrame({0: cells}), [[cell] for cell in cells]):
+    for data in (pd.DataFrame({"col1": cells}), [[cell] for cell in cells]):
         assert sets_of(read_python(data)) == [{f"col1={text}"} if text else set() for text in expected]
 
 
