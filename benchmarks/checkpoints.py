@@ -18,7 +18,7 @@ from mpiclope.settings import Settings
 
 INPUTS = {
     "census-like, 1,000,000 rows": (lambda: generate.census_like(1_000_000), Settings(3.1)),
-    "baskets, 300,000 rows": (lambda: generate.baskets(300_000), Settings(1.6)),
+    "baskets, 200,000 rows": (lambda: generate.baskets(200_000), Settings(1.6)),
 }
 
 

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 _SIGNALS = (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT)
 _TRY_AGAIN = 75  # EX_TEMPFAIL, on which the batch script requeues
-_MOST_SHARE = 0.015  # of the time, however short the interval and slow the disk
+_MOST_SHARE = 0.01  # of the time, however short the interval and slow the disk
 _COUNTERS = {"position": int, "moves": int, "best_replica": int, "seconds": float}
 _PASS = np.dtype(
     [("moves", np.int64), ("profit", np.float64), ("n_clusters", np.int64), ("seconds", np.float64)]
