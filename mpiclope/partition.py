@@ -139,6 +139,9 @@ def deal(ranks: Ranks, layout: Layout, histograms: Histograms | None, holders: i
     hands = None
     if histograms is not None:
         ages = [np.arange(rank, len(histograms) * (rank < holders), holders) for rank in range(ranks.size)]
-        hands = [(histograms.take(held), held, len(histograms)) for held in ages]
+        hands = [
+            (histograms.take(held) if len(held) < len(histograms) else histograms, held, len(histograms))
+            for held in ages
+        ]
     hand, held, n_clusters = ranks.scatter(hands)
     return Shard(layout, hand, held), n_clusters

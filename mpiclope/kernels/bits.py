@@ -60,11 +60,25 @@ def lowest_bit(_typing: Any, word: Any) -> Any:
     return types.uint64(types.uint64), emit
 
 
-def _line(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    words = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(
-        builder.gep(words, [builder.mul(args[1], _WORD(LANE_WORDS))]), _VECTOR.as_pointer()
-    )
+def _address(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
+    """Of vector `args[1]` in the contiguous array `args[0]`."""
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.gep(builder.bitcast(data, kind.as_pointer()), [args[1]])
+
+
+def _splat(builder: Any, value: Any, count: int) -> Any:
+    index = ir.IntType(32)
+    first = builder.insert_element(ir.VectorType(value.type, count)(None), value, index(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(index, count)(None))
+
+
+def _as_word(builder: Any, truths: Any) -> Any:
+    return builder.zext(builder.bitcast(truths, ir.IntType(truths.type.count)), _WORD)
+
+
+def _call(builder: Any, name: str, result: Any, lanes: Any) -> Any:
+    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [_VECTOR]), name)
+    return builder.call(function, [lanes])
 
 
 @intrinsic
@@ -72,7 +86,7 @@ def load_lanes(_typing: Any, lines: Any, line: Any) -> Any:
     """`lines[line]` of a contiguous uint64 [n, LANE_WORDS] array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_line(context, builder, signature, args), align=8)
+        return builder.load(_address(context, builder, signature, args, _VECTOR), align=8)
 
     return _lanes(lines, types.int64), emit
 
@@ -80,7 +94,7 @@ def load_lanes(_typing: Any, lines: Any, line: Any) -> Any:
 @intrinsic
 def store_lanes(_typing: Any, lines: Any, line: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _line(context, builder, signature, args), align=8)
+        builder.store(args[2], _address(context, builder, signature, args, _VECTOR), align=8)
 
     return types.void(lines, types.int64, _lanes), emit
 
@@ -90,8 +104,7 @@ def common_bits(_typing: Any, lanes: Any) -> Any:
     """The bits that are set in every word."""
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        name, kind = f"llvm.vector.reduce.and.v{LANE_WORDS}i64", ir.FunctionType(_WORD, [_VECTOR])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+        return _call(builder, f"llvm.vector.reduce.and.v{LANE_WORDS}i64", _WORD, args[0])
 
     return types.uint64(_lanes), emit
 
@@ -101,10 +114,46 @@ def words_with_zeros(_typing: Any, lanes: Any) -> Any:
     """A bit for each word in which some lane is not set."""
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        differ = builder.icmp_unsigned("!=", args[0], _VECTOR([-1] * LANE_WORDS))
-        return builder.zext(builder.bitcast(differ, ir.IntType(LANE_WORDS)), _WORD)
+        return _as_word(builder, builder.icmp_unsigned("!=", args[0], _VECTOR([-1] * LANE_WORDS)))
 
     return types.uint64(_lanes), emit
+
+
+@intrinsic
+def add_overlaps(_typing: Any, totals: Any, lanes: Any, word: Any) -> Any:
+    """To each word of `totals`, adds the number of bits that the same word of `lanes` shares with `word`."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        shared = builder.and_(args[1], _splat(builder, args[2], LANE_WORDS))
+        return builder.add(args[0], _call(builder, f"llvm.ctpop.v{LANE_WORDS}i64", _VECTOR, shared))
+
+    return _lanes(_lanes, _lanes, types.uint64), emit
+
+
+@intrinsic
+def negative_words(_typing: Any, lanes: Any) -> Any:
+    """A bit for each word that is below 0."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return _as_word(builder, builder.icmp_signed("<", args[0], _VECTOR(None)))
+
+    return types.uint64(_lanes), emit
+
+
+@intrinsic
+def add_where(_typing: Any, counts: Any, word: Any, bits: Any, step: Any) -> Any:
+    """Adds `step` to int32 `counts[64 * word + bit]` for each set bit. Marks the counts that are then 1."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.VectorType(ir.IntType(32), 64)
+        place = _address(context, builder, signature, args, kind)
+        chosen = builder.bitcast(args[2], ir.VectorType(ir.IntType(1), 64))
+        steps = builder.select(chosen, _splat(builder, builder.trunc(args[3], kind.element), 64), kind(None))
+        total = builder.add(builder.load(place, align=4), steps)
+        builder.store(total, place, align=4)
+        return _as_word(builder, builder.icmp_signed("==", total, kind([1] * 64)))
+
+    return types.uint64(counts, types.int64, types.uint64, types.int64), emit
 
 
 @intrinsic

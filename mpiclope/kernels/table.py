@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mpiclope.jit import inline, lean_kernel
-from mpiclope.kernels.bits import ONE, lowest_bit, popcount, unsigned
+from mpiclope.kernels.bits import ONE, add_where, popcount, unsigned
 from mpiclope.kernels.rule import CLUSTER, Rule, delta_remove, rebudget, recount, worth
 from mpiclope.kernels.steps import extended
 
@@ -13,7 +13,7 @@ from mpiclope.kernels.steps import extended
 class TableStore(NamedTuple):
     rule: Rule
     clusters: np.ndarray  # CLUSTER [slot]
-    counts: np.ndarray  # int32 [slot, item]
+    counts: np.ndarray  # int32 [slot, item], padded to whole words
     present: np.ndarray  # uint64 [slot, word]: items with a count above 0
     once: np.ndarray  # uint64 [slot, word]: items with a count of 1
     budgets: np.ndarray  # int32 [slot, band]
@@ -23,7 +23,7 @@ class TableStore(NamedTuple):
     @classmethod
     def empty(cls, rule: Rule, n_items: int) -> "TableStore":
         words, bands = -(-n_items // 64), len(rule.bands)
-        counts, budgets = np.zeros((0, n_items), np.int32), np.zeros((0, bands), np.int32)
+        counts, budgets = np.zeros((0, 64 * words), np.int32), np.zeros((0, bands), np.int32)
         sets = np.zeros((0, words), np.uint64)
         scratch = np.zeros(words, np.uint64), np.zeros(bands, np.bool_)
         return cls(rule, np.zeros(0, CLUSTER), counts, sets, sets, budgets, *scratch)
@@ -90,15 +90,13 @@ def _count_row(
     """Adds `step` to the counts of the row's items, and updates the other arrays. How many items flipped?"""
     n_flipped = 0
     for word in range(len(row)):
-        left, ones = row[word], unsigned(0)
-        while left:
-            bit = lowest_bit(left)
-            item = unsigned(64 * word) + bit
-            counts[item] += step
-            ones |= unsigned(counts[item] == 1) << bit
-            left &= left - ONE
-        flipped[word] = row[word] & (~present[word] if step > 0 else once[word])
+        bits = row[word]
+        flipped[word] = bits & (~present[word] if step > 0 else once[word])
+        if bits and step > 0:  # apart, so that the look at the new counts is compiled away
+            add_where(counts, word, bits, step)
+            once[word] = once[word] & ~bits | flipped[word]
+        elif bits:
+            once[word] = add_where(counts, word, bits, step)
         present[word] ^= flipped[word]
-        once[word] = once[word] & ~row[word] | ones
         n_flipped += popcount(flipped[word])
     return n_flipped

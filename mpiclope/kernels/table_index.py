@@ -4,6 +4,9 @@ Each member has one lane of a group. For every item a line of bits says which la
 row's lines are summed into a bit-sliced counter: one line for each binary digit. A lane starts at
 255 - budget, so it carries out of the top digit just when it has missed too many, and the count stops
 as soon as few lanes are left. Items are numbered rarest first, which makes that early.
+
+While members are few it is cheaper not to list the row's items at all, and to take popcounts of its words
+against eight members at once.
 """
 
 from typing import Any, NamedTuple
@@ -15,6 +18,7 @@ from mpiclope.kernels.bits import (
     LANE_WORDS,
     LANES,
     ONE,
+    add_overlaps,
     aligned_words,
     common_bits,
     either,
@@ -22,6 +26,7 @@ from mpiclope.kernels.bits import (
     half_add,
     load_lanes,
     lowest_bit,
+    negative_words,
     popcount,
     signed,
     store_lanes,
@@ -36,6 +41,7 @@ _DIGITS = 8  # the line after them marks the lanes that are out
 _TOP = 2**_DIGITS - 1
 _BATCH = 8  # items summed between two looks at the lanes that are left
 _FEW_WORDS = 24  # comparing so many words outright is cheaper than another batch
+_FEW_MEMBERS = 256
 _ALL = ~unsigned(0)
 
 
@@ -43,6 +49,8 @@ class TableIndex(NamedTuple):
     members: Members
     absent: np.ndarray  # uint64 [group, item + 1, LANE_WORDS]; nobody lacks the last, which pads a batch
     counters: np.ndarray  # uint64 [group, band, digit + 1, LANE_WORDS]: where each count starts
+    lacks: np.ndarray  # uint64 [octet, word, LANE_WORDS]: the items that each of the first members lacks
+    margins: np.ndarray  # int64 [band, octet, LANE_WORDS]: -1 - budget, to stay below 0 as misses are added
     items: np.ndarray  # uint32, scratch: the row's items
     out: np.ndarray  # uint64 [1, LANE_WORDS], scratch
 
@@ -52,8 +60,13 @@ class TableIndex(NamedTuple):
         groups = -(-n_slots // LANES)
         absent = aligned_words((groups, n_items + 1, LANE_WORDS))
         counters = aligned_words((groups, bands, _DIGITS + 1, LANE_WORDS))
+        octets = _FEW_MEMBERS // LANE_WORDS
+        few = (
+            aligned_words((octets, n_items // 64, LANE_WORDS)),
+            np.zeros((bands, octets, LANE_WORDS), np.int64),
+        )
         scratch = np.empty(n_items + _BATCH, np.uint32), aligned_words((1, LANE_WORDS))
-        return cls(members, absent, counters, *scratch)
+        return cls(members, absent, counters, *few, *scratch)
 
     def has_room(self, store: TableStore, n_cells: int) -> bool:
         return len(self.members.places) == len(store.clusters)
@@ -68,6 +81,7 @@ class TableIndex(NamedTuple):
         _flip(self.absent, place, store.present[slot])
         for band in range(len(store.rule.bands)):
             _set_counter(self.counters, place, band, store.budgets[slot, band])
+        _copy_member(self.lacks, self.margins, place, store.present[slot], store.budgets[slot])
 
     def follow(self, store: TableStore, slot: int, step: int) -> None:
         place = self.members.places[slot]
@@ -75,36 +89,78 @@ class TableIndex(NamedTuple):
         for band in range(len(store.rule.bands)):
             if store.rebudgeted[band]:
                 _set_counter(self.counters, place, band, store.budgets[slot, band])
+        _copy_member(self.lacks, self.margins, place, store.present[slot], store.budgets[slot])
 
     def probe(
         self, store: TableStore, row: np.ndarray, length: int, home: int, found: np.ndarray, end: int
     ) -> int:
-        band, size, work = store.rule.band_of[length], self.members.size[0], 0
-        counted = 0  # with few members, comparing each is cheaper than listing the row's items
-        if size * len(row) > _FEW_WORDS + length:
-            _list_items(row, self.items, self.absent.shape[1] - 1)
-            counted = min(length, _TOP - _BATCH)  # a budget above _TOP starts at 0, and must not carry out
-        for group in range(-(-size // LANES)):
-            counter = self.counters[group, band]
-            work += 18 * _knock_out(self.absent[group], counter, self.items, counted, len(row), self.out)
-            words = words_with_zeros(load_lanes(self.out, 0))
-            while words:
-                word = lowest_bit(words)
-                words &= words - ONE
-                left = ~self.out[0, word]
-                while left:
-                    slot = unsigned(
-                        self.members.slots[unsigned(group * LANES + 64 * signed(word)) + lowest_bit(left)]
+        size = self.members.size[0]
+        if size <= _FEW_MEMBERS and size * (len(row) + 1) <= LANE_WORDS * (_FEW_WORDS + length):
+            return _probe_few(self, store, row, length, home, found, end)
+        return _probe_many(self, store, row, length, home, found, end)
+
+
+@inline
+def _probe_few(
+    index: TableIndex, store: TableStore, row: np.ndarray, length: int, home: int, found: np.ndarray, end: int
+) -> int:
+    band, size = unsigned(store.rule.band_of[length]), index.members.size[0]
+    for first in range(0, size, 64):
+        within = unsigned(0)
+        for octet in range(first >> 3, min(first + 64, size + 7) >> 3):
+            margins = load_lanes(index.margins[band], octet)
+            for word in range(len(row)):
+                margins = add_overlaps(margins, load_lanes(index.lacks, octet * len(row) + word), row[word])
+            within |= negative_words(margins) << unsigned(8 * octet - first)
+        within &= _ALL >> unsigned(max(first + 64 - size, 0))
+        while within:
+            slot = unsigned(index.members.slots[unsigned(first) + lowest_bit(within)])
+            within &= within - ONE
+            if signed(slot) != home:
+                misses = length - count_shared(row, store.present[slot])
+                end = list_candidate(
+                    found, end, store.clusters, signed(slot), length, misses, store.rule.power
+                )
+    return end
+
+
+@inline
+def _probe_many(
+    index: TableIndex, store: TableStore, row: np.ndarray, length: int, home: int, found: np.ndarray, end: int
+) -> int:
+    band, size, effort = store.rule.band_of[length], index.members.size[0], 0
+    _list_items(row, index.items, index.absent.shape[1] - 1)
+    counted = min(length, _TOP - _BATCH)  # a budget above _TOP starts at 0, and must not carry out
+    for group in range(-(-size // LANES)):
+        counter = index.counters[group, band]
+        effort += 18 * _knock_out(index.absent[group], counter, index.items, counted, len(row), index.out)
+        words = words_with_zeros(load_lanes(index.out, 0))
+        while words:
+            word = lowest_bit(words)
+            words &= words - ONE
+            first, left = unsigned(group * LANES + 64 * signed(word)), ~index.out[0, word]
+            while left:
+                slot = unsigned(index.members.slots[first + lowest_bit(left)])
+                left &= left - ONE
+                misses = length - count_shared(row, store.present[slot])
+                if misses <= store.budgets[slot, band] and signed(slot) != home:
+                    end = list_candidate(
+                        found, end, store.clusters, signed(slot), length, misses, store.rule.power
                     )
-                    left &= left - ONE
-                    misses = length - count_shared(row, store.present[slot])
-                    if misses <= store.budgets[slot, band] and signed(slot) != home:
-                        end = list_candidate(
-                            found, end, store.clusters, signed(slot), length, misses, store.rule.power
-                        )
-                    work += 5 + len(row)
-        self.members.effort[0] += work
-        return end
+                effort += 5 + len(row)
+    index.members.effort[0] += effort
+    return end
+
+
+@inline
+def _copy_member(
+    lacks: np.ndarray, margins: np.ndarray, place: int, present: np.ndarray, budgets: np.ndarray
+) -> None:
+    if place < _FEW_MEMBERS:
+        for word in range(len(present)):
+            lacks[place >> 3, word, place & 7] = ~present[word]
+        for band in range(len(budgets)):
+            margins[band, place >> 3, place & 7] = -1 - budgets[band]
 
 
 @inline

@@ -41,23 +41,39 @@ def decide(
 
     Returns the row at which it stopped, early if it ran out of `free` slots. `found` is scratch.
     """
-    clusters = store.clusters
-    for t in range(first, len(block.homes)):
-        if free[0] == 0:
-            return t
+    t, last, in_doubt = first, len(block.homes), False
+    while t < last and free[0]:
+        level, until = (0, t + 1) if in_doubt else (n_indexes - 1, last)
+        t = _decide_rows(store, indexes, n_indexes, level, block, found, free, t, until)
+        in_doubt = t < until
+    return t
+
+
+@inline
+def _decide_rows(
+    store: Any,
+    indexes: Any,
+    n_indexes: int,
+    level: int,
+    block: Block,
+    found: np.ndarray,
+    free: np.ndarray,
+    first: int,
+    last: int,
+) -> int:
+    """With one index, which is costly to pick for each row. Stops at a row that it cannot settle."""
+    clusters, index = store.clusters, indexes[level]
+    for t in range(first, last):
         row = block.cells[block.starts[t] : block.starts[t + 1]]
         length, home = steps.length_of(store, row), signed(block.homes[t])
-        ceiling, level = ceiling_of(block, t), n_indexes - 1
-        while True:
-            end = steps.probe(indexes[level], store, row, length, home, found, signed(0))
-            if end == 0 and level and clusters[home].touched < block.since:
-                choice, target = STAY, home  # nothing that it depends on has changed
-                break
-            stay = -steps.score_remove(store, home, row, length) if home != NOWHERE else -np.inf
-            score, choice, target = best_offer(clusters, found[:end], home, stay, store.rule.alone[length])
-            if clears(score, choice, ceiling) or level == 0:
-                break
-            ceiling, level = -np.inf, 0
+        end = steps.probe(index, store, row, length, home, found, signed(0))
+        if level and end == 0 and clusters[home].touched < block.since:
+            continue  # nothing that it depends on has changed
+        stay = -steps.score_remove(store, home, row, length) if home != NOWHERE else -np.inf
+        score, choice, target = best_offer(clusters, found[:end], home, stay, store.rule.alone[length])
+        ceiling = block.ceilings[t] if level else -np.inf
+        if not clears(score, choice, ceiling) or (choice == NEW and free[0] == 0):
+            return t
         block.ceilings[t] = max(ceiling, best_rival(found[:end], target))
         if choice != STAY:
             if choice == NEW:
@@ -66,7 +82,7 @@ def decide(
                 if slot != NOWHERE:
                     move(store, indexes, n_indexes, block, slot, row, length, step)
             block.homes[t], block.ages[t] = target, clusters[target].age
-    return len(block.homes)
+    return last
 
 
 @lean_kernel
@@ -102,11 +118,6 @@ def load(store: Any, starts: np.ndarray, items: np.ndarray, counts: np.ndarray) 
     for slot in range(len(starts) - 1):
         first, last = starts[slot], starts[slot + 1]
         steps.fill(store, slot, items[first:last], counts[first:last])
-
-
-@inline
-def ceiling_of(block: Block, t: int) -> float:
-    return block.ceilings[t] if block.since else -np.inf
 
 
 @inline

@@ -20,7 +20,6 @@ from mpiclope.kernels.visit import (
     Block,
     best_offer,
     best_rival,
-    ceiling_of,
     clears,
     found_cluster,
     move,
@@ -133,7 +132,7 @@ def _room_needed(old: Candidates, t: int, n_slots: int, replay: bool) -> int:
 @inline
 def _open(vote: Any, block: Block, t: int) -> None:
     vote.guess, vote.founder, vote.in_doubt = STAY, -1, False
-    vote.bar, vote.ceiling = block.ceilings[t], ceiling_of(block, t)
+    vote.bar, vote.ceiling = block.ceilings[t], block.ceilings[t] if block.since else -np.inf
     vote.wanted = vote.placed = block.homes[t]
 
 
