@@ -40,13 +40,18 @@ def outline(function: F) -> F:
     return numba.njit(function, **_STEP)
 
 
-def method(name: str) -> Callable[..., Any]:
-    """An `inline` step that is the method of this name of its first argument, a named tuple."""
+def splice(function: F) -> F:
+    """An `inline` step that is never compiled by itself: for one that is large because of its callees."""
+    return numba.njit(function, inline="always", **_STEP)
+
+
+def method(name: str, inlined: bool = True) -> Callable[..., Any]:
+    """A step that is the method of this name of its first argument, a named tuple."""
 
     def call(receiver: Any, *arguments: Any) -> Any:
         return getattr(receiver, name)(*arguments)
 
-    @overload(call, jit_options=_STEP | {"forceinline": True}, strict=False)
+    @overload(call, jit_options=_STEP | {"forceinline": inlined}, strict=False)
     def _choose(receiver: Any, *arguments: Any) -> Any:
         return getattr(receiver.instance_class, name)
 

@@ -100,6 +100,13 @@ def store_lanes(_typing: Any, lines: Any, line: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def in_all_words(_typing: Any, word: Any) -> Any:
+    return _lanes(types.uint64), lambda _context, builder, _signature, args: _splat(
+        builder, args[0], LANE_WORDS
+    )
+
+
+@intrinsic
 def common_bits(_typing: Any, lanes: Any) -> Any:
     """The bits that are set in every word."""
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiclope.jit import inline
+from mpiclope.jit import inline, outline
 from mpiclope.kernels.bits import (
     LANE_WORDS,
     LANES,
@@ -24,6 +24,7 @@ from mpiclope.kernels.bits import (
     either,
     full_add,
     half_add,
+    in_all_words,
     load_lanes,
     lowest_bit,
     negative_words,
@@ -214,14 +215,13 @@ def _list_items(row: np.ndarray, items: np.ndarray, padding: int) -> None:
         items[unsigned(count + extra)] = padding
 
 
-@inline
+@outline
 def _wipe(absent: np.ndarray, counters: np.ndarray) -> None:
-    for word in range(LANE_WORDS):
-        for item in range(len(absent) - 1):
-            absent[item, word] = _ALL
-        absent[-1, word] = 0
-        for band in range(len(counters)):
-            counters[band, _DIGITS, word] = _ALL
+    """No lane of the group has a member: it lacks every item, and is out."""
+    for item in range(len(absent)):
+        store_lanes(absent, item, in_all_words(_ALL if item < len(absent) - 1 else unsigned(0)))
+    for band in range(len(counters)):
+        store_lanes(counters[band], _DIGITS, in_all_words(_ALL))
 
 
 @inline

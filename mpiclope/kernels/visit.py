@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiclope.jit import inline, lean_kernel
+from mpiclope.jit import inline, lean_kernel, splice
 from mpiclope.kernels import steps
 from mpiclope.kernels.bits import signed, unsigned
 from mpiclope.kernels.steps import NOWHERE, admit
@@ -49,7 +49,7 @@ def decide(
     return t
 
 
-@inline
+@splice
 def _decide_rows(
     store: Any,
     indexes: Any,
@@ -159,7 +159,7 @@ def found_cluster(clusters: np.ndarray, free: np.ndarray, age: int) -> int:
     return slot
 
 
-@inline
+@splice
 def move(
     store: Any, indexes: Any, n_indexes: int, block: Block, slot: int, row: np.ndarray, length: int, step: int
 ) -> None:
