@@ -51,11 +51,12 @@ $(VENV)/mpi-wheel: | $(VENV)/pyvenv.cfg
 	$(PIP) install --force-reinstall mpi4py mpich
 	@rm -f $(VENV)/mpi-site && touch $@
 
-# Not from pip's cache, which may hold a build for another MPI.
+# The wheel goes first, or the build would take its mpi.h. pip's cache may hold a build for another MPI.
 $(VENV)/mpi-site: | $(VENV)/pyvenv.cfg
-	$(PIP) install --force-reinstall --no-cache-dir --no-binary mpi4py mpi4py
+	@rm -f $(VENV)/mpi-wheel
 	$(PIP) uninstall --quiet --yes mpich
-	@rm -f $(VENV)/mpi-wheel && touch $@
+	$(PIP) install --force-reinstall --no-cache-dir --no-binary mpi4py mpi4py
+	@touch $@
 
 $(VENV)/has-mpiclope: pyproject.toml | $(VENV)/mpi-$(MPI)
 	$(PIP) install --editable .
