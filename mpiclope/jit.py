@@ -45,13 +45,13 @@ def splice(function: F) -> F:
     return numba.njit(function, inline="always", **_STEP)
 
 
-def method(name: str, inlined: bool = True) -> Callable[..., Any]:
-    """A step that is the method of this name of its first argument, a named tuple."""
+def method(name: str) -> Callable[..., Any]:
+    """An `inline` step that is the method of this name of its first argument, a named tuple."""
 
     def call(receiver: Any, *arguments: Any) -> Any:
         return getattr(receiver, name)(*arguments)
 
-    @overload(call, jit_options=_STEP | {"forceinline": inlined}, strict=False)
+    @overload(call, jit_options=_STEP | {"forceinline": True}, strict=False)
     def _choose(receiver: Any, *arguments: Any) -> Any:
         return getattr(receiver.instance_class, name)
 

@@ -22,7 +22,7 @@ fill: Callable[..., None] = method("fill")  # (slot, items, counts): a whole his
 
 # The index
 clear: Callable[..., None] = method("clear")  # (): before `members` is emptied
-enter: Callable[..., None] = method("enter", inlined=False)  # (store, slot): take in a new member
+enter: Callable[..., None] = method("enter")  # (store, slot): take in a new member
 follow: Callable[..., None] = method("follow")  # (store, slot, step): after a member's `shift`
 probe: Callable[..., int] = method("probe")  # (store, row, length, home, found, end): see below
 
