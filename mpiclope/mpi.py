@@ -27,10 +27,11 @@ _MOST_ELEMENTS = 1 << 30  # counts are C ints before MPI 4
 
 @cache
 def _mpi() -> ModuleType:
-    """Importing it starts MPI, which a lone estimator never needs."""
-    # Or a bare Open MPI 4 process forks a daemon, which is slow, and aborts on a host with no network.
-    os.environ.setdefault("OMPI_MCA_ess_singleton_isolated", "1")
+    """Loaded on first use, since a lone estimator never needs it. `world` starts it."""
     try:
+        import mpi4py
+
+        mpi4py.rc.initialize, mpi4py.rc.finalize = False, True
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
         raise InputError(
@@ -46,14 +47,19 @@ def library_version() -> str:
 
 def world() -> "Ranks":
     """All ranks of this job. Refuses a launcher that belongs to another MPI library."""
-    ranks = Ranks(_mpi().COMM_WORLD)
-    name = next((name for name in _LAUNCHER_SIZES if name in os.environ), None)
-    if name and int(os.environ[name]) > 1 and ranks.size == 1:
+    name = next((name for name in _LAUNCHER_SIZES if name in os.environ), "")
+    # MPICH would abort as it starts under Open MPI's launcher, without naming the cause.
+    foreign = name == "OMPI_COMM_WORLD_SIZE" and _mpi().get_vendor()[0] == "MPICH"
+    if not foreign and not _mpi().Is_initialized():
+        # Or a bare Open MPI 4 process forks a daemon, which is slow, and aborts on a host with no network.
+        os.environ.setdefault("OMPI_MCA_ess_singleton_isolated", "1")
+        _mpi().Init_thread(_mpi().THREAD_FUNNELED)
+    if foreign or (int(os.environ.get(name, 1)) > 1 and _mpi().COMM_WORLD.Get_size() == 1):
         raise InputError(
             f"the launcher started {os.environ[name]} processes ({name}) but {library_version()} sees one: "
             "use this library's own mpiexec, or srun --mpi=pmi2 for MPICH and --mpi=pmix for Open MPI"
         )
-    return ranks
+    return Ranks(_mpi().COMM_WORLD)
 
 
 class Ranks:

@@ -67,7 +67,8 @@ def test_open_mpi_refuses_mpichs_launcher(both_libraries, mpiclope, tmp_path):
 def test_mpich_does_no_work_under_open_mpis_launcher(both_libraries, tmp_path):
     command = [sys.executable, "-m", "mpiclope", "generate", "letters", "-o", tmp_path / "a.dat"]
     launcher = ["mpiexec.openmpi", "-n", "2"]
-    assert subprocess.run([*launcher, *command], env=ENVIRONMENT, capture_output=True, timeout=60).returncode
+    done = subprocess.run([*launcher, *command], env=ENVIRONMENT, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr.count("use this library's own mpiexec")) == (2, 1)
     assert not list(tmp_path.iterdir())
 
 
