@@ -79,6 +79,9 @@ def is_sealed(path: Path) -> bool:
 @contextmanager
 def open_hdf5(path: Path, *kinds: str) -> Iterator[h5py.File]:
     """A file that `create_hdf5` wrote, of one of these kinds if any is given."""
+    with suppress(OSError):  # opening it will name the cause
+        if Path(path).is_file() and not h5py.is_hdf5(path):
+            raise InputError(f"{path} is not a stored result: give an .h5 file that mpiclope wrote")
     try:
         with h5py.File(path, "r", locking=False) as file:  # Lustre and NFS may refuse locks
             kind = file.attrs.get("kind")

@@ -28,8 +28,14 @@ def names_columns(
         return True
     if like is not None:
         names = set(map(plain, like.column_names))
-        if not like.named or 2 * sum(plain(cell) in names for cell in first) >= min(len(names), len(first)):
-            return like.named
+        if (
+            not like.named
+        ):  # a first row of unseen values is likelier than a header, unless all speaks for one
+            familiar, chances = _compare(first, rest, options)
+            is_names = len(rest) >= FEWEST_ROWS and len(set(first)) == len(first) > 2
+            return is_names and not familiar and math.prod(chances) < _BY_NO_CHANCE
+        if 2 * sum(plain(cell) in names for cell in first) >= min(len(names), len(first)):
+            return True
         if len(like):
             return set(first).isdisjoint(like.values)
     if (

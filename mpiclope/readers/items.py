@@ -13,12 +13,13 @@ from mpiclope.readers.lists import refuse_lists, split_cells
 from mpiclope.readers.numbers import bin_names, decimal_mark, value_numbers, words_among
 from mpiclope.readers.options import ReadOptions, flag_of
 from mpiclope.readers.packing import drop_unseen, pack_baskets, pack_table
-from mpiclope.readers.reshape import long_to_baskets, split_off_fields, table_to_baskets
+from mpiclope.readers.reshape import YES, are_flags, long_to_baskets, split_off_fields, table_to_baskets
 from mpiclope.readers.resources import in_threads
-from mpiclope.readers.roles import choose_fields, given_roles, stored_columns
+from mpiclope.readers.roles import FEWEST_ROWS, choose_fields, given_roles, stored_columns
 from mpiclope.readers.vocabulary import Vocabulary, classes, identifier
 from mpiclope.transactions import Transactions
 
+_SAMPLE_CELLS = 100_000
 _FEW_COLUMNS = 3  # beside so few, a column of lists is what the table is about
 
 
@@ -110,14 +111,40 @@ def _from_table(table: Table, options: ReadOptions, known: Codebook | None) -> D
         )
     item_columns = np.array(vocabulary.columns, np.int32)
     codebook = Codebook(options, vocabulary.values, item_columns, fields, table.named)
-    if known is not None:
+    transactions = Transactions(*pack_table(codes, items), len(codebook), item_columns)
+    if known is None:
+        notes += _flag_notes(transactions, codebook)
+    else:
+        _check_positions(table, transactions, known)
         codebook, beside = _grown(known, vocabulary), _with_asked_roles(beside, table, options)
     return Dataset(
-        Transactions(*pack_table(codes, items), len(codebook), item_columns),
+        transactions,
         codebook,
         next((classes(column, options) for role, column in beside if role == "truth"), None),
         [identifier(column) for role, column in beside if role == "id"],
         [*table.notes, *notes, *_word_notes(codebook), *vocabulary.notes(codebook.column_names)],
+    )
+
+
+def _check_positions(table: Table, transactions: Transactions, known: Codebook) -> None:
+    """Without names, which column is absent was a guess. A wrong one shifts the others."""
+    is_guess = not (table.named and known.named) and len(table.columns) < len(known.fields)
+    cells = transactions.items[:_SAMPLE_CELLS]
+    if is_guess and len(table) >= FEWEST_ROWS and 2 * np.count_nonzero(cells >= len(known)) > len(cells):
+        raise InputError(
+            f"the input has {len(table.columns)} of the run's {len(known.fields)} columns, and most of its "
+            "values are new to theirs: a column that was clustered seems to be absent"
+        )
+
+
+def _flag_notes(transactions: Transactions, codebook: Codebook) -> list[str]:
+    """One-hot baskets would be clustered mostly by what they lack."""
+    if not are_flags(set(codebook.values)):
+        return []
+    is_yes = np.array([value.lower() in YES for value in codebook.values])
+    is_sparse = is_yes[transactions.items[:_SAMPLE_CELLS]].mean() < 0.2
+    return ["most cells say no, and each no is an item (--format baskets keeps only the yeses)"] * int(
+        is_sparse
     )
 
 

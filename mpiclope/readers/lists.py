@@ -35,7 +35,8 @@ def refuse_lists(columns: Iterable[Column]) -> None:
             example = next(text for text in column.take(slice(_SAMPLE)).texts() if mark in text)
             raise InputError(
                 f"cells such as {shown(example)!r} look like lists: "
-                f"give --split {mark!r} to make baskets of them, or --category COL to keep them whole"
+                f"give --split {mark!r} (and --ignore for columns that hold no items), "
+                "or --category COL to keep them whole"
             )
 
 

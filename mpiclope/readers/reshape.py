@@ -15,7 +15,7 @@ from mpiclope.readers.roles import FEWEST_ROWS, given_roles
 from mpiclope.readers.vocabulary import classes, comparable_texts
 
 _NO = frozenset(["", "0", "0.0", "false", "f", "no", "n"])
-_YES = frozenset(["1", "1.0", "true", "t", "yes", "y", "x"])
+YES = frozenset(["1", "1.0", "true", "t", "yes", "y", "x"])
 
 
 def long_to_baskets(
@@ -64,7 +64,7 @@ def table_to_baskets(
     if has_flags:
         notes.append("cells say yes or no, so the columns are the items")
         columns = [
-            column.renamed([column.name if text.lower() in _YES else None for text in column.texts()])
+            column.renamed([column.name if text.lower() in YES else None for text in column.texts()])
             for column in columns
         ]
     cells = stack_columns(columns)
@@ -174,4 +174,4 @@ def _are_flag_columns(columns: list[Column], options: ReadOptions) -> bool:
 def are_flags(texts: set[str]) -> bool:
     """One spelling of yes, and otherwise only no."""
     others = {text.lower() for text in texts} - _NO
-    return others <= _YES and len({text.removesuffix(".0") for text in others}) == 1
+    return others <= YES and len({text.removesuffix(".0") for text in others}) == 1

@@ -1,13 +1,11 @@
 """Which module presents which kind of file. Each is imported only when a file needs it."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-import h5py
 import numpy as np
 
 from mpiclope.errors import InputError
@@ -46,9 +44,6 @@ class Selection:
 
 
 def presenter(path: Path, modules: dict[str, str]) -> ModuleType:
-    with suppress(OSError):  # opening it will name the cause
-        if path.is_file() and not h5py.is_hdf5(path):
-            raise InputError(f"{path} is not a stored result: give the .h5 file that `mpiclope fit` writes")
     with open_hdf5(path, *modules) as file:
         kind = file.attrs["kind"]
     return import_module(modules[kind])

@@ -90,3 +90,24 @@ def test_a_lone_column_of_lists_and_gaps_in_it(read):
 def test_a_sparse_arff_row_may_not_repeat_an_index(read):
     with pytest.raises(InputError, match="row 2 gives b two values"):
         read("@relation x\n@attribute a real\n@attribute b real\n@data\n{1 1,0 1}\n{1 1,1 3}\n")
+
+
+def test_one_hot_baskets_are_pointed_out(read):
+    flags = pd.DataFrame([dict.fromkeys(row[:2], True) for row in BASKETS]).notna()
+    assert "--format baskets" in notes_of(read(flags.to_csv(index=False)))
+    assert "--format baskets" not in notes_of(read(codes(2, 12).to_csv(index=False)))
+
+
+def test_new_rows_may_have_a_header_that_the_fitted_ones_lacked(read):
+    rows = [row[1:] for row in survey()]
+    fitted = read(as_csv(rows[1:]))
+    assert sets_of(read(as_csv(rows), known=fitted.codebook)) == sets_of(fitted)
+    assert len(read(as_csv([["pink", "XL", "5.5"], *rows[1:]]), known=fitted.codebook)) == len(rows)
+
+
+def test_new_rows_that_lack_the_wrong_column_are_refused(read):
+    rows = [[colour, size, "ab"[len(key) % 2]] for key, colour, size, _ in survey()[1:]]
+    known = read(as_csv(rows), truth=3).codebook
+    assert not read(as_csv([row[:2] for row in rows]), known=known).unseen.any()
+    with pytest.raises(InputError, match="2 of the run's 3 columns"):
+        read(as_csv([row[1:] for row in rows]), known=known)

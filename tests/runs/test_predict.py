@@ -105,7 +105,7 @@ def test_new_rows_are_cut_at_the_stored_bins_whatever_their_column_order(command
     [
         ("run.h5 shoppers.csv --labels run.h5", "it is an input"),
         ("run.h5 shoppers.csv --labels shoppers.csv", "it is an input"),
-        ("shoppers.csv run.h5", "cannot read shoppers.csv"),
+        ("shoppers.csv run.h5", "shoppers.csv is not a stored result"),
         ("absent.h5 shoppers.csv", "No such file"),
     ],
 )
