@@ -3,7 +3,19 @@
 import subprocess
 import sys
 
-ALL = ["peers", "ranks", "size", "startup", "readers", "runs", "reports", "methods", "checkpoints", "kmeans"]
+ALL = [
+    "peers",
+    "ranks",
+    "size",
+    "startup",
+    "readers",
+    "runs",
+    "reports",
+    "methods",
+    "checkpoints",
+    "study",
+    "kmeans",
+]
 
 for name in sys.argv[1:] or ALL:
     print(f"## {name}\n", flush=True)
