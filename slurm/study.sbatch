@@ -7,6 +7,5 @@
 set -eo pipefail
 source "$MPICLOPE_SLURM/settings.sh"
 load_environment
-export OMPI_MCA_ess_singleton_isolated=1  # this process only starts the steps, and needs no daemon
 
 exec mpiclope study --ranks "$RANKS" --launcher "${MPICLOPE_SLURM@Q}/launch.sh" "$@" -o "$STUDY_FILE"
