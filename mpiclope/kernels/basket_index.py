@@ -37,6 +37,7 @@ class BasketIndex(NamedTuple):
     tallies: np.ndarray  # int32 [slot]: base + shared rare items; below the base if not met in this probe
     base: np.ndarray  # int64 [1]: rises with each probe, so that tallies need no clearing
     met: np.ndarray  # int32 [slot + 1], scratch
+    misses: np.ndarray  # int32 [slot], scratch
     common: np.ndarray  # uint64 [COMMON_WORDS], scratch: the basket's common items
 
     @classmethod
@@ -52,6 +53,7 @@ class BasketIndex(NamedTuple):
             np.zeros(n_slots, np.int32),
             np.ones(1, np.int64),
             np.empty(n_slots + 1, np.int32),
+            np.empty(n_slots, np.int32),
             np.empty(COMMON_WORDS, np.uint64),
         )
 
@@ -100,18 +102,16 @@ class BasketIndex(NamedTuple):
         needed = length - budget
         n_met, work = _tally_rare(self.postings, row, self.tallies, base, max(needed - n_common, 1), self.met)
         n_met = _meet_common(self.postings, self.common, needed, self.tallies, base, self.met, n_met)
-        allowed = self.allowed[band]
-        for place in range(n_met):
-            slot = unsigned(self.met[place])
-            misses = length - (self.tallies[slot] - base)
-            if min(misses - n_common, _ANY - 1) < allowed[slot]:
-                for word in range(COMMON_WORDS):
-                    misses -= popcount(self.common[word] & store.common[slot, word])
-                if min(misses, _ANY - 1) < allowed[slot] and signed(slot) != home:
-                    end = list_candidate(
-                        found, end, store.clusters, signed(slot), length, misses, store.rule.power
-                    )
         self.members.effort[0] += 2 * work + 8 * n_met
+        allowed, unshared = self.allowed[band], base + length
+        n_met = _sieve_by_rare(self.met, n_met, self.tallies, unshared - n_common, allowed)
+        n_met = _sieve_by_all(
+            self.met, n_met, self.tallies, unshared, allowed, self.common, store.common, self.misses
+        )
+        for place in range(n_met):
+            slot, misses = signed(self.met[place]), signed(self.misses[place])
+            if slot != home:
+                end = list_candidate(found, end, store.clusters, slot, length, misses, store.rule.power)
         return end
 
 
@@ -185,6 +185,45 @@ def _meet_common(
                     tallies[slot] = max(tallies[slot], base)
             left &= left - ONE
     return n_met
+
+
+@inline
+def _sieve_by_rare(
+    met: np.ndarray, n_met: int, tallies: np.ndarray, unshared: int, allowed: np.ndarray
+) -> int:
+    """Keeps the clusters that are within budget if they hold all of the basket's common items.
+
+    `unshared` less a tally is the misses. A branch here would be mispredicted half the time.
+    """
+    kept = 0
+    for place in range(n_met):
+        slot = unsigned(met[place])
+        met[unsigned(kept)] = slot
+        kept += min(unshared - tallies[slot], _ANY - 1) < allowed[slot]
+    return kept
+
+
+@inline
+def _sieve_by_all(
+    met: np.ndarray,
+    n_met: int,
+    tallies: np.ndarray,
+    unshared: int,
+    allowed: np.ndarray,
+    common: np.ndarray,
+    held: np.ndarray,
+    misses: np.ndarray,
+) -> int:
+    """Keeps those that really are within budget, and notes their `misses`."""
+    kept = 0
+    for place in range(n_met):
+        slot = unsigned(met[place])
+        lacked = unshared - tallies[slot]
+        for word in range(COMMON_WORDS):
+            lacked -= popcount(common[word] & held[slot, word])
+        met[unsigned(kept)], misses[unsigned(kept)] = slot, lacked
+        kept += min(lacked, _ANY - 1) < allowed[slot]
+    return kept
 
 
 @inline

@@ -145,8 +145,8 @@ def best_offer(
 def best_rival(found: np.ndarray, target: int) -> float:
     best = -np.inf
     for place in range(len(found)):
-        if found[place].slot != target:
-            best = max(best, found[place].score)
+        score = found[place].score if found[place].slot != target else best
+        best = score if score > best else best  # max would also look for NaN
     return best
 
 
