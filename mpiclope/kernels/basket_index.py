@@ -22,7 +22,7 @@ _LAST_BASE = 2**30  # tallies are int32
 
 
 class Postings(NamedTuple):
-    lists: np.ndarray  # _LIST [item + 1]
+    lists: np.ndarray  # _LIST: one for each item, empty if it is common; from the end, the common ones'
     slots: np.ndarray  # int32: the arena
     opened: np.ndarray  # int32: the items that have a list
     totals: np.ndarray  # int64 [3]: the arena handed out, the lists opened, and the postings
@@ -38,11 +38,11 @@ class BasketIndex(NamedTuple):
     base: np.ndarray  # int64 [1]: rises with each probe, so that tallies need no clearing
     met: np.ndarray  # int32 [slot + 1], scratch
     misses: np.ndarray  # int32 [slot], scratch
-    common: np.ndarray  # uint64 [COMMON_WORDS], scratch: the basket's common items
+    common: np.ndarray  # uint64 [COMMON_WORDS + 1], scratch: the basket's common items, and a word to spare
 
     @classmethod
     def empty(cls, members: Members, store: BasketStore, n_cells: int) -> "BasketIndex":
-        n_slots, n_lists = len(store.clusters), max(store.n_items, N_COMMON) + 1
+        n_slots, n_lists = len(store.clusters), store.n_items + N_COMMON + 1
         arena = np.empty(16 * _most_postings(store, n_cells), np.int32)
         return cls(
             members,
@@ -54,7 +54,7 @@ class BasketIndex(NamedTuple):
             np.ones(1, np.int64),
             np.empty(n_slots + 1, np.int32),
             np.empty(n_slots, np.int32),
-            np.empty(COMMON_WORDS, np.uint64),
+            np.empty(COMMON_WORDS + 1, np.uint64),
         )
 
     def has_room(self, store: BasketStore, n_cells: int) -> bool:
@@ -101,8 +101,11 @@ class BasketIndex(NamedTuple):
         n_common = _set_common(row, self.common)
         needed = length - budget
         n_met, work = _tally_rare(self.postings, row, self.tallies, base, max(needed - n_common, 1), self.met)
-        n_met = _meet_common(self.postings, self.common, needed, self.tallies, base, self.met, n_met)
+        if needed <= n_common:
+            n_met = _meet_common(self.postings, self.common, needed, self.tallies, base, self.met, n_met)
         self.members.effort[0] += 2 * work + 8 * n_met
+        if n_met == 0:
+            return end
         allowed, unshared = self.allowed[band], base + length
         n_met = _sieve_by_rare(self.met, n_met, self.tallies, unshared - n_common, allowed)
         n_met = _sieve_by_all(
@@ -134,11 +137,12 @@ def _next_base(base: np.ndarray, tallies: np.ndarray, length: int) -> int:
 def _set_common(row: np.ndarray, common: np.ndarray) -> int:
     for word in range(COMMON_WORDS):
         common[word] = 0
+    for place in range(len(row)):  # rare items go to the spare word, which saves a branch
+        item = unsigned(np.uint32(row[place]))
+        common[min(item >> unsigned(6), unsigned(COMMON_WORDS))] |= ONE << (item & unsigned(63))
     n_common = 0
-    for place in range(len(row)):
-        if row[place] < N_COMMON:
-            common[row[place] >> 6] |= ONE << unsigned(row[place] & 63)
-            n_common += 1
+    for word in range(COMMON_WORDS):
+        n_common += popcount(common[word])
     return n_common
 
 
@@ -149,15 +153,14 @@ def _tally_rare(
     """Lists in `met` the clusters that share `enough` rare items. Returns how many, and the postings read."""
     n_met = n_read = 0
     for place in range(len(row)):
-        if row[place] >= N_COMMON:
-            holders = postings.lists[row[place]]
-            n_read += holders.size
-            for cell in range(unsigned(holders.start), unsigned(holders.start + holders.size)):
-                slot = np.uint32(postings.slots[cell])
-                tally = max(tallies[slot], base) + 1
-                tallies[slot] = tally
-                met[unsigned(n_met)] = slot
-                n_met += tally == base + enough
+        holders = postings.lists[np.uint32(row[place])]
+        n_read += holders.size
+        for cell in range(unsigned(holders.start), unsigned(holders.start + holders.size)):
+            slot = np.uint32(postings.slots[cell])
+            tally = max(tallies[slot], base) + 1
+            tallies[slot] = tally
+            met[unsigned(n_met)] = slot
+            n_met += tally == base + enough
     return n_met, n_read
 
 
@@ -229,7 +232,7 @@ def _sieve_by_all(
 @inline
 def _list_at(word: int, bits: int) -> int:
     """The list that the lowest of these bits of `posted` stands for."""
-    return 64 * word + signed(lowest_bit(bits)) if word < COMMON_WORDS else -1
+    return -1 - 64 * word - signed(lowest_bit(bits))
 
 
 @inline
