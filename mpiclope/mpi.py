@@ -53,7 +53,7 @@ def world() -> "Ranks":
     if not foreign and not _mpi().Is_initialized():
         # Or a bare Open MPI 4 process forks a daemon, which is slow, and aborts on a host with no network.
         os.environ.setdefault("OMPI_MCA_ess_singleton_isolated", "1")
-        _mpi().Init_thread(_mpi().THREAD_FUNNELED)
+        _mpi().Init_thread(_mpi().THREAD_MULTIPLE)  # at lower levels, waiting MPICH ranks never yield
     if foreign or (int(os.environ.get(name, 1)) > 1 and _mpi().COMM_WORLD.Get_size() == 1):
         raise InputError(
             f"the launcher started {os.environ[name]} processes ({name}) but {library_version()} sees one: "
