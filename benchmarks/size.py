@@ -19,9 +19,9 @@ INPUTS = [
 def measure(kind: str, suffix: str, n_rows: int, repulsion: float, folder: Path) -> tuple[object, ...]:
     source, output = folder / f"rows{suffix}", folder / "run.h5"
     generate.write(kind, source, n_rows)
-    whole = command_cost("fit", source, "-r", repulsion, "-o", output, ranks=2).seconds
+    whole, peak = command_cost("fit", source, "-r", repulsion, "-o", output, ranks=2)
     run = Run.load(output)
-    peaks = [float(peak) / 2**20 for peak in run.execution.peak_bytes]
+    peaks = peak, float(run.execution.peak_bytes[1]) / 2**20  # the file's figure for rank 0 omits the writing
     read = float(run.execution.seconds["read"][0])
     return kind, n_rows, run.n_clusters, len(run.clustering.passes), whole, read, run.fit_seconds, *peaks
 
