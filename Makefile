@@ -36,6 +36,7 @@ lint: $(VENV)/extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 benchmark: $(VENV)/extra-bench
 	$(BIN)/python -m benchmarks

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.timing import best_seconds, print_table
+from mpiclope.core.mpi import Ranks
 from mpiclope.kmeans.lloyd import cluster
-from mpiclope.kmeans.options import Options
-from mpiclope.mpi import Ranks
+from mpiclope.options.kmeans import Options
 
 ITERATIONS = 10
 STARTS = 3

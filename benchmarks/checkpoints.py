@@ -10,11 +10,12 @@ from pathlib import Path
 from time import perf_counter
 
 from benchmarks.timing import launcher, print_table, process_cost
-from mpiclope import driver, generate, mpi
-from mpiclope.checkpoint import Checkpoints
+from mpiclope import driver, generate
 from mpiclope.cli.fit import CHECKPOINT_SECONDS
-from mpiclope.clustering import Progress
-from mpiclope.settings import Settings
+from mpiclope.core import mpi
+from mpiclope.data.clustering import Progress
+from mpiclope.engine.checkpoint import Checkpoints
+from mpiclope.options.fit import Settings
 
 INPUTS = {
     "census-like, 1,000,000 rows": (lambda: generate.census_like(1_000_000), Settings(3.1)),

@@ -14,15 +14,17 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import best_seconds, print_table
-from mpiclope import generate, methods
-from mpiclope.dataset import Dataset
-from mpiclope.methods.labelling import Balance
-from mpiclope.metrics import agreement
-from mpiclope.mpi import Ranks
+from mpiclope import generate
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.agreement import agreement
+from mpiclope.data.dataset import Dataset
+from mpiclope.data.quality import Balance
+from mpiclope.data.transactions import Transactions
+from mpiclope.methods.outcome import Outcome
+from mpiclope.methods.search import search, warm_up
+from mpiclope.options.fit import Settings
+from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.files import read_files
-from mpiclope.readers.options import ReadOptions
-from mpiclope.settings import Settings
-from mpiclope.transactions import Transactions
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 LABELLED = {
@@ -52,11 +54,11 @@ def public(folder: Path, name: str, **more: str) -> Dataset:
     return read_files(list(map(str, sorted(folder.glob(pattern)))), ReadOptions(**options, **more))
 
 
-def fit(transactions: Transactions, budget: float = 0.5, **options: object) -> tuple[methods.Outcome, float]:
+def fit(transactions: Transactions, budget: float = 0.5, **options: object) -> tuple[Outcome, float]:
     """The outcome, and the best time of the runs that start within the budget."""
     settings, outcomes = Settings(**options), []
-    methods.warm_up(Ranks(), transactions, settings)
-    seconds = best_seconds(lambda: outcomes.append(methods.search(Ranks(), transactions, settings)), budget)
+    warm_up(Ranks(), transactions, settings)
+    seconds = best_seconds(lambda: outcomes.append(search(Ranks(), transactions, settings)), budget)
     return outcomes[0], seconds
 
 

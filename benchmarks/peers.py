@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.textbook import textbook
 from benchmarks.timing import best_seconds, command_cost, matrix, print_table, process_cost
 from mpiclope import CLOPE, generate
-from mpiclope.transactions import Transactions
+from mpiclope.data.transactions import Transactions
 
 WEKA = Path("/usr/share/java/weka.jar")  # where Debian's package puts it
 INPUTS = {

@@ -11,9 +11,9 @@ import numpy as np
 from benchmarks.size import CENSUS_ROWS
 from benchmarks.timing import command_cost, print_table
 from mpiclope import generate
-from mpiclope.dataset import Dataset
-from mpiclope.output.run import Run
-from mpiclope.transactions import Transactions
+from mpiclope.data.dataset import Dataset
+from mpiclope.data.transactions import Transactions
+from mpiclope.records.run import Run
 
 INPUTS = {
     "table, 22 columns": (lambda: generate.census_like(8000, columns=22, groups=20), 2.6),

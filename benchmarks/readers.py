@@ -21,8 +21,8 @@ from scipy.sparse import csr_array
 
 from benchmarks.timing import best_seconds, command_cost, print_table
 from mpiclope import generate
+from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.files import read_files
-from mpiclope.readers.options import ReadOptions
 from mpiclope.readers.python import read_python
 
 SIZES = (8_000, 1_000_000)

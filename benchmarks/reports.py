@@ -13,11 +13,11 @@ import numpy as np
 
 from benchmarks.timing import command_cost, print_table
 from mpiclope import generate
-from mpiclope.dataset import Dataset
-from mpiclope.histograms import Histograms
-from mpiclope.output.run import Run
-from mpiclope.readers.columns import Column
-from mpiclope.transactions import Transactions
+from mpiclope.data.columns import Column
+from mpiclope.data.dataset import Dataset
+from mpiclope.data.histograms import Histograms
+from mpiclope.data.transactions import Transactions
+from mpiclope.records.run import Run
 
 ROWS = 1_000_000
 COMMANDS = ("show", "show --all", "show --json", "report", "report --export")

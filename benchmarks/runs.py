@@ -11,11 +11,11 @@ from scipy.sparse import csr_array
 
 from benchmarks.timing import best_seconds, command_cost, matrix, print_table
 from mpiclope import CLOPE, driver, generate
-from mpiclope.mpi import Ranks
-from mpiclope.output.labels import write_labels
-from mpiclope.readers.columns import Column
-from mpiclope.settings import Settings
-from mpiclope.transactions import Transactions
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.columns import Column
+from mpiclope.data.transactions import Transactions
+from mpiclope.options.fit import Settings
+from mpiclope.records.labels import write_labels
 
 SMALL, LARGE = 1000, 1_000_000
 FITTED = 100_000  # rows, which as baskets make about 70,000 clusters at r = 2

@@ -15,15 +15,16 @@ import numpy as np
 
 from benchmarks.methods import DATA, public
 from benchmarks.timing import print_table
-from mpiclope import generate, methods
-from mpiclope.dataset import Dataset
-from mpiclope.histograms import Histograms
+from mpiclope import generate
+from mpiclope.core.mpi import Ranks, world
+from mpiclope.data.agreement import agreement
+from mpiclope.data.dataset import Dataset
+from mpiclope.data.histograms import Histograms
 from mpiclope.methods.labelling import plain_profit
-from mpiclope.metrics import agreement
-from mpiclope.mpi import Ranks, world
+from mpiclope.methods.search import search, warm_up
+from mpiclope.options.fit import Settings
 from mpiclope.report import look
 from mpiclope.report.table import Table
-from mpiclope.settings import Settings
 
 RESULTS = Path(__file__).parents[1] / "results" / "methods"
 INPUTS = ("mushroom", "soybean")
@@ -74,7 +75,7 @@ def entropy_profit(histograms: Histograms, item_columns: np.ndarray, repulsion: 
 
 def measure(name: str, dataset: Dataset, method: str, blocks: int, repulsion: float) -> Fit:
     rows = dataset.transactions
-    found = methods.search(Ranks(), rows, settings_of(method, blocks, repulsion)).clustering
+    found = search(Ranks(), rows, settings_of(method, blocks, repulsion)).clustering
     histograms, truth = Histograms.of(rows, found.labels), agreement(found.labels, dataset.truth.codes)
     columns = np.unique(rows.item_columns, return_inverse=True)[1]
     return Fit(
@@ -100,16 +101,16 @@ def time_census(ranks: Ranks) -> Table:
     transactions = generate.census_like(TIMED_ROWS) if ranks.is_root else None
 
     def timed(group: Ranks, settings: Settings) -> tuple[int, int, float]:
-        methods.warm_up(group, transactions, settings)
+        warm_up(group, transactions, settings)
         began = perf_counter()
-        found = methods.search(group, transactions, settings).clustering
+        found = search(group, transactions, settings).clustering
         return len(found.ages), len(found.passes), perf_counter() - began
 
     rows = []
     for blocks, method in itertools.product(TIMED_BLOCKS, METHODS):
         settings = settings_of(method, blocks, HEADLINE[0])
         *counts, seconds = timed(ranks, settings)
-        alone = ranks.share(ranks.on_root(partial(timed, Ranks(), settings)))[-1]
+        alone = ranks.from_root(partial(timed, Ranks(), settings))[-1]
         figures = (round(figure, 2) for figure in (alone, seconds, alone / seconds))
         rows.append([method, math.factorial(blocks), *counts, *figures])
     times = ["Seconds, 1 rank", f"Seconds, {ranks.size} ranks", "Speed-up"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.timing import command_cost, print_table
 from mpiclope import generate
-from mpiclope.output.run import Run
+from mpiclope.records.run import Run
 
 CENSUS_ROWS = 2_458_285  # as in US Census 1990
 INPUTS = [

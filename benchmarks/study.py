@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.timing import command_cost, print_table
-from mpiclope.study.analysis import analyse
-from mpiclope.study.record import load_study
+from mpiclope.records.study import load_study
+from mpiclope.report.study_analysis import analyse
 
 
 def main() -> None:

@@ -3,9 +3,9 @@
 import numpy as np
 from numba import njit
 
+from mpiclope.data.transactions import Transactions
 from mpiclope.kernels.numbering import by_first_appearance
 from mpiclope.kernels.rule import powers
-from mpiclope.transactions import Transactions
 
 
 def textbook(rows: Transactions, repulsion: float) -> np.ndarray:

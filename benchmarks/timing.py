@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from mpiclope.transactions import Transactions
+from mpiclope.data.transactions import Transactions
 
 # Taken before a benchmark starts MPI here: a child must not inherit this process's MPI identity.
 _ENVIRONMENT = dict(os.environ)

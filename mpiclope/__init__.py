@@ -3,13 +3,13 @@
 from importlib import import_module
 from typing import Any
 
-from mpiclope.errors import InputError
+from mpiclope.core.errors import InputError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = ["CLOPE", "InputError", "KMeans"]
 
 # Loaded on first use, so that `mpiclope --help` imports nothing heavy.
-_ESTIMATORS = {"CLOPE": "mpiclope.estimators.clope", "KMeans": "mpiclope.kmeans.estimator"}
+_ESTIMATORS = {"CLOPE": "mpiclope.estimators.clope", "KMeans": "mpiclope.estimators.kmeans"}
 
 
 def __getattr__(name: str) -> Any:

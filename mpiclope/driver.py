@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiclope.checkpoint import Checkpoints
-from mpiclope.clustering import Clustering, Pass, Progress
-from mpiclope.errors import InputError
-from mpiclope.histograms import Histograms
+from mpiclope.core.errors import InputError
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.clustering import Clustering, Pass, Progress
+from mpiclope.data.histograms import Histograms
+from mpiclope.data.transactions import Transactions
+from mpiclope.engine.checkpoint import Checkpoints
+from mpiclope.engine.layouts import BasketLayout, Layout, Order, layout_for
+from mpiclope.engine.pacing import Pacing, may_share
 from mpiclope.kernels.numbering import by_age, by_first_appearance
-from mpiclope.layouts import BasketLayout, Layout, Order, layout_for
-from mpiclope.mpi import Ranks
-from mpiclope.pacing import Pacing, may_share
+from mpiclope.methods.replicas import Replicas
+from mpiclope.options.fit import Settings
 from mpiclope.partition import Partition
-from mpiclope.replicas import Replicas
-from mpiclope.settings import Settings
-from mpiclope.transactions import Transactions
 
 _LEAST_BLOCK, _MOST_BLOCK, _BLOCKS_A_PASS = 8192, 65536, 32
 _LAST_VISIT = 2**31 - 3  # ages travel as MAXLOC's int
@@ -114,7 +114,7 @@ def cluster(
     runner.start(order, progress.labels)
     passes = run_passes(runner, progress, settings.max_passes, on_pass, on_progress, checkpoints)
     labels, ages = by_first_appearance(runner.ages(), passes[-1].n_clusters)
-    seniority, passes = ranks.share((np.argsort(np.argsort(ages)), passes))
+    seniority, passes = ranks.broadcast_object((np.argsort(np.argsort(ages)), passes))
     held = ranks.allgather(runner.most_held)
     if isinstance(runner, Replicas):
         runner.free()
@@ -135,7 +135,7 @@ def prepare(
 
     with ranks.clock.phase("prepare"):
         order = _order(transactions, settings)
-        return ranks.share(ranks.on_root(plan)), order
+        return ranks.from_root(plan), order
 
 
 def run_passes(
@@ -169,7 +169,7 @@ def warm_up(ranks: Ranks, transactions: Transactions | None, settings: Settings)
         assert transactions is not None
         return layout_for(transactions, settings.weighted), may_share(ranks.size, len(transactions), None)
 
-    layout, shares = ranks.share(ranks.on_root(needs))
+    layout, shares = ranks.from_root(needs)
     n_items = 1000 if layout is BasketLayout else 2
     rows = Transactions(np.arange(4), np.array([0, 1, 1], np.int32), n_items, np.zeros(n_items, np.int32))
     windows = [settings.window] if settings.window or not shares else [None, 2]

@@ -9,13 +9,13 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from mpiclope.dataset import Dataset
-from mpiclope.output.store import replacing
-from mpiclope.readers.arrays import starts_of, text_array
-from mpiclope.readers.codebook import Codebook, Field
-from mpiclope.readers.columns import Column
-from mpiclope.readers.options import ReadOptions
-from mpiclope.transactions import Transactions
+from mpiclope.core.store import replacing
+from mpiclope.data.arrays import starts_of, text_array
+from mpiclope.data.codebook import Codebook, Field
+from mpiclope.data.columns import Column
+from mpiclope.data.dataset import Dataset
+from mpiclope.data.transactions import Transactions
+from mpiclope.options.reading import ReadOptions
 
 _BLOCK = 1 << 14  # rows made or written at a time
 

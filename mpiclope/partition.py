@@ -6,13 +6,13 @@ all are dealt anew if those that vanish leave the ranks uneven.
 
 import numpy as np
 
-from mpiclope.histograms import Histograms
+from mpiclope.core.mpi import SCORE_INDEX, Ranks
+from mpiclope.data.histograms import Histograms
+from mpiclope.engine.layouts import Layout, Rows
+from mpiclope.engine.pacing import Pacing
+from mpiclope.engine.shard import WORTH_AN_INDEX, Shard
 from mpiclope.kernels import window
 from mpiclope.kernels.steps import NOWHERE
-from mpiclope.layouts import Layout, Rows
-from mpiclope.mpi import SCORE_INDEX, Ranks
-from mpiclope.pacing import Pacing
-from mpiclope.shard import WORTH_AN_INDEX, Shard
 
 _FEW_ROWS = 32  # sending all of them is cheaper than first agreeing which to send
 
@@ -57,7 +57,7 @@ class Partition:
         ranks, shard, ages = self.ranks, self.shard, self.ages[first:last]
         tally = np.zeros(3 + ranks.size, np.int64)
         if self._holds:
-            rows, before = ranks.share(rows) if self.shared else rows, ages.copy()
+            rows, before = ranks.broadcast_object(rows) if self.shared else rows, ages.copy()
             assert rows is not None
             with ranks.clock.phase("commit"):
                 by_row = self._homes[first:last], ages, self._ceilings[first:last]
@@ -78,7 +78,7 @@ class Partition:
     def total_worth(self) -> float:
         """Summed in sorted order, so that it is the same however the clusters are dealt."""
         worths = self.ranks.gather(self.shard.worths)
-        return self.ranks.share(float(np.sort(np.concatenate(worths)).sum()) if worths else None)
+        return self.ranks.broadcast_object(float(np.sort(np.concatenate(worths)).sum()) if worths else None)
 
     def _touched_since(self, first: int) -> int:
         """This block's last visit, or 0 if so many clusters were touched since that all are best probed."""
@@ -136,7 +136,7 @@ def deal(ranks: Ranks, layout: Layout, histograms: Histograms | None, holders: i
 
     Returns this rank's shard, and the number of clusters.
     """
-    hands = None
+    hands = []
     if histograms is not None:
         ages = [np.arange(rank, len(histograms) * (rank < holders), holders) for rank in range(ranks.size)]
         hands = [

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from plain_clope import clope
 
 from mpiclope import driver
-from mpiclope.layouts import BasketLayout, TableLayout, WeightedLayout
-from mpiclope.transactions import Transactions
+from mpiclope.data.transactions import Transactions
+from mpiclope.engine.layouts import BasketLayout, TableLayout, WeightedLayout
 
 LAYOUTS = [TableLayout, BasketLayout, WeightedLayout]
 repulsions = st.sampled_from([1.0, 2.0, 2.0, 0.5, 1.2, 1.5, 2.6, 3.1, 6.0, 20.0])  # 1 and 2 tie the most
@@ -82,7 +82,7 @@ def forced(layout, block_rows=None):
         stack.enter_context(
             patch.multiple("mpiclope.driver", _LEAST_BLOCK=1, _MOST_BLOCK=block_rows, _BLOCKS_A_PASS=1)
         )
-        stack.enter_context(patch("mpiclope.shard._FIRST_SLOTS", 1))
+        stack.enter_context(patch("mpiclope.engine.shard._FIRST_SLOTS", 1))
         stack.enter_context(patch("mpiclope.partition._FEW_ROWS", 1))
     return stack
 
@@ -93,7 +93,9 @@ def check(ranks, case, settings, start=None):
     clustering = driver.cluster(
         ranks, transactions, settings, start=None if start is None else np.array(start)
     )
-    expected = ranks.share(clope(case.rows, settings, case.item_columns, start) if ranks.is_root else None)
-    labels = ranks.share(clustering.labels.tolist())
+    expected = ranks.broadcast_object(
+        clope(case.rows, settings, case.item_columns, start) if ranks.is_root else None
+    )
+    labels = ranks.broadcast_object(clustering.labels.tolist())
     assert (labels, clustering.profit, [record.moves for record in clustering.passes]) == expected
     return clustering

@@ -8,8 +8,8 @@ import pytest
 from reading import as_csv, baskets, survey
 
 from mpiclope.cli.main import parse
-from mpiclope.errors import InputError, Interrupted
-from mpiclope.output.run import Run
+from mpiclope.core.errors import InputError, Interrupted
+from mpiclope.records.run import Run
 
 _BASKETS = [*baskets(80), ["?"]]
 LAYOUTS = {

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 from hypothesis import strategies as st
 
-from mpiclope.transactions import Transactions
+from mpiclope.data.transactions import Transactions
 
 N_ITEMS = 9
 baskets = st.lists(

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mpiclope.clock import PHASES
-from mpiclope.output.execution import Execution
-from mpiclope.study import record
+from mpiclope.core.clock import PHASES
+from mpiclope.records import study as record
+from mpiclope.records.execution import Execution
 
 
 def measurement(seconds, held, slowest=1.0, work=None, traffic=None, labels="same"):

@@ -3,7 +3,7 @@ from itertools import product
 import pytest
 from combinations import LAYOUTS, METHODS, OPTIONS, check
 
-from mpiclope.mpi import Ranks
+from mpiclope.core.mpi import Ranks
 
 # A third of the triples holds every pair. Weights are refused on baskets, so they get all of the table's.
 CASES = [

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from plain_clope import Cluster, plain_worth, weighted_worth
 
 from mpiclope import InputError, driver, generate
-from mpiclope.histograms import Histograms
-from mpiclope.layouts import BasketLayout, TableLayout, WeightedLayout, layout_for
-from mpiclope.mpi import Ranks
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.histograms import Histograms
+from mpiclope.engine.layouts import BasketLayout, TableLayout, WeightedLayout, layout_for
+from mpiclope.options.fit import Settings
 from mpiclope.prediction.assignment import assign
-from mpiclope.settings import Settings
 
 each_layout = pytest.mark.parametrize("layout", LAYOUTS)
 unweighted_layouts = pytest.mark.parametrize("layout", [TableLayout, BasketLayout])

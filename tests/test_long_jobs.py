@@ -18,15 +18,16 @@ import pytest
 from cases import forced, noisy_baskets, noisy_table
 from conftest import ENVIRONMENT
 
-from mpiclope import InputError, driver, generate, methods
-from mpiclope.checkpoint import Checkpoints
+from mpiclope import InputError, driver, generate
 from mpiclope.cli.main import parse
-from mpiclope.clustering import Progress
-from mpiclope.layouts import BasketLayout, TableLayout, WeightedLayout
-from mpiclope.mpi import Ranks
-from mpiclope.output import store
+from mpiclope.core import store
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.clustering import Progress
+from mpiclope.engine.checkpoint import Checkpoints
+from mpiclope.engine.layouts import BasketLayout, TableLayout, WeightedLayout
+from mpiclope.methods.search import search
+from mpiclope.options.fit import Settings
 from mpiclope.readers.files import read_files
-from mpiclope.settings import Settings
 
 ROWS = 3000
 FIT = "fit letters.dat -r 3 -o run.h5 --resume"
@@ -148,14 +149,14 @@ def test_a_fit_resumes_from_every_checkpoint(tmp_path, layout, settings):
 
     def fit(path, every):
         with Checkpoints(Ranks(), path, "a fit", every, resume=True) as checkpoints:
-            found = methods.search(Ranks(), case.transactions, settings, checkpoints=checkpoints).clustering
+            found = search(Ranks(), case.transactions, settings, checkpoints=checkpoints).clustering
         return (
             found.labels.tolist(),
             found.ages.tolist(),
             [(each.moves, each.profit) for each in found.passes],
         )
 
-    with forced(layout, block_rows=20), patch("mpiclope.checkpoint._MOST_SHARE", math.inf):
+    with forced(layout, block_rows=20), patch("mpiclope.engine.checkpoint._MOST_SHARE", math.inf):
         expected = fit(tmp_path / "absent", math.inf)
         with patch.object(Checkpoints, "_write", write_and_copy):
             assert fit(tmp_path / "new", 0) == expected

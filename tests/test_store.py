@@ -8,7 +8,7 @@ import h5py
 import pytest
 
 from mpiclope import InputError
-from mpiclope.output import store
+from mpiclope.core import store
 
 # In a process of its own, since HDF5 crashes at exit if it has seen a failed write.
 FAIL_AT_EVERY_SIZE = """

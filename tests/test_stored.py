@@ -14,12 +14,12 @@ from combinations import command
 from stored.make import RUNS, TABLE
 
 from mpiclope import CLOPE, KMeans
-from mpiclope.histograms import Histograms
-from mpiclope.mpi import Ranks
-from mpiclope.output.run import Run
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.histograms import Histograms
 from mpiclope.readers.files import read_files
+from mpiclope.records.run import Run
+from mpiclope.records.study import load_study
 from mpiclope.report.study import page
-from mpiclope.study.record import load_study
 
 RELEASES = sorted(Path(__file__).parent.glob("stored/[0-9]*"))
 

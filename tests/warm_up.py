@@ -8,11 +8,11 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from mpiclope import driver, generate
+from mpiclope.core.mpi import Ranks
 from mpiclope.kmeans import lloyd
-from mpiclope.kmeans.options import ALGORITHMS, Options
 from mpiclope.methods import steps
-from mpiclope.mpi import Ranks
-from mpiclope.settings import Settings
+from mpiclope.options.fit import Settings
+from mpiclope.options.kmeans import ALGORITHMS, Options
 
 
 def engine():

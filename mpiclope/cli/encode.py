@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from mpiclope.cli import reading
 
 if TYPE_CHECKING:
-    from mpiclope.mpi import Ranks
+    from mpiclope.core.mpi import Ranks
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _encode(args: argparse.Namespace) -> None:
-    from mpiclope.output.paths import check_outputs
+    from mpiclope.core.paths import check_outputs
 
     check_outputs([args.output], args.inputs)
     dataset = reading.read(args)

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 from mpiclope.cli import reading
 from mpiclope.cli.progress import Progress
-from mpiclope.errors import InputError
-from mpiclope.settings import DEFAULT_BLOCKS, DEFAULT_REPLICAS, MAX_REPULSION, METHODS, WEIGHTS, Settings
+from mpiclope.core.errors import InputError
+from mpiclope.options.fit import DEFAULT_BLOCKS, DEFAULT_REPLICAS, MAX_REPULSION, METHODS, WEIGHTS, Settings
 
 if TYPE_CHECKING:
-    from mpiclope.checkpoint import Checkpoints
-    from mpiclope.dataset import Dataset
-    from mpiclope.mpi import Ranks
-    from mpiclope.output.run import Run
+    from mpiclope.core.mpi import Ranks
+    from mpiclope.data.dataset import Dataset
+    from mpiclope.engine.checkpoint import Checkpoints
+    from mpiclope.records.run import Run
 
 CHECKPOINT_SECONDS = 300
 _CHECKPOINT_SUFFIX = ".checkpoint"
@@ -75,14 +75,14 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     early: list[int] = []
     signal.signal(signal.SIGUSR1, lambda number, _frame: early.append(number))
 
-    from mpiclope.checkpoint import Checkpoints
-    from mpiclope.fitting import fit
+    from mpiclope.engine.checkpoint import Checkpoints
+    from mpiclope.methods.fitting import fit
 
     asked = ranks.together(lambda: settings(args))
     ranks.on_root(lambda: _check(args))
     with ranks.clock.phase("read"):
         dataset: Any = ranks.on_root(lambda: reading.read(args))
-    path, identity = ranks.share(ranks.on_root(lambda: _checkpoint(args, dataset, asked)))
+    path, identity = ranks.from_root(lambda: _checkpoint(args, dataset, asked))
     # The signal handlers stay in place while the run is stored, so that a late signal cannot lose it.
     with Checkpoints(ranks, path, identity, args.checkpoint_every, args.resume) as checkpoints:
         if early:
@@ -94,8 +94,8 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _check(args: argparse.Namespace) -> None:
-    from mpiclope.output.labels import check_labels_name
-    from mpiclope.output.paths import STANDARD_STREAM, check_outputs, default_output
+    from mpiclope.core.paths import STANDARD_STREAM, check_outputs, default_output
+    from mpiclope.records.labels import check_labels_name
 
     if not args.checkpoint_every >= 0:
         raise InputError(f"--checkpoint-every must be 0 seconds or more, not {args.checkpoint_every:g}")
@@ -108,7 +108,7 @@ def _check(args: argparse.Namespace) -> None:
 
 def _checkpoint(args: argparse.Namespace, dataset: "Dataset", asked: Settings) -> tuple[Path, str]:
     """Its path and identity. The window is no part of either, since labels do not depend on it."""
-    from mpiclope.output.paths import output_stem
+    from mpiclope.core.paths import output_stem
 
     identity = " ".join([f"input {dataset.digest[:16]}", *replace(asked, window=None).options()])
     # Without -o, jobs that run side by side on one input must not share a checkpoint.
@@ -119,8 +119,8 @@ def _checkpoint(args: argparse.Namespace, dataset: "Dataset", asked: Settings) -
 def _deliver(result: "Run", args: argparse.Namespace, checkpoints: "Checkpoints") -> None:
     """Every output is tried, whatever became of the others."""
     from mpiclope.cli.summary import fit_lines, print_summary
-    from mpiclope.output.labels import write_labels
-    from mpiclope.output.paths import STANDARD_STREAM, save_as_new
+    from mpiclope.core.paths import STANDARD_STREAM, save_as_new
+    from mpiclope.records.labels import write_labels
 
     written, failures = [], []
     try:

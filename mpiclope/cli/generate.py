@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mpiclope.errors import InputError
+from mpiclope.core.errors import InputError
 
 if TYPE_CHECKING:
-    from mpiclope.mpi import Ranks
+    from mpiclope.core.mpi import Ranks
 
 _KINDS = {
     "shoppers": "a readable table of habits, with a `customer` and a true `segment`",
@@ -33,8 +33,8 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _generate(args: argparse.Namespace) -> None:
+    from mpiclope.core.paths import check_outputs
     from mpiclope.generate import write
-    from mpiclope.output.paths import check_outputs
 
     if args.rows < 1 or args.seed < 0:
         raise InputError("--rows must be at least 1, and --seed at least 0")

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mpiclope.cli import reading
-from mpiclope.errors import InputError
-from mpiclope.kmeans.options import ALGORITHMS, PRUNINGS, Options
+from mpiclope.core.errors import InputError
+from mpiclope.options.kmeans import ALGORITHMS, PRUNINGS, Options
 
 if TYPE_CHECKING:
-    from mpiclope.kmeans.points import Description
-    from mpiclope.kmeans.run import Run
-    from mpiclope.mpi import Ranks
+    from mpiclope.core.mpi import Ranks
+    from mpiclope.data.points import Description
+    from mpiclope.records.kmeans import KMeansRun
 
 _FOR_CATEGORIES = ("format", "basket", "item", "category", "bins", "missing")
 _HELP = {
@@ -51,25 +51,25 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
         options, points, about, start = ranks.on_root(lambda: _problem(args)) or [None] * 4
     from mpiclope.kmeans import lloyd
 
-    result: Any = lloyd.fit(ranks, points, about, ranks.share(options), start)
+    result: Any = lloyd.fit(ranks, points, about, ranks.broadcast_object(options), start)
     ranks.on_root(lambda: _deliver(result, args))
 
 
 def predict(ranks: "Ranks", args: argparse.Namespace) -> None:
     """Collective: the rest of `mpiclope predict`, once it has checked the paths."""
+    from mpiclope.core.mpi import Ranks
     from mpiclope.kmeans import lloyd
-    from mpiclope.kmeans.run import Run
-    from mpiclope.mpi import Ranks
+    from mpiclope.records.kmeans import KMeansRun
 
-    stored: Any = ranks.on_root(lambda: Run.load(args.run_file))
+    stored: Any = ranks.on_root(lambda: KMeansRun.load(args.run_file))
     read: Any = ranks.on_root(lambda: _read(args, stored.input))
-    centres = ranks.share(stored and stored.clustering.centres)
+    centres = ranks.broadcast_object(stored and stored.clustering.centres)
     ranks.compile(lambda: lloyd.predict(Ranks(), centres[:1], centres))
     labels, distances = lloyd.predict(ranks, read and read[0], centres)
 
     def deliver() -> None:
         from mpiclope.cli.summary import print_summary, truth_lines
-        from mpiclope.output.labels import write_labels
+        from mpiclope.records.labels import write_labels
 
         about = read[1]
         write_labels(args.labels, labels, about.identifiers, {"distance": distances} if args.scores else {})
@@ -81,9 +81,10 @@ def predict(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 def _problem(args: argparse.Namespace) -> tuple[Any, ...]:
     """The options, the points, their description and the start. What is quick to check comes first."""
-    from mpiclope.kmeans.points import check_start, read_points
-    from mpiclope.output.labels import check_labels_name
-    from mpiclope.output.paths import STANDARD_STREAM, check_outputs, default_output
+    from mpiclope.core.paths import STANDARD_STREAM, check_outputs, default_output
+    from mpiclope.data.points import check_start
+    from mpiclope.readers.points import read_points
+    from mpiclope.records.labels import check_labels_name
 
     if args.n_clusters is None and args.init is None:
         raise InputError("give the number of clusters with -k, or their starting centres with --init")
@@ -109,7 +110,7 @@ def _problem(args: argparse.Namespace) -> tuple[Any, ...]:
 
 
 def _read(args: argparse.Namespace, known: "Description | None" = None) -> tuple[Any, ...]:
-    from mpiclope.kmeans.points import read_points
+    from mpiclope.readers.points import read_points
 
     for name in _FOR_CATEGORIES:
         if getattr(args, name) not in (None, "table"):
@@ -117,10 +118,10 @@ def _read(args: argparse.Namespace, known: "Description | None" = None) -> tuple
     return read_points(args.inputs, reading.options(args), dataset=args.dataset, known=known)
 
 
-def _deliver(result: "Run", args: argparse.Namespace) -> None:
+def _deliver(result: "KMeansRun", args: argparse.Namespace) -> None:
     from mpiclope.cli.summary import print_summary
-    from mpiclope.output.labels import write_labels
-    from mpiclope.output.paths import save_as_new
+    from mpiclope.core.paths import save_as_new
+    from mpiclope.records.labels import write_labels
 
     if args.output:
         result.save(args.output)
@@ -133,15 +134,15 @@ def _deliver(result: "Run", args: argparse.Namespace) -> None:
 
 def _input_lines(n_points: int, about: "Description") -> Iterator[str]:
     from mpiclope.cli.summary import input_lines
-    from mpiclope.readers.columns import counted
+    from mpiclope.core.text import counted
 
     contents = f"{counted(n_points, 'point')} in {counted(len(about.axes), 'dimension')}"
     return input_lines(about.sources, contents, about.notes)
 
 
-def _fit_lines(result: "Run") -> Iterator[str]:
+def _fit_lines(result: "KMeansRun") -> Iterator[str]:
     from mpiclope.cli.summary import truth_lines
-    from mpiclope.readers.columns import counted
+    from mpiclope.core.text import counted
 
     found, execution = result.clustering, result.execution
     yield from _input_lines(len(found.labels), result.input)

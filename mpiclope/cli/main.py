@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from mpiclope import __version__
-from mpiclope.errors import InputError, Stop
+from mpiclope.core.errors import InputError, Stop
 
 # Each is a module here with `add_arguments(parser)` and a collective `run(ranks, args)`.
 # It imports what is heavy inside `run`, so that `--help` stays quick.
@@ -50,7 +50,7 @@ def main(words: Sequence[str] | None = None) -> int:
     speaks = next((os.environ[name] for name in _LAUNCHER_RANKS if name in os.environ), "0") == "0"
     try:
         args = parse(sys.argv[1:] if words is None else words)
-        from mpiclope.mpi import world
+        from mpiclope.core.mpi import world
 
         ranks = world()
         speaks = ranks.is_root

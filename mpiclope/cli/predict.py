@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from mpiclope.cli import reading
 
 if TYPE_CHECKING:
-    from mpiclope.dataset import Dataset
-    from mpiclope.mpi import Ranks
+    from mpiclope.core.mpi import Ranks
+    from mpiclope.data.dataset import Dataset
     from mpiclope.prediction.predict import Prediction
 
 
@@ -30,11 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(ranks: "Ranks", args: argparse.Namespace) -> None:
-    if ranks.share(ranks.on_root(lambda: _checked_kind(args))) == "kmeans":
+    if ranks.from_root(lambda: _checked_kind(args)) == "kmeans":
         import_module("mpiclope.cli.kmeans").predict(ranks, args)
         return
-    from mpiclope.output.run import Run
     from mpiclope.prediction.predict import Predictor, predict
+    from mpiclope.records.run import Run
 
     stored: Any = ranks.on_root(lambda: Run.load(args.run_file))
     dataset: Any = ranks.on_root(lambda: reading.read(args, stored.codebook))
@@ -43,9 +43,9 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _checked_kind(args: argparse.Namespace) -> str:
-    from mpiclope.output.labels import check_labels_name
-    from mpiclope.output.paths import check_outputs
-    from mpiclope.output.store import open_hdf5
+    from mpiclope.core.paths import check_outputs
+    from mpiclope.core.store import open_hdf5
+    from mpiclope.records.labels import check_labels_name
 
     check_outputs([args.labels], [args.run_file, *args.inputs])
     check_labels_name(args.labels)
@@ -55,7 +55,7 @@ def _checked_kind(args: argparse.Namespace) -> str:
 
 def _deliver(prediction: "Prediction", dataset: "Dataset", args: argparse.Namespace) -> None:
     from mpiclope.cli.summary import prediction_lines, print_summary
-    from mpiclope.output.labels import write_labels
+    from mpiclope.records.labels import write_labels
 
     extras = {"score": prediction.scores, "unseen": prediction.unseen} if args.scores else {}
     write_labels(args.labels, prediction.labels, dataset.identifiers, extras)

@@ -8,7 +8,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
-    from mpiclope.clustering import Pass
+    from mpiclope.data.clustering import Pass
 
 log = logging.getLogger(__name__)
 _REDRAW_SECONDS = 0.1

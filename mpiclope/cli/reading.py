@@ -4,11 +4,11 @@ import argparse
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
-from mpiclope.readers.options import DEFAULT_BINS, FORMATS, MISSING_RULES, ReadOptions, flag_of
+from mpiclope.options.reading import DEFAULT_BINS, FORMATS, MISSING_RULES, ReadOptions, flag_of
 
 if TYPE_CHECKING:
-    from mpiclope.dataset import Dataset
-    from mpiclope.readers.codebook import Codebook
+    from mpiclope.data.codebook import Codebook
+    from mpiclope.data.dataset import Dataset
 
 
 def add_arguments(parser: argparse.ArgumentParser, required: bool = True) -> None:

@@ -5,10 +5,10 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mpiclope.errors import InputError
+from mpiclope.core.errors import InputError
 
 if TYPE_CHECKING:
-    from mpiclope.mpi import Ranks
+    from mpiclope.core.mpi import Ranks
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _report(file: Path, output: Path | None, export: Path | None) -> None:
-    from mpiclope.output.paths import check_outputs
+    from mpiclope.core.paths import check_outputs
     from mpiclope.report.kinds import PAGES, presenter
     from mpiclope.report.page import is_page
 

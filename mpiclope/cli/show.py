@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from mpiclope.mpi import Ranks
+    from mpiclope.core.mpi import Ranks
 
 TOP = 25
 
@@ -32,7 +32,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _show(args: argparse.Namespace) -> None:
-    from mpiclope.output.paths import standard_output
+    from mpiclope.core.paths import standard_output
     from mpiclope.report.kinds import LISTINGS, Selection, presenter
 
     module = presenter(args.file, LISTINGS)

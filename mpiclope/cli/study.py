@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING
 
 from mpiclope import __version__
 from mpiclope.cli import reading
-from mpiclope.errors import InputError, Stop
-from mpiclope.settings import Settings
-from mpiclope.study.grid import LARGE, OWN_INPUT, SERIES, Case, Grid
+from mpiclope.core.errors import InputError, Stop
+from mpiclope.options.fit import Settings
+from mpiclope.options.study import LARGE, OWN_INPUT, SERIES, Case, Grid
 
 if TYPE_CHECKING:
-    from mpiclope.dataset import Dataset
-    from mpiclope.mpi import Ranks
+    from mpiclope.core.mpi import Ranks
+    from mpiclope.data.dataset import Dataset
 
 log = logging.getLogger(__name__)
 
@@ -108,8 +108,8 @@ def _read(args: argparse.Namespace) -> "Dataset | None":
 
 def _open(args: argparse.Namespace, launched: int = 1) -> "Dataset | None":
     """Starts the study's file, or readies it to continue. Returns the user's own input, if any."""
-    from mpiclope.output.paths import check_outputs
-    from mpiclope.study import record
+    from mpiclope.core.paths import check_outputs
+    from mpiclope.records import study as record
 
     _check_options(args)
     path = args.output
@@ -164,7 +164,7 @@ def _grid(args: argparse.Namespace, dataset: "Dataset | None") -> Grid:
 
 
 def _conclude(path: Path) -> None:
-    from mpiclope.study.record import load_study
+    from mpiclope.records.study import load_study
 
     study = load_study(path)
     print(f"{path} holds {len(study.measured)} of {len(study.grid.points())} points: mpiclope report {path}")

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mpiclope.dataset import Dataset, Source
-from mpiclope.metrics import agreement
-from mpiclope.output.paths import STANDARD_STREAM, standard_output
-from mpiclope.output.run import Run
-from mpiclope.output.text import printable
-from mpiclope.readers.columns import Column, counted
+from mpiclope.core.paths import STANDARD_STREAM, standard_output
+from mpiclope.core.text import counted, printable
+from mpiclope.data.agreement import agreement
+from mpiclope.data.columns import Column
+from mpiclope.data.dataset import Dataset, Source
+from mpiclope.records.run import Run
 
 if TYPE_CHECKING:
     from mpiclope.prediction.predict import Prediction

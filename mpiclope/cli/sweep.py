@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mpiclope.cli import fit, reading
-from mpiclope.errors import InputError
-from mpiclope.settings import REPULSIONS, Settings, whole_number
+from mpiclope.core.errors import InputError
+from mpiclope.options.checks import whole_number
+from mpiclope.options.fit import REPULSIONS, Settings
 
 if TYPE_CHECKING:
-    from mpiclope.dataset import Dataset
-    from mpiclope.mpi import Ranks
+    from mpiclope.core.mpi import Ranks
+    from mpiclope.data.dataset import Dataset
 
 MOST_REPULSIONS = 1000
 SHUFFLES = 2
@@ -43,8 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     from mpiclope.cli.summary import print_summary
+    from mpiclope.core.paths import save_as_new
     from mpiclope.methods.sweep import sweep
-    from mpiclope.output.paths import save_as_new
     from mpiclope.report.kinds import Selection
     from mpiclope.report.sweep import lines, listing
 
@@ -65,7 +66,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _read(args: argparse.Namespace) -> "Dataset":
-    from mpiclope.output.paths import STANDARD_STREAM, check_outputs, default_output
+    from mpiclope.core.paths import STANDARD_STREAM, check_outputs, default_output
 
     whole_number("the number of shuffles", args.shuffles, 0)
     if str(args.output) == STANDARD_STREAM:

@@ -9,8 +9,8 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-from mpiclope.errors import InputError
-from mpiclope.mpi import Ranks
+from mpiclope.core.errors import InputError
+from mpiclope.core.mpi import Ranks
 
 
 class MPIEstimator(BaseEstimator):

@@ -15,20 +15,20 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from mpiclope import fitting
-from mpiclope.clustering import Clustering
-from mpiclope.dataset import Dataset
-from mpiclope.errors import InputError
+from mpiclope.core.errors import InputError
+from mpiclope.core.mpi import Ranks
+from mpiclope.core.paths import check_outputs
+from mpiclope.data.clustering import Clustering
+from mpiclope.data.codebook import Codebook
+from mpiclope.data.dataset import Dataset
 from mpiclope.estimators.base import MPIEstimator, seed_of
 from mpiclope.estimators.incremental import extend
-from mpiclope.mpi import Ranks
-from mpiclope.output.paths import check_outputs
-from mpiclope.output.run import Run
+from mpiclope.methods import fitting
+from mpiclope.options.fit import Settings
+from mpiclope.options.reading import NO_OPTIONS, ReadOptions
 from mpiclope.prediction.predict import Prediction, Predictor, predict
-from mpiclope.readers.codebook import Codebook
-from mpiclope.readers.options import NO_OPTIONS, ReadOptions
 from mpiclope.readers.python import read_python
-from mpiclope.settings import Settings
+from mpiclope.records.run import Run
 
 log = logging.getLogger(__name__)
 _SETTINGS = [field.name for field in fields(Settings) if field.name != "seed"]
@@ -104,7 +104,7 @@ class CLOPE(ClusterMixin, MPIEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Clusters the rows of X, forgetting any earlier fit. `y` is ignored."""
         with self._ranks() as ranks:
-            settings = ranks.share(ranks.on_root(self._settings))
+            settings = ranks.from_root(self._settings)
             with ranks.clock.phase("read"):
                 dataset: Any = ranks.on_root(lambda: self._read_first(X))
             done = fitting.fit(ranks, dataset, settings)
@@ -114,7 +114,7 @@ class CLOPE(ClusterMixin, MPIEstimator):
                 notes = [*dataset.notes, *done.outcome.notes]
                 self._publish(done.outcome.settings, done.outcome.clustering, dataset.codebook, notes)
             else:
-                self._adopt(ranks.share(ranks.on_root(lambda: done.record(dataset))))
+                self._adopt(ranks.from_root(lambda: done.record(dataset)))
             if ranks.is_root and not self.converged_ and done.outcome.mixture is None:
                 warnings.warn(
                     f"rows were still moving after max_passes={self.max_passes}", ConvergenceWarning, 2
@@ -164,7 +164,7 @@ class CLOPE(ClusterMixin, MPIEstimator):
         """From `save` or `mpiclope fit`. With `comm` it is collective, and only rank 0 opens the file."""
         model = cls(comm=comm)
         with model._ranks() as ranks:
-            run = ranks.share(ranks.on_root(lambda: Run.load(Path(path), identifiers=True)))
+            run = ranks.from_root(lambda: Run.load(Path(path), identifiers=True))
         model.set_params(
             **{name: getattr(run.asked, name) for name in _SETTINGS}, random_state=run.asked.seed
         )

@@ -7,19 +7,19 @@ from time import perf_counter
 import numpy as np
 
 from mpiclope import driver
-from mpiclope.clustering import Clustering, Progress
-from mpiclope.dataset import Dataset
-from mpiclope.histograms import Histograms
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.clustering import Clustering, Progress
+from mpiclope.data.dataset import Dataset
+from mpiclope.data.histograms import Histograms
+from mpiclope.data.transactions import Transactions
+from mpiclope.engine.layouts import Order
 from mpiclope.kernels.numbering import by_age, by_first_appearance
 from mpiclope.kernels.weighted import xlogx_table
-from mpiclope.layouts import Order
 from mpiclope.methods.labelling import plain_profit
 from mpiclope.methods.likelihood import mixture_of
-from mpiclope.mpi import Ranks
-from mpiclope.output.execution import Execution
-from mpiclope.output.run import Run
 from mpiclope.prediction.predict import Predictor, predict
-from mpiclope.transactions import Transactions
+from mpiclope.records.execution import Execution
+from mpiclope.records.run import Run
 
 
 def extend(ranks: Ranks, run: Run, batch: Dataset | None) -> Run:
@@ -31,7 +31,7 @@ def extend(ranks: Ranks, run: Run, batch: Dataset | None) -> Run:
         labels = predict(ranks, Predictor(run) if ranks.is_root else None, batch).labels
         placed = replace(run.clustering, labels=labels)
     seconds, execution = perf_counter() - began, Execution.gather(ranks)
-    return ranks.share(None if batch is None else _joined(run, batch, placed, seconds, execution))
+    return ranks.broadcast_object(None if batch is None else _joined(run, batch, placed, seconds, execution))
 
 
 def _joined(run: Run, batch: Dataset, placed: Clustering, seconds: float, execution: Execution) -> Run:

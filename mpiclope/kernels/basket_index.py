@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiclope.jit import inline
+from mpiclope.core.jit import inline
 from mpiclope.kernels.baskets import COMMON_WORDS, N_COMMON, BasketStore
 from mpiclope.kernels.bits import ONE, lowest_bit, popcount, signed, unsigned
 from mpiclope.kernels.rule import list_candidate

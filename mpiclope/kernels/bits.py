@@ -9,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from mpiclope.jit import inline
+from mpiclope.core.jit import inline
 
 # Kernels cast to one signed type so that a step is compiled once, and index with the unsigned one in hot
 # loops so that numba does not test for a negative index.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mpiclope.jit import lean_kernel
+from mpiclope.core.jit import lean_kernel
 
 
 @lean_kernel

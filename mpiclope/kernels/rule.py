@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiclope.jit import inline
+from mpiclope.core.jit import formula, inline
 from mpiclope.kernels.bits import signed, unsigned
 
 CLUSTER = np.dtype(
@@ -55,16 +55,16 @@ def powers(repulsion: float, count: int) -> np.ndarray:
     return np.array([math.pow(width, repulsion) for width in range(count)])
 
 
-@inline
-def worth(area: float, size: float, width: int, power: np.ndarray) -> float:
-    return area * size / power[unsigned(width)] if size else 0.0
+@formula
+def worth(area: Any, size: Any, width: Any, power: np.ndarray) -> Any:
+    """S * N / W ** r, for one cluster or for arrays of them. An empty cluster is worth 0."""
+    return area * size / power[unsigned(np.maximum(width, 1))]
 
 
 @inline
 def delta_add(cluster: Any, length: int, misses: int, power: np.ndarray) -> float:
     """`misses` of the transaction's items are not yet in the cluster."""
-    grown = (cluster.area + length) * (cluster.size + 1)
-    return grown / power[unsigned(cluster.width + misses)] - cluster.worth
+    return worth(cluster.area + length, cluster.size + 1, cluster.width + misses, power) - cluster.worth
 
 
 @inline

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiclope.jit import inline, method
+from mpiclope.core.jit import inline, method
 
 NOWHERE = -1  # no slot on this rank
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiclope.jit import inline, lean_kernel
+from mpiclope.core.jit import inline, lean_kernel
 from mpiclope.kernels.bits import ONE, add_where, popcount, unsigned
 from mpiclope.kernels.rule import CLUSTER, Rule, delta_remove, rebudget, recount, worth
 from mpiclope.kernels.steps import extended

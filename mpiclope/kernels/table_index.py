@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiclope.jit import inline, outline
+from mpiclope.core.jit import inline, not_inlined
 from mpiclope.kernels.bits import (
     LANE_WORDS,
     LANES,
@@ -215,7 +215,7 @@ def _list_items(row: np.ndarray, items: np.ndarray, padding: int) -> None:
         items[unsigned(count + extra)] = padding
 
 
-@outline
+@not_inlined
 def _wipe(absent: np.ndarray, counters: np.ndarray) -> None:
     """No lane of the group has a member: it lacks every item, and is out."""
     for item in range(len(absent)):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiclope.jit import inline, lean_kernel, splice
+from mpiclope.core.jit import inline, inline_source, lean_kernel
 from mpiclope.kernels import steps
 from mpiclope.kernels.bits import signed, unsigned
 from mpiclope.kernels.steps import NOWHERE, admit
@@ -49,7 +49,7 @@ def decide(
     return t
 
 
-@splice
+@inline_source
 def _decide_rows(
     store: Any,
     indexes: Any,
@@ -77,7 +77,7 @@ def _decide_rows(
         block.ceilings[t] = max(ceiling, best_rival(found[:end], target))
         if choice != STAY:
             if choice == NEW:
-                target = found_cluster(clusters, free, block.first_visit + t)
+                target = start_cluster(clusters, free, block.first_visit + t)
             for slot, step in ((home, -1), (target, 1)):
                 if slot != NOWHERE:
                     move(store, indexes, n_indexes, block, slot, row, length, step)
@@ -151,7 +151,7 @@ def best_rival(found: np.ndarray, target: int) -> float:
 
 
 @inline
-def found_cluster(clusters: np.ndarray, free: np.ndarray, age: int) -> int:
+def start_cluster(clusters: np.ndarray, free: np.ndarray, age: int) -> int:
     """Takes a slot from `free`, an int32 stack whose element 0 is its height."""
     slot = signed(free[free[0]])
     free[0] -= 1
@@ -159,7 +159,7 @@ def found_cluster(clusters: np.ndarray, free: np.ndarray, age: int) -> int:
     return slot
 
 
-@splice
+@inline_source
 def move(
     store: Any, indexes: Any, n_indexes: int, block: Block, slot: int, row: np.ndarray, length: int, step: int
 ) -> None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiclope.jit import inline, lean_kernel, outline
+from mpiclope.core.jit import inline, lean_kernel, not_inlined
 from mpiclope.kernels.bits import unsigned
 from mpiclope.kernels.rule import CLUSTER, Rule
 from mpiclope.kernels.steps import Members, extended
@@ -161,7 +161,7 @@ def _weight(xlogx: np.ndarray, cells: int, distinct: int, spread: float) -> floa
     return math.exp((spread - xlogx[cells]) / cells) if distinct > 1 else 1.0
 
 
-@outline
+@not_inlined
 def _worth(entropy: Entropy, counts: np.ndarray, size: float) -> float:
     total = area = width = 0.0
     for column in range(len(entropy.firsts) - 1):
@@ -181,7 +181,7 @@ def _worth_with(entropy: Entropy, counts: np.ndarray, size: float, row: np.ndarr
     return worth
 
 
-@outline
+@not_inlined
 def _set_terms(terms: np.ndarray, place: int, store: WeightedStore, slot: int) -> None:
     entropy, cluster, counts = store.entropy, store.clusters[slot], store.counts[slot]
     n_columns, floor, xlogx = len(entropy.firsts) - 1, np.inf, entropy.xlogx

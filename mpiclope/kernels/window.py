@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiclope.jit import inline, lean_kernel
+from mpiclope.core.jit import inline, lean_kernel
 from mpiclope.kernels import steps
 from mpiclope.kernels.bits import signed, unsigned
 from mpiclope.kernels.steps import CANDIDATE, NOWHERE
@@ -21,8 +21,8 @@ from mpiclope.kernels.visit import (
     best_offer,
     best_rival,
     clears,
-    found_cluster,
     move,
+    start_cluster,
 )
 
 VOTE = np.dtype(
@@ -207,7 +207,7 @@ def accept(
             if guess == NEW and vote.founder < 0:
                 vote.founder = _least_loaded(ballot.loads)
                 vote.founded = (
-                    found_cluster(clusters, free, first_visit + t) if vote.founder == rank else NOWHERE
+                    start_cluster(clusters, free, first_visit + t) if vote.founder == rank else NOWHERE
                 )
             _change_guess(clusters, ballot, vote, guess)
             count, first, unsure = count + 1, t, t + 1

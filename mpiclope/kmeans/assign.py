@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiclope.jit import inline, lean_kernel
+from mpiclope.core.jit import inline, lean_kernel
 from mpiclope.kmeans.frame import split
 from mpiclope.kmeans.lanes import WIDE_LANES, add_square, aligned_zeros, load, store
 from mpiclope.kmeans.search import Centres, Found, Tile, new_found, new_tile, search, squared_distance

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiclope.jit import inline, lean_kernel
+from mpiclope.core.jit import inline, lean_kernel
 from mpiclope.kmeans.assign import DISTANCES, MOVES, Bounds, Scratch, Totals, assign
 from mpiclope.kmeans.search import Centres
 from mpiclope.kmeans.tree import MAX_DEPTH, Tree, count, mean

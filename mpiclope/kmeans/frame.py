@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiclope.jit import inline
+from mpiclope.core.jit import inline
 
 
 class Frame(NamedTuple):

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.points import Description
 from mpiclope.kmeans.assign import DISTANCES, MOVES, Totals
 from mpiclope.kmeans.frame import frame_of
-from mpiclope.kmeans.options import Options
-from mpiclope.kmeans.points import Description
-from mpiclope.kmeans.run import Clustering, Run, sample_rows
 from mpiclope.kmeans.seeding import plus_plus
 from mpiclope.kmeans.share import Share, choose_algorithm, nearest
-from mpiclope.mpi import Ranks
-from mpiclope.output.execution import Execution
+from mpiclope.options.kmeans import Options
+from mpiclope.records.execution import Execution
+from mpiclope.records.kmeans import KMeansClustering, KMeansRun, sample_rows
 
 log = logging.getLogger(__name__)
 _LOG_SECONDS = 5
@@ -29,7 +29,7 @@ def fit(
     about: Description | None,
     options: Options,
     start: np.ndarray | None,
-) -> Run | None:
+) -> KMeansRun | None:
     """Collective: `cluster`, warmed up and timed. The root passes the data, and alone gets the record."""
     ranks.compile(lambda: _warm_up(options.algorithm))
     began = perf_counter()
@@ -38,18 +38,18 @@ def fit(
     execution = Execution.gather(ranks)
     if points is None or about is None:
         return None
-    return Run(options, found, about, points[sample_rows(*points.shape)], execution, seconds)
+    return KMeansRun(options, found, about, points[sample_rows(*points.shape)], execution, seconds)
 
 
 def cluster(
     ranks: Ranks, points: np.ndarray | None, options: Options, start: np.ndarray | None = None
-) -> Clustering:
+) -> KMeansClustering:
     """Collective. The root passes at least k finite float64 points, and k starting centres or None.
 
     Every rank gets the result, but `labels` is filled on the root only.
     """
     with ranks.clock.phase("prepare"):
-        frame, centres = ranks.share(None if points is None else (frame_of(points), start))
+        frame, centres = ranks.broadcast_object(None if points is None else (frame_of(points), start))
         mine = _deal(ranks, points)
         if centres is None:
             centres = plus_plus(ranks, mine, frame, options.n_clusters, options.seed)
@@ -86,7 +86,7 @@ def cluster(
     algorithms = set(ranks.allgather(options.algorithm if len(mine) else "")) - {""}
     clusters = centres, totals.counts.astype(np.int64), totals.squares.copy(), *_moments(totals, centres)
     course = " and ".join(sorted(algorithms)), n_iterations, settled or not moves
-    return Clustering(labels, *clusters, *course, *map(np.array, zip(*history, strict=True)))
+    return KMeansClustering(labels, *clusters, *course, *map(np.array, zip(*history, strict=True)))
 
 
 def predict(ranks: Ranks, points: np.ndarray | None, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -108,7 +108,7 @@ def _deal(ranks: Ranks, points: Any) -> np.ndarray:
     if ranks.size == 1:
         return points
     parts = np.array_split(points, ranks.size) if ranks.is_root else []
-    shapes = ranks.share([part.shape for part in parts])
+    shapes = ranks.broadcast_object([part.shape for part in parts])
     mine = np.empty(shapes[ranks.rank])
     # Small messages reuse one buffer, which spares a second copy's page faults and memory.
     step = _MESSAGE_VALUES // mine.shape[1] + 1

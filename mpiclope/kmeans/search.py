@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiclope.jit import inline, lean_kernel
+from mpiclope.core.jit import inline, lean_kernel
 from mpiclope.kmeans.frame import Frame
 from mpiclope.kmeans.lanes import LANES, add_square, aligned_zeros, load, spread, store, where_less
 

@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from mpiclope.jit import lean_kernel
+from mpiclope.core.jit import lean_kernel
+from mpiclope.core.mpi import Ranks
 from mpiclope.kmeans.frame import Frame
 from mpiclope.kmeans.share import nearest
-from mpiclope.mpi import Ranks
 
 _POOL = 4096
 _MOST_FROM_A_POOL = 256
@@ -30,7 +30,7 @@ def plus_plus(ranks: Ranks, points: np.ndarray, frame: Frame, k: int, seed: int)
         if not len(pool):
             return centres[np.minimum(np.arange(k), len(centres) - 1)]
         chances = rng.random((min(k - len(centres), _MOST_FROM_A_POOL), 2 + int(math.log(k))))
-        fresh = ranks.share(_pick(pool, pool_odds, chances) if ranks.is_root else None)
+        fresh = ranks.broadcast_object(_pick(pool, pool_odds, chances) if ranks.is_root else None)
         centres = np.concatenate((centres, fresh))
     return centres
 

@@ -7,9 +7,9 @@ import numpy as np
 from mpiclope.kmeans.assign import DISTANCES, Bounds, assign, new_scratch, new_totals
 from mpiclope.kmeans.filtering import descend, new_walk
 from mpiclope.kmeans.frame import Frame
-from mpiclope.kmeans.options import Options
 from mpiclope.kmeans.search import Centres, Found, measure, new_found, new_tile, prepare, search
 from mpiclope.kmeans.tree import build
+from mpiclope.options.kmeans import Options
 
 _PROBE_LEAF = 16
 _MOST_TREE_DIMENSIONS = 64  # past this a tree so rarely pays that trying one is a waste

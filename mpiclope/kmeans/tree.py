@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiclope.jit import inline, lean_kernel
+from mpiclope.core.jit import inline, lean_kernel
 from mpiclope.kmeans.frame import Frame, split
 from mpiclope.kmeans.lanes import WIDE_LANES, load, store
 

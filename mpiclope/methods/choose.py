@@ -1,17 +1,14 @@
-"""Chooses the repulsion, and whether to consolidate, by how well clusters predict held-out rows."""
+"""Chooses the repulsion, and whether to regroup, by how well clusters predict held-out rows."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from mpiclope.methods.labelling import FEWEST_ROWS, Balance
-from mpiclope.methods.trials import Gain, Probe, Trials
-from mpiclope.mpi import Ranks
-from mpiclope.settings import REPULSIONS, Settings
-
-Number = TypeVar("Number", int, float)
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.quality import FEWEST_ROWS, Balance, Gain, as_good_as_any
+from mpiclope.methods.trials import Probe, Trials
+from mpiclope.options.fit import REPULSIONS, Settings
 
 CLUSTER_COUNTS = (64, 56, 48, 40, 36, 32, 28, 24, 22, 20, 18, *range(16, 1, -1))
 # CLOPE's own clusters give way to any with a tenth more gain, or the same gain and a third fewer clusters.
@@ -75,7 +72,7 @@ def choose(ranks: Ranks, trials: Trials, asked: Settings) -> Choice:
     )
     distinct = trials.distinct_rows
     counts = [asked.n_clusters] if asked.n_clusters else [k for k in CLUSTER_COUNTS if k <= distinct]
-    gains = ranks.share(ranks.on_root(lambda: trials.consolidated(probe, counts) if counts else {}))
+    gains = ranks.from_root(lambda: trials.regrouped(probe, counts) if counts else {})
 
     # Refining a large input takes many passes, which are wasted on clusters that only seed others.
     is_large = trials.is_sample and not asked.polish and asked.max_passes == Settings.max_passes
@@ -85,12 +82,6 @@ def choose(ranks: Ranks, trials: Trials, asked: Settings) -> Choice:
         seeds_only |= not (probe.is_settled and _is_better(probe.gain, gains))
     settings = replace(asked, repulsion=probe.repulsion, max_passes=1 if seeds_only else asked.max_passes)
     return Choice(trials, probe, gains, settings, reason, seeds_only)
-
-
-def as_good_as_any(gains: Mapping[Number, Gain]) -> list[Number]:
-    """Those whose gain is within a standard error of the best, from the lowest up."""
-    best = max(gains.values(), key=lambda gain: gain.bits)
-    return sorted(number for number, gain in gains.items() if gain.bits >= best.bits - best.error)
 
 
 def _fault(labels: np.ndarray, own: Gain, gains: dict[int, Gain]) -> str:

@@ -1,30 +1,9 @@
 """Small facts about labels, and samples of rows, which every method needs."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from mpiclope.histograms import Histograms
-from mpiclope.transactions import Transactions
-
-FEWEST_ROWS = 5  # a cluster with fewer is too small to use
-
-
-class Balance(NamedTuple):
-    """Shares of the clustered rows."""
-
-    largest: float  # in the largest cluster
-    scattered: float  # in clusters too small to use
-
-    @classmethod
-    def of(cls, labels: np.ndarray) -> "Balance":
-        sizes = np.bincount(labels[labels >= 0], minlength=1)
-        rows = max(sizes.sum(), 1)
-        return cls(float(sizes.max() / rows), float(sizes[sizes < FEWEST_ROWS].sum() / rows))
-
-    @property
-    def is_usable(self) -> bool:
-        return self.largest < 0.8 and self.scattered < 0.1
+from mpiclope.data.histograms import Histograms
+from mpiclope.data.transactions import Transactions
 
 
 def compacted(labels: np.ndarray) -> np.ndarray:

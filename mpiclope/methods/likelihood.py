@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiclope.histograms import Histograms
-from mpiclope.methods.mixture import Mixture, Scores
-from mpiclope.methods.mixture_kernels import count_by_item
-from mpiclope.transactions import Transactions
+from mpiclope.data.histograms import Histograms
+from mpiclope.data.mixture import Mixture, Scores
+from mpiclope.data.transactions import Transactions
+from mpiclope.kernels.mixture import count_by_item
 
 _GRAIN = 2.0**-20  # weights are multiples of it, so their sum is exact in any order of a row's items
 _CERTAIN = 2.0**30  # beyond any log-likelihood

@@ -7,14 +7,14 @@ from time import perf_counter
 import numpy as np
 
 from mpiclope import driver
-from mpiclope.clustering import Clustering
-from mpiclope.histograms import Histograms
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.clustering import Clustering
+from mpiclope.data.histograms import Histograms
+from mpiclope.data.transactions import Transactions
+from mpiclope.kernels.polish import best_merges, best_splits
 from mpiclope.kernels.rule import powers
 from mpiclope.methods.labelling import compacted
-from mpiclope.methods.polish_kernels import best_merges, best_splits
-from mpiclope.mpi import Ranks
-from mpiclope.settings import Settings
-from mpiclope.transactions import Transactions
+from mpiclope.options.fit import Settings
 
 _ROUNDING = 1e-12  # a smaller relative gain may be none, and could go round in circles
 
@@ -33,11 +33,13 @@ def polish(
         on_round()
         began = perf_counter()
         start = None if reshaping is None else reshaping.improved(clustering.labels)
-        if ranks.share(start is None):
+        if ranks.broadcast_object(start is None):
             return clustering
         refined = driver.cluster(ranks, transactions, settings.single_order(), start=start)
         moves = sum(done.moves for done in refined.passes)
-        summary = replace(refined.passes[-1], moves=moves, seconds=ranks.share(perf_counter() - began))
+        summary = replace(
+            refined.passes[-1], moves=moves, seconds=ranks.broadcast_object(perf_counter() - began)
+        )
         held = list(map(max, clustering.clusters_held, refined.clusters_held))
         clustering = replace(refined, passes=[*clustering.passes, summary], clusters_held=held)
 

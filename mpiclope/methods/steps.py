@@ -1,4 +1,4 @@
-"""The steps of a search in their order: choose r, fit, polish, consolidate."""
+"""The steps of a search in their order: choose r, fit, polish, regroup."""
 
 from dataclasses import replace
 from functools import partial
@@ -7,21 +7,22 @@ from typing import Any
 import numpy as np
 
 from mpiclope import driver
-from mpiclope.checkpoint import Checkpoints
-from mpiclope.clustering import Clustering, Progress
-from mpiclope.errors import InputError
-from mpiclope.histograms import Histograms
+from mpiclope.core.errors import InputError
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.clustering import Clustering, Progress
+from mpiclope.data.histograms import Histograms
+from mpiclope.data.mixture import Mixture
+from mpiclope.data.quality import Balance
+from mpiclope.data.transactions import Transactions
+from mpiclope.engine.checkpoint import Checkpoints
 from mpiclope.kernels.rule import powers
-from mpiclope.methods import Outcome
 from mpiclope.methods.choose import Choice, choose
-from mpiclope.methods.consolidate import consolidate
-from mpiclope.methods.labelling import Balance, plain_profit
-from mpiclope.methods.mixture import Mixture
+from mpiclope.methods.labelling import plain_profit
+from mpiclope.methods.outcome import Outcome
 from mpiclope.methods.polish import Reshaping, polish
+from mpiclope.methods.regrouping import regroup
 from mpiclope.methods.trials import Trials
-from mpiclope.mpi import Ranks
-from mpiclope.settings import Settings
-from mpiclope.transactions import Transactions
+from mpiclope.options.fit import Settings
 
 _MOST_TRIES = 3
 _ANY_REPULSION = 2.0  # for one row, which leaves nothing to choose
@@ -31,7 +32,7 @@ def search(
     ranks: Ranks, transactions: Transactions | None, asked: Settings, **driver_keywords: Any
 ) -> Outcome:
     """Collective. Only the main fit is checkpointed: the rest comes out the same when it is run again."""
-    trials = ranks.share(ranks.on_root(lambda: _prepared(transactions, asked)))
+    trials = ranks.from_root(lambda: _prepared(transactions, asked))
     choice = None if trials is None else choose(ranks, trials, asked)
     settings = choice.settings if choice else replace(asked, repulsion=asked.repulsion or _ANY_REPULSION)
     notes = [choice.reason] if choice else []
@@ -49,7 +50,7 @@ def search(
         return outcome
 
     finished = ranks.on_root(lambda: _finished(transactions, outcome, choice))
-    shared = ranks.share(finished and _without_labels(finished))
+    shared = ranks.broadcast_object(finished and _without_labels(finished))
     return finished or shared
 
 
@@ -60,7 +61,7 @@ def warm_up(settings: Settings) -> None:
     if settings.polish:
         Reshaping(rows, _ANY_REPULSION).improved(labels)
     if settings.repulsion is None or settings.n_clusters is not None:
-        consolidate(rows, labels, 1, 0)
+        regroup(rows, labels, 1, 0)
 
 
 def _prepared(transactions: Transactions | None, settings: Settings) -> Trials | None:
@@ -107,7 +108,7 @@ def _first_usable(
     """Of the first few counts. If none gives usable sizes, the data is like that, and the first stands."""
     tried = []
     for count in counts[:_MOST_TRIES]:
-        tried.append(consolidate(transactions, labels, count, seed))
+        tried.append(regroup(transactions, labels, count, seed))
         if Balance.of(tried[-1][0]).is_usable:
             return tried[-1]
     return tried[0]

@@ -1,88 +1,26 @@
 """Fits at a range of repulsions, side by side, and their HDF5 file."""
 
-import json
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from mpiclope import methods
-from mpiclope.dataset import Dataset
-from mpiclope.methods.choose import as_good_as_any
-from mpiclope.methods.labelling import Balance
-from mpiclope.methods.trials import Gain, Trials
-from mpiclope.metrics import agreement
-from mpiclope.mpi import Ranks
-from mpiclope.output.execution import Execution
-from mpiclope.output.store import create_hdf5, open_hdf5
-from mpiclope.settings import Settings
-from mpiclope.transactions import Transactions
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.agreement import agreement
+from mpiclope.data.dataset import Dataset
+from mpiclope.data.quality import Balance
+from mpiclope.data.transactions import Transactions
+from mpiclope.methods.search import search, warm_up
+from mpiclope.methods.trials import Trials
+from mpiclope.options.fit import Settings
+from mpiclope.records.execution import Execution
+from mpiclope.records.sweep import Sweep, SweepPoint
 
 log = logging.getLogger(__name__)
-
-
-class Point(NamedTuple):
-    """One fit. NaN stands for what was not measured."""
-
-    repulsion: float
-    n_clusters: int
-    profit: float
-    converged: bool
-    largest: float  # the share of rows in the largest cluster
-    scattered: float  # and in clusters too small to use
-    score: float  # bits saved on a held-out row, by which `fit` chooses r
-    score_error: float
-    stability: float  # the mean adjusted Rand index between these labels and those of shuffled rows
-    purity: float
-    nmi: float
-    seconds: float
-
-
-@dataclass(frozen=True)
-class Sweep:
-    points: list[Point]
-    settings: Settings
-    shuffles: int
-    inputs: list[str]
-    digest: str
-    execution: Execution
-
-    @property
-    def best(self) -> Point:
-        """The lowest repulsion whose score is within a standard error of the highest."""
-        gains = {point.repulsion: Gain(point.score, point.score_error) for point in self.points}
-        chosen = as_good_as_any(gains)[0]
-        return next(point for point in self.points if point.repulsion == chosen)
-
-    def save(self, path: Path, labels: Sequence[np.ndarray]) -> None:
-        with create_hdf5(path, "sweep") as file:
-            file.attrs.update(settings=json.dumps(asdict(self.settings)), shuffles=self.shuffles)
-            file.attrs.update(inputs=json.dumps(self.inputs), digest=self.digest)
-            file.create_group("points").update(
-                zip(Point._fields, zip(*self.points, strict=True), strict=True)
-            )
-            stored = file.create_dataset("labels", (len(labels), len(labels[0])), np.int32)
-            for number, row in enumerate(labels):
-                stored[number] = row
-            self.execution.save(file)
-
-    @classmethod
-    def load(cls, path: Path) -> "Sweep":
-        with open_hdf5(path, "sweep") as file:
-            columns = [file["points"][name][:].tolist() for name in Point._fields]
-            return cls(
-                points=[Point(*values) for values in zip(*columns, strict=True)],
-                settings=Settings(**json.loads(file.attrs["settings"])),
-                shuffles=int(file.attrs["shuffles"]),
-                inputs=json.loads(file.attrs["inputs"]),
-                digest=file.attrs["digest"],
-                execution=Execution.load(file),
-            )
 
 
 def sweep(
@@ -93,11 +31,11 @@ def sweep(
     Repulsions are dealt to groups of ranks, and the first rank of each group holds the whole input.
     """
     n_groups = min(ranks.size, len(repulsions))
-    copies = None
+    copies = []
     if dataset is not None:
         given = dataset.transactions, None if dataset.truth is None else dataset.truth.codes
         copies = [given if rank < n_groups else (None, None) for rank in range(ranks.size)]
-    methods.warm_up(ranks, None if dataset is None else dataset.transactions, settings)
+    warm_up(ranks, None if dataset is None else dataset.transactions, settings)
     transactions, classes = ranks.scatter(copies)
     trials = None if transactions is None else Trials(transactions, settings.seed)
 
@@ -129,17 +67,17 @@ def _measure(
 ) -> list[Any]:
     """Collective in the group. A list of the point and its labels on the first rank, empty elsewhere."""
     began = perf_counter()
-    fit = methods.search(group, transactions, settings).clustering
+    fit = search(group, transactions, settings).clustering
     seconds, likeness = perf_counter() - began, []
     for seed in np.random.default_rng(settings.seed).integers(2**63, size=shuffles):
-        other = methods.search(group, transactions, replace(settings, shuffle=True, seed=int(seed)))
+        other = search(group, transactions, replace(settings, shuffle=True, seed=int(seed)))
         if alike := agreement(fit.labels, other.clustering.labels):
             likeness.append(alike.ari)
     if trials is None:
         return []
     probe, balance = trials.probe(settings), Balance.of(fit.labels)
     truth = None if classes is None else agreement(fit.labels, classes)
-    point = Point(
+    point = SweepPoint(
         repulsion=probe.repulsion,
         n_clusters=len(fit.ages),
         profit=fit.profit,

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from mpiclope import driver
-from mpiclope.methods.consolidate import Regrouping
-from mpiclope.methods.labelling import FEWEST_ROWS, compacted, pooled, sampled_rows
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.quality import FEWEST_ROWS, Gain
+from mpiclope.data.transactions import Transactions
+from mpiclope.methods.labelling import compacted, pooled, sampled_rows
 from mpiclope.methods.likelihood import Membership, Sample
 from mpiclope.methods.polish import polish
-from mpiclope.mpi import Ranks
-from mpiclope.settings import Settings
-from mpiclope.transactions import Transactions
+from mpiclope.methods.regrouping import Regrouping
+from mpiclope.options.fit import Settings
 
 _SAMPLE_ITEMS = 150_000
 _SAMPLE_ROWS = 1000  # at least, however long they are
@@ -22,18 +23,6 @@ _FOLDS = 5
 _HELD_OUT_ROWS = 400  # a small input takes more folds to reach this
 _PROBE_PASSES = 3
 _STEPS = 5
-
-
-@dataclass(frozen=True)
-class Gain:
-    """How many fewer bits a held-out row takes to describe with the clusters than with one cluster."""
-
-    bits: float
-    error: float  # the standard error of `bits`
-
-    @property
-    def is_clear(self) -> bool:
-        return self.bits > max(2 * self.error, 0.005)  # and does not print as 0.00
 
 
 class Probe(NamedTuple):
@@ -107,7 +96,7 @@ class Trials:
         keep = np.bincount(labels[labels >= 0]) >= FEWEST_ROWS
         return self._gain([pooled(labels[fold.rows], keep) for fold in self._folds])
 
-    def consolidated(self, probe: Probe, counts: Sequence[int]) -> dict[int, Gain]:
+    def regrouped(self, probe: Probe, counts: Sequence[int]) -> dict[int, Gain]:
         """The gain at each of these falling numbers of clusters, merging down from the probe's."""
         steps: list[list[np.ndarray]] = [[] for _ in counts]
         for fold, labels in zip(self._folds, probe.labels, strict=True):

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from mpiclope.histograms import Histograms
+from mpiclope.core.mpi import SCORE_INDEX, Ranks
+from mpiclope.data.histograms import Histograms
+from mpiclope.data.transactions import Transactions
+from mpiclope.engine.layouts import Layout, Rows, layout_for
+from mpiclope.engine.shard import Shard
 from mpiclope.kernels import window
 from mpiclope.kernels.rule import Rule
 from mpiclope.kernels.steps import NOWHERE
 from mpiclope.kernels.visit import NEW
 from mpiclope.kernels.weighted import xlogx_table
-from mpiclope.layouts import Layout, Rows, layout_for
-from mpiclope.mpi import SCORE_INDEX, Ranks
+from mpiclope.options.fit import Settings
 from mpiclope.partition import deal
-from mpiclope.settings import Settings
-from mpiclope.shard import Shard
-from mpiclope.transactions import Transactions
 
 # The index finds the clusters that beat a floor. A high floor is quick and settles most rows, so each
 # lower one, given as a share of a new cluster's score, is tried only on the rows that are left.
@@ -35,7 +35,7 @@ def assign(
     """
     n_rows = 0 if transactions is None else len(transactions)
     labels, scores = np.full(n_rows, -1, np.int32), np.full(n_rows, np.nan)
-    layout = ranks.share(ranks.on_root(lambda: _layout(histograms, transactions, settings)))
+    layout = ranks.from_root(lambda: _layout(histograms, transactions, settings))
     left = oldest_first = np.empty(0, np.int64)
     rows = None
     if transactions is not None and histograms is not None and ages is not None:
@@ -43,14 +43,14 @@ def assign(
         rows, histograms = layout.encode(transactions), histograms.take(oldest_first)
     alone = layout.rule.alone[layout.lengths]
     for floor in _FLOORS:
-        n_left = ranks.share(len(left))
+        n_left = ranks.broadcast_object(len(left))
         if n_left == 0:
             break
         layout.rule = Rule.of(layout.rule.power, layout.lengths, alone * floor)
         shard, n_clusters = deal(ranks, layout, histograms, ranks.size)
         for first in range(0, n_left, _BLOCK_ROWS):
             block = left[first : first + _BLOCK_ROWS]
-            taken = ranks.share(rows and layout.take(rows, block))
+            taken = ranks.broadcast_object(rows and layout.take(rows, block))
             winners = _offers(shard, taken, min(_BLOCK_ROWS, n_left - first), n_clusters)
             ranks.maxloc(winners)
             if ranks.is_root:

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiclope.histograms import Histograms
-from mpiclope.jit import inline, lean_kernel
+from mpiclope.core.jit import inline, lean_kernel
+from mpiclope.data.histograms import Histograms
+from mpiclope.data.transactions import Transactions
 from mpiclope.kernels.bits import popcount, unsigned
 from mpiclope.kernels.rule import CLUSTER, delta_add, powers
-from mpiclope.transactions import Transactions
 
 _N_COMMON = 64
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from mpiclope.dataset import Dataset
-from mpiclope.layouts import BasketLayout, layout_for
-from mpiclope.methods.mixture import Mixture
-from mpiclope.mpi import Ranks
-from mpiclope.output.run import Run
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.dataset import Dataset
+from mpiclope.data.mixture import Mixture
+from mpiclope.data.transactions import Transactions
+from mpiclope.engine.layouts import BasketLayout, layout_for
 from mpiclope.prediction.assignment import assign
 from mpiclope.prediction.basket_search import BasketSearch
 from mpiclope.readers.packing import drop_unseen
-from mpiclope.transactions import Transactions
+from mpiclope.records.run import Run
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def predict(ranks: Ranks, predictor: Predictor | None, dataset: Dataset | None) 
         rows, unseen = predictor.known_rows(dataset)
         histograms, ages = predictor.run.histograms, predictor.run.clustering.ages
         plan = predictor.run.settings, predictor.model_for(rows)
-    settings, model = ranks.share(plan)
+    settings, model = ranks.broadcast_object(plan)
     if model is None:
         return Prediction(*assign(ranks, histograms, ages, rows, settings), unseen)
     return Prediction(*_in_parts(ranks, model, rows), unseen)
@@ -76,7 +76,7 @@ def predict(ranks: Ranks, predictor: Predictor | None, dataset: Dataset | None) 
 
 def _in_parts(ranks: Ranks, model: Mixture | BasketSearch, rows: Transactions | None) -> tuple[Any, Any]:
     """Each rank assigns an equal share of the rows."""
-    mine = ranks.scatter(None if rows is None else _split(rows, ranks.size))
+    mine = ranks.scatter([] if rows is None else _split(rows, ranks.size))
     if ranks.size > 1:
         ranks.compile(lambda: model.assign(mine.take(np.arange(0))))
     parts = ranks.gather(model.assign(mine)) or [(np.empty(0, np.int32), np.empty(0))]

@@ -7,21 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiclope.errors import InputError
-from mpiclope.readers.arrays import starts_of
+from mpiclope.core.errors import InputError
+from mpiclope.core.text import counted, shown
+from mpiclope.data.arrays import starts_of
+from mpiclope.data.codebook import Codebook
+from mpiclope.data.columns import Baskets, Column, Table, as_text, column_names
+from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.blocks import parse_rows
-from mpiclope.readers.codebook import Codebook
-from mpiclope.readers.columns import (
-    Baskets,
-    Column,
-    Table,
-    as_text,
-    column_names,
-    counted,
-    shown,
-)
 from mpiclope.readers.merge import from_numbers, stack_baskets, stack_columns
-from mpiclope.readers.options import ReadOptions
 from mpiclope.readers.resources import in_threads
 from mpiclope.readers.roles import given_roles
 from mpiclope.readers.streams import Block, Text

@@ -7,12 +7,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from mpiclope.errors import InputError
-from mpiclope.readers.codebook import Codebook
-from mpiclope.readers.columns import Baskets, Table, as_text, listed, plain
+from mpiclope.core.errors import InputError
+from mpiclope.core.text import listed
+from mpiclope.data.codebook import Codebook
+from mpiclope.data.columns import Baskets, Table, as_text, plain
+from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.delimited import read_delimited
 from mpiclope.readers.merge import from_arrow_table
-from mpiclope.readers.options import ReadOptions
 from mpiclope.readers.sniff import SAMPLE_ROWS, layout_of, settled
 from mpiclope.readers.streams import Text
 

@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from mpiclope.errors import InputError
-from mpiclope.readers.arrays import code_type, filled, text_array, text_buffers, to_numpy
-from mpiclope.readers.columns import Baskets, Column, counted
+from mpiclope.core.errors import InputError
+from mpiclope.core.text import counted
+from mpiclope.data.arrays import code_type, filled, text_array, text_buffers, to_numpy
+from mpiclope.data.columns import Baskets, Column
 from mpiclope.readers.merge import from_numbers
 from mpiclope.readers.streams import MAX_FIELD, Block
 

@@ -4,12 +4,13 @@ import re
 from dataclasses import replace
 from itertools import islice, pairwise
 
-from mpiclope.errors import InputError
+from mpiclope.core.errors import InputError
+from mpiclope.core.text import counted, shown
+from mpiclope.data.codebook import Codebook
+from mpiclope.data.columns import Baskets, Table
+from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.blocks import python_rows
-from mpiclope.readers.codebook import Codebook
-from mpiclope.readers.columns import Baskets, Table, counted, shown
 from mpiclope.readers.layout import Rows, usual_width
-from mpiclope.readers.options import ReadOptions
 from mpiclope.readers.records import read_columns, read_rows
 from mpiclope.readers.reshape import are_flags
 from mpiclope.readers.sniff import SAMPLE_ROWS, find_separator, plan

@@ -7,16 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from mpiclope.dataset import Dataset, Source
-from mpiclope.errors import InputError
+from mpiclope.core.errors import InputError
+from mpiclope.core.text import counted
+from mpiclope.data.codebook import Codebook, Field, Role
+from mpiclope.data.columns import Baskets, Table, column_names, plain
+from mpiclope.data.dataset import Dataset, Source
+from mpiclope.options.reading import NO_OPTIONS, ReadOptions, flag_of
 from mpiclope.readers.arff import is_arff, read_arff
 from mpiclope.readers.binary import read_parquet, read_workbook
-from mpiclope.readers.codebook import Codebook, Field, Role
-from mpiclope.readers.columns import Baskets, Table, column_names, counted, plain
 from mpiclope.readers.delimited import read_delimited
 from mpiclope.readers.items import renumbered, to_dataset, with_stored
 from mpiclope.readers.merge import stack_baskets, stack_tables
-from mpiclope.readers.options import NO_OPTIONS, ReadOptions, flag_of
 from mpiclope.readers.resources import release_memory
 from mpiclope.readers.roles import given_roles
 from mpiclope.readers.streams import Text, opened

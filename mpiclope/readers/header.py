@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, takewhile, zip_longest
 
-from mpiclope.readers.codebook import Codebook
-from mpiclope.readers.columns import plain
+from mpiclope.data.codebook import Codebook
+from mpiclope.data.columns import plain
+from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.layout import NULL_WORDS, Row, Rows, usual_width
 from mpiclope.readers.numbers import is_number
-from mpiclope.readers.options import ReadOptions
 from mpiclope.readers.roles import FEWEST_ROWS
 
 _MOST_TITLES = 30

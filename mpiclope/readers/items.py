@@ -4,20 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from mpiclope.dataset import Dataset
-from mpiclope.errors import InputError
-from mpiclope.readers.arrays import code_type, text_array
-from mpiclope.readers.codebook import Codebook, Field, Role
-from mpiclope.readers.columns import Baskets, Column, Table, counted, listed, shown
+from mpiclope.core.errors import InputError
+from mpiclope.core.text import counted, listed, shown
+from mpiclope.data.arrays import code_type, text_array
+from mpiclope.data.codebook import Codebook, Field, Role
+from mpiclope.data.columns import Baskets, Column, Table
+from mpiclope.data.dataset import Dataset
+from mpiclope.data.transactions import Transactions
+from mpiclope.options.reading import ReadOptions, flag_of
 from mpiclope.readers.lists import refuse_lists, split_cells
 from mpiclope.readers.numbers import bin_names, decimal_mark, value_numbers, words_among
-from mpiclope.readers.options import ReadOptions, flag_of
 from mpiclope.readers.packing import drop_unseen, pack_baskets, pack_table
 from mpiclope.readers.reshape import YES, are_flags, long_to_baskets, split_off_fields, table_to_baskets
 from mpiclope.readers.resources import in_threads
 from mpiclope.readers.roles import FEWEST_ROWS, choose_fields, given_roles, stored_columns
 from mpiclope.readers.vocabulary import Vocabulary, classes, identifier
-from mpiclope.transactions import Transactions
 
 _SAMPLE_CELLS = 100_000
 _FEW_COLUMNS = 3  # beside so few, a column of lists is what the table is about

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import chain, groupby, zip_longest
 from typing import NamedTuple
 
-from mpiclope.errors import InputError
-from mpiclope.readers.columns import shown
+from mpiclope.core.errors import InputError
+from mpiclope.core.text import shown
 from mpiclope.readers.numbers import is_number
 from mpiclope.readers.roles import FEWEST_ROWS
 

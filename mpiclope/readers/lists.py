@@ -7,9 +7,10 @@ from itertools import chain
 
 import numpy as np
 
-from mpiclope.errors import InputError
-from mpiclope.readers.arrays import starts_of
-from mpiclope.readers.columns import Baskets, Column, shown
+from mpiclope.core.errors import InputError
+from mpiclope.core.text import shown
+from mpiclope.data.arrays import starts_of
+from mpiclope.data.columns import Baskets, Column
 from mpiclope.readers.roles import FEWEST_ROWS
 
 _MARKS = ",;|"

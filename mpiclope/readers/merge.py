@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from mpiclope.errors import InputError
-from mpiclope.readers.arrays import code_type, filled, starts_of, text_array, to_arrow, to_numpy
-from mpiclope.readers.columns import Baskets, Column, Table, as_text, column_names, listed, plain
+from mpiclope.core.errors import InputError
+from mpiclope.core.text import listed
+from mpiclope.data.arrays import code_type, filled, starts_of, text_array, to_arrow, to_numpy
+from mpiclope.data.columns import Baskets, Column, Table, as_text, column_names, plain
 
 
 def from_arrow(name: str, array: pa.Array | pa.ChunkedArray) -> Column:

@@ -9,10 +9,11 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from mpiclope.errors import InputError
-from mpiclope.readers.arrays import text_buffers, to_arrow, to_numpy
-from mpiclope.readers.columns import Column, as_text, shown
-from mpiclope.readers.options import NO_OPTIONS, ReadOptions
+from mpiclope.core.errors import InputError
+from mpiclope.core.text import shown
+from mpiclope.data.arrays import text_buffers, to_arrow, to_numpy
+from mpiclope.data.columns import Column, as_text
+from mpiclope.options.reading import NO_OPTIONS, ReadOptions
 
 _GAPS = "[ '\u00a0\u202f]"
 _MINUS = "[-+\u2212]?"

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mpiclope.readers.arrays import code_type, starts_of
+from mpiclope.data.arrays import code_type, starts_of
+from mpiclope.data.transactions import Transactions
 from mpiclope.readers.resources import in_threads
-from mpiclope.transactions import Transactions
 
 _BLOCK_CELLS = 1 << 21
 

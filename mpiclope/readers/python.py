@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mpiclope.dataset import Dataset
-from mpiclope.errors import InputError
-from mpiclope.readers.arrays import number_values, starts_of, text_array, to_numpy
-from mpiclope.readers.codebook import Codebook
-from mpiclope.readers.columns import Baskets, Column, Table, as_text, column_names
+from mpiclope.core.errors import InputError
+from mpiclope.data.arrays import number_values, starts_of, text_array, to_numpy
+from mpiclope.data.codebook import Codebook
+from mpiclope.data.columns import Baskets, Column, Table, as_text, column_names
+from mpiclope.data.dataset import Dataset
+from mpiclope.options.reading import NO_OPTIONS, ReadOptions
 from mpiclope.readers.items import renumbered, to_dataset, with_stored
 from mpiclope.readers.merge import from_arrow, from_arrow_table, from_numbers
-from mpiclope.readers.options import NO_OPTIONS, ReadOptions
 from mpiclope.readers.resources import in_threads
 from mpiclope.readers.sparse import read_sparse
 

@@ -9,7 +9,11 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from mpiclope.errors import InputError
+from mpiclope.core.errors import InputError
+from mpiclope.core.text import counted
+from mpiclope.data.codebook import Codebook
+from mpiclope.data.columns import Baskets, Column, Table, column_names, find_columns
+from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.blocks import (
     CODED,
     MEASURE,
@@ -20,12 +24,9 @@ from mpiclope.readers.blocks import (
     parse_rows,
     wrong_width,
 )
-from mpiclope.readers.codebook import Codebook
-from mpiclope.readers.columns import Baskets, Column, Table, column_names, counted, find_columns
 from mpiclope.readers.layout import Row, Rows, usual_width
 from mpiclope.readers.merge import stack_baskets, stack_columns
 from mpiclope.readers.numbers import is_number
-from mpiclope.readers.options import ReadOptions
 from mpiclope.readers.resources import in_threads
 from mpiclope.readers.roles import given_roles
 from mpiclope.readers.streams import BLOCK, Block, Text

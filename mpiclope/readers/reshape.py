@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from mpiclope.errors import InputError
-from mpiclope.readers.arrays import starts_of
-from mpiclope.readers.codebook import Codebook, Field, Role
-from mpiclope.readers.columns import Baskets, Column, Table, column_names, counted, shown
+from mpiclope.core.errors import InputError
+from mpiclope.core.text import counted, shown
+from mpiclope.data.arrays import starts_of
+from mpiclope.data.codebook import Codebook, Field, Role
+from mpiclope.data.columns import Baskets, Column, Table, column_names
+from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.merge import stack_columns
 from mpiclope.readers.numbers import sample_texts
-from mpiclope.readers.options import ReadOptions
 from mpiclope.readers.roles import FEWEST_ROWS, given_roles
 from mpiclope.readers.vocabulary import classes, comparable_texts
 

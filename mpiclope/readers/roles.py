@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mpiclope.errors import InputError
-from mpiclope.readers.arrays import has_distinct
-from mpiclope.readers.codebook import Codebook, Field, Role
-from mpiclope.readers.columns import Column, Table, as_text, counted, find_columns, listed, plain, shown
+from mpiclope.core.errors import InputError
+from mpiclope.core.text import counted, listed, shown
+from mpiclope.data.arrays import has_distinct
+from mpiclope.data.codebook import Codebook, Field, Role
+from mpiclope.data.columns import Column, Table, as_text, find_columns, plain
+from mpiclope.options.reading import DEFAULT_BINS, ReadOptions
 from mpiclope.readers.numbers import decimal_mark, is_number, quantile_edges, sample_texts, value_numbers
-from mpiclope.readers.options import DEFAULT_BINS, ReadOptions
 from mpiclope.readers.resources import in_threads
 
 NEARLY_ALL = 0.95

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from mpiclope.errors import InputError
+from mpiclope.core.errors import InputError
+from mpiclope.data.codebook import Codebook
+from mpiclope.data.columns import column_names, find_columns
+from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.blocks import python_rows
-from mpiclope.readers.codebook import Codebook
-from mpiclope.readers.columns import column_names, find_columns
 from mpiclope.readers.header import (
     are_slots,
     count_bare_titles,
@@ -27,7 +28,6 @@ from mpiclope.readers.layout import (
     padding_word,
     usual_width,
 )
-from mpiclope.readers.options import ReadOptions
 from mpiclope.readers.roles import FEWEST_ROWS
 
 SAMPLE_ROWS = 1000

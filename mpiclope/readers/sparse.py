@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from mpiclope.dataset import Dataset
-from mpiclope.errors import InputError
-from mpiclope.readers.codebook import Codebook
-from mpiclope.readers.options import ReadOptions
-from mpiclope.transactions import Transactions
+from mpiclope.core.errors import InputError
+from mpiclope.data.codebook import Codebook
+from mpiclope.data.dataset import Dataset
+from mpiclope.data.transactions import Transactions
+from mpiclope.options.reading import ReadOptions
 
 _OPTIONS = ReadOptions(format="baskets")
 _FEW_COLUMNS = 1 << 16

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
-from mpiclope.errors import InputError
+from mpiclope.core.errors import InputError
 
 MAX_ROW = 64 << 20
 MAX_FIELD = 1 << 20

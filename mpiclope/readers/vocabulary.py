@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from mpiclope.readers.arrays import text_array, text_buffers
-from mpiclope.readers.codebook import Codebook
-from mpiclope.readers.columns import MANY_VALUES, Column, listed
-from mpiclope.readers.options import ReadOptions
+from mpiclope.core.text import listed
+from mpiclope.data.arrays import text_array, text_buffers
+from mpiclope.data.codebook import Codebook
+from mpiclope.data.columns import MANY_VALUES, Column
+from mpiclope.options.reading import ReadOptions
 
 _NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, PercentFormatter
 
-from mpiclope.driver import Pass
-from mpiclope.output.text import for_figure
+from mpiclope.core.text import for_figure
+from mpiclope.data.clustering import Pass
 from mpiclope.report import look
 from mpiclope.report.profiles import Profiles
 from mpiclope.report.table import percent

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from mpiclope.metrics import class_table
-from mpiclope.output.text import shorten
-from mpiclope.readers.columns import Column
+from mpiclope.core.text import shorten
+from mpiclope.data.agreement import class_table
+from mpiclope.data.columns import Column
 from mpiclope.report.table import Table
 
 MOST_COLUMNS = 7  # with more classes than this, a cross table is mostly blank and too wide to read

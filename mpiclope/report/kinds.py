@@ -8,21 +8,21 @@ from types import ModuleType
 
 import numpy as np
 
-from mpiclope.errors import InputError
-from mpiclope.output.store import open_hdf5
+from mpiclope.core.errors import InputError
+from mpiclope.core.store import open_hdf5
 
 # Each has `page(path) -> Page`.
 PAGES = {
     "run": "mpiclope.report.run",
     "sweep": "mpiclope.report.sweep",
     "study": "mpiclope.report.study",
-    "kmeans": "mpiclope.kmeans.report",
+    "kmeans": "mpiclope.report.kmeans",
 }
 # Each has `listing(path, selection) -> dict`, which is the JSON, and `lines(listing)`, which is its text.
 LISTINGS = {
     "run": "mpiclope.report.listing",
     "sweep": "mpiclope.report.sweep",
-    "kmeans": "mpiclope.kmeans.report",
+    "kmeans": "mpiclope.report.kmeans",
 }
 
 

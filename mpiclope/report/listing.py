@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from mpiclope.errors import InputError
-from mpiclope.output.run import Run
-from mpiclope.output.text import printable, shorten
-from mpiclope.readers.columns import counted
+from mpiclope.core.errors import InputError
+from mpiclope.core.text import counted, printable, shorten
+from mpiclope.records.run import Run
 from mpiclope.report.classes import Classes, cross_table
 from mpiclope.report.kinds import Selection
 from mpiclope.report.profiles import Profiles

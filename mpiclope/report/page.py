@@ -14,10 +14,10 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from mpiclope import __version__
-from mpiclope.errors import InputError
-from mpiclope.output.paths import check_outputs
-from mpiclope.output.store import replacing
-from mpiclope.output.text import for_html
+from mpiclope.core.errors import InputError
+from mpiclope.core.paths import check_outputs
+from mpiclope.core.store import replacing
+from mpiclope.core.text import for_html
 from mpiclope.report.table import Table, cell_text
 
 log = logging.getLogger(__name__)

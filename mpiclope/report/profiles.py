@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mpiclope.histograms import Histograms
+from mpiclope.data.histograms import Histograms
 
 TELLING = 0.01  # of share * ln(lift); below it are the likes of a 0.3% share against 0.2%
 BLOCK = 1 << 13  # histogram cells ranked at a time: sorting stays in cache, and memory small

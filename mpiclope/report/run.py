@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from mpiclope.methods.labelling import FEWEST_ROWS
-from mpiclope.output.run import Run
-from mpiclope.output.text import for_html, shorten
-from mpiclope.readers.columns import counted, listed
+from mpiclope.core.text import counted, for_html, listed, shorten
+from mpiclope.data.quality import FEWEST_ROWS
+from mpiclope.records.run import Run
 from mpiclope.report import charts
 from mpiclope.report.classes import MOST_COLUMNS
 from mpiclope.report.kinds import Selection

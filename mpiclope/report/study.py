@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from mpiclope.options.study import LETTERS_REPULSION, Case, Point
+from mpiclope.records.study import Study, load_study
 from mpiclope.report import study_figures as figures
 from mpiclope.report import study_tables as tables
 from mpiclope.report.page import Page
-from mpiclope.study.analysis import PROJECTION_TOLERANCE, Scaling, analyse, weak_efficiency
-from mpiclope.study.grid import LETTERS_REPULSION, Case, Point
-from mpiclope.study.record import Study, load_study
+from mpiclope.report.study_analysis import PROJECTION_TOLERANCE, Scaling, analyse, weak_efficiency
 
 Scalings = Mapping[Point, Scaling]
 

@@ -10,10 +10,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, PercentFormatter
 
-from mpiclope.output.text import for_figure
+from mpiclope.core.text import for_figure
 from mpiclope.report import look
+from mpiclope.report.study_analysis import MAIN_PHASES, Scaling, Spread
 from mpiclope.report.timings import PHASE_COLOURS
-from mpiclope.study.analysis import MAIN_PHASES, Scaling, Spread
 
 Curves = Mapping[str, Sequence[Scaling]]  # by name, in rising order of ranks
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from mpiclope.options.study import OWN_INPUT, Case, Grid, Point
+from mpiclope.records.study import Study
+from mpiclope.report.study_analysis import Scaling, Spread, weak_efficiency
 from mpiclope.report.table import Table
-from mpiclope.study.analysis import Scaling, Spread, weak_efficiency
-from mpiclope.study.grid import OWN_INPUT, Case, Grid, Point
-from mpiclope.study.record import Study
 
 _FORMATS = {"Error": "+.1%"} | dict.fromkeys(
     ("Efficiency", "Projected efficiency", "Weak efficiency", "Projected weak efficiency", "Balance"), ".0%"

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mpiclope.methods.labelling import FEWEST_ROWS, Balance
-from mpiclope.methods.sweep import Sweep
-from mpiclope.methods.trials import Gain
+from mpiclope.data.quality import FEWEST_ROWS, Balance, Gain
+from mpiclope.records.sweep import Sweep
 from mpiclope.report.kinds import Selection
 from mpiclope.report.table import Table
 

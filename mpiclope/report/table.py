@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mpiclope.output.text import display_width, for_html, for_spreadsheet, printable
+from mpiclope.core.text import display_width, for_html, for_spreadsheet, printable
 
 _WHOLE, _NUMBER = (int, np.integer), (int, float, np.number)
 

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from mpiclope.output.execution import Execution
+from mpiclope.records.execution import Execution
 from mpiclope.report import look
 from mpiclope.report.page import Page
 from mpiclope.report.table import Table

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from mpiclope import generate
-from mpiclope.study.grid import Case, Grid
-from mpiclope.transactions import Transactions
+from mpiclope.data.transactions import Transactions
+from mpiclope.options.study import Case, Grid
 
 _GENERATORS: dict[str, Callable[[int], Transactions]] = {
     "letters": generate.letters,

@@ -11,8 +11,9 @@ from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
-from mpiclope.errors import InputError
-from mpiclope.study import cores, record
+from mpiclope.core.errors import InputError
+from mpiclope.records import study as record
+from mpiclope.study import cores
 
 log = logging.getLogger(__name__)
 

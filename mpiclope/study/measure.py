@@ -11,16 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from mpiclope import driver
-from mpiclope.clock import Clock
-from mpiclope.mpi import Ranks
-from mpiclope.output.execution import Execution
-from mpiclope.settings import Settings
-from mpiclope.study import cores, record
-from mpiclope.study.grid import Case, Point
+from mpiclope.core.clock import Clock
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.transactions import Transactions
+from mpiclope.options.fit import Settings
+from mpiclope.options.study import Case, Point
+from mpiclope.records import study as record
+from mpiclope.records.execution import Execution
+from mpiclope.study import cores
 from mpiclope.study.inputs import row_source
 from mpiclope.study.projection import Trace, measure_costs, trace
 from mpiclope.study.tape import Recorder, traffic_of
-from mpiclope.transactions import Transactions
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +46,7 @@ class _Repeat(NamedTuple):
 
 def measure_pending(ranks: Ranks, path: Path, own: Transactions | None) -> None:
     """Saves each point as it finishes. Only the root opens `path`, and has the user's `own` input."""
-    study: record.Study = ranks.share(ranks.on_root(lambda: record.load_study(path)))
+    study: record.Study = ranks.from_root(lambda: record.load_study(path))
     rows_of = row_source(study.grid, own)
     seats = ranks.allgather(cores.own_seat())
     if not cores.oversubscribed(seats):

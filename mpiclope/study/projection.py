@@ -4,20 +4,17 @@ A round is the work between two collectives. With a core for each rank it lasts 
 slowest rank, and CPU time says how long that is even when ranks take turns on a core.
 """
 
-import math
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiclope.mpi import SCORE_INDEX, Ranks
-from mpiclope.study.tape import Player, Recorder, Traffic
+from mpiclope.core.mpi import SCORE_INDEX, Ranks
+from mpiclope.records.study import MESSAGE_BYTES, Costs
+from mpiclope.study.tape import Player, Recorder
 
-MESSAGE_BYTES = 16 * 8 ** np.arange(7)  # the sizes at which collectives are timed: 16 B to 4 MiB
 _BATCHES = 5
-
-Costs = dict[str, np.ndarray]  # by kind of collective: the seconds of a call at each of MESSAGE_BYTES
 
 
 class Trace(NamedTuple):
@@ -46,25 +43,16 @@ def measure_costs(comm: Any) -> Costs:
     return {kind: np.array(seconds) for kind, seconds in costs.items()}
 
 
-def collective_seconds(traffic: Traffic, ranks: int, costs: Costs, timed_on: int) -> float:
-    """The cost of this traffic. Past the ranks it was timed on, it grows with the depth of a binary tree."""
-    total = 0.0
-    for kind, table in traffic.items():
-        sizes, calls = table.T
-        beyond = np.maximum(1, sizes / MESSAGE_BYTES[-1])
-        total += float(calls @ (np.interp(sizes, MESSAGE_BYTES, costs[kind]) * beyond))
-    return total * math.ceil(math.log2(ranks)) / math.ceil(math.log2(timed_on))
-
-
 def _calls_of_size(size: int) -> dict[str, Callable[[Ranks], object]]:
     offers, numbers = np.zeros(size // SCORE_INDEX.itemsize, SCORE_INDEX), np.zeros(size // 8)
     return {
         "maxloc": lambda ranks: ranks.maxloc(offers),
         "allreduce": lambda ranks: ranks.allreduce(numbers),
         "broadcast": lambda ranks: ranks.broadcast(numbers),
-        "share": lambda ranks: ranks.share(numbers),
-        "scatter": lambda ranks: ranks.scatter([numbers] * ranks.size if ranks.is_root else None),
+        "share": lambda ranks: ranks.broadcast_object(numbers),
+        "scatter": lambda ranks: ranks.scatter([numbers] * ranks.size),
         "gather": lambda ranks: ranks.gather(numbers[: len(numbers) // ranks.size]),
+        "alltoall": lambda ranks: ranks.alltoall([numbers[: len(numbers) // ranks.size]] * ranks.size),
         "allgather": lambda ranks: ranks.allgather(numbers[: len(numbers) // ranks.size]),
     }
 

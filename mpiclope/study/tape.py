@@ -7,16 +7,16 @@ far too high. A replay never waits. It repeats the recorded run because the driv
 import pickle
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable
 from time import thread_time
 from typing import Any
 
 import numpy as np
 
-from mpiclope.mpi import Ranks
+from mpiclope.core.mpi import Ranks
+from mpiclope.records.study import Traffic
 
 Tape = list[tuple[str, bytes]]  # each collective's kind and result
-Traffic = dict[str, np.ndarray]  # by kind of collective: int64 [sizes, 2], bytes and calls
 
 
 def traffic_of(tape: Tape) -> Traffic:
@@ -27,55 +27,24 @@ def traffic_of(tape: Tape) -> Traffic:
     }
 
 
-class _Intercepted(Ranks):
-    """Sends each collective through `_fill` if it works in place, and through `_obtain` if not."""
-
-    def maxloc(self, offers: np.ndarray) -> None:
-        self._fill("maxloc", offers)
-
-    def allreduce(self, array: np.ndarray, operation: str = "SUM") -> None:
-        self._fill("allreduce", array, operation)
-
-    def broadcast(self, array: np.ndarray, root: int = 0) -> None:
-        self._fill("broadcast", array, root)
-
-    def share(self, value: Any, root: int = 0) -> Any:
-        return self._obtain("share", value, root)
-
-    def scatter(self, values: Sequence[Any] | None) -> Any:
-        return self._obtain("scatter", values)
-
-    def gather(self, value: Any) -> Any:
-        return self._obtain("gather", value)
-
-    def allgather(self, value: Any) -> Any:
-        return self._obtain("allgather", value)
-
-    def _fill(self, kind: str, array: np.ndarray, *arguments: Any) -> None:
-        raise NotImplementedError
-
-    def _obtain(self, kind: str, *arguments: Any) -> Any:
-        raise NotImplementedError
-
-
-class Recorder(_Intercepted):
+class Recorder(Ranks):
     def __init__(self, comm: Any) -> None:
         super().__init__(comm)
         self.tape: Tape = []
         self._kept: dict[bytes, bytes] = {}  # every pass sends the same blocks of rows
 
-    def _fill(self, kind: str, array: np.ndarray, *arguments: Any) -> None:
-        getattr(Ranks, kind)(self, array, *arguments)
+    def _in_place(self, kind: str, array: np.ndarray, call: Callable[[Any], object]) -> None:
+        super()._in_place(kind, array, call)
         self.tape.append((kind, array.ravel().view(np.uint8).tobytes()))
 
-    def _obtain(self, kind: str, *arguments: Any) -> Any:
-        result = getattr(Ranks, kind)(self, *arguments)
+    def _pickled(self, kind: str, call: Callable[[Any], Any]) -> Any:
+        result = super()._pickled(kind, call)
         pickled = pickle.dumps(result, pickle.HIGHEST_PROTOCOL)
         self.tape.append((kind, self._kept.setdefault(pickled, pickled)))
         return result
 
 
-class Player(_Intercepted):
+class Player(Ranks):
     """Local. Stands in for a recorded rank, and notes its CPU time from one collective to the next."""
 
     def __init__(self, recorded: Recorder) -> None:
@@ -93,12 +62,12 @@ class Player(_Intercepted):
             raise RuntimeError("the replay ended before its recording")
         return np.array(self._rounds)
 
-    def _fill(self, kind: str, array: np.ndarray, *arguments: Any) -> None:
+    def _in_place(self, kind: str, array: np.ndarray, call: Callable[[Any], object]) -> None:
         result = self._next(kind)
         array.ravel().view(np.uint8).data[:] = result
         self._since = thread_time()
 
-    def _obtain(self, kind: str, *arguments: Any) -> Any:
+    def _pickled(self, kind: str, call: Callable[[Any], Any]) -> Any:
         result = pickle.loads(self._next(kind))
         self._since = thread_time()
         return result

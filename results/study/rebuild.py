@@ -14,9 +14,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from mpiclope.records.study import load_study
 from mpiclope.report.study import page
-from mpiclope.study.analysis import analyse
-from mpiclope.study.record import load_study
+from mpiclope.report.study_analysis import analyse
 
 HERE = Path(__file__).resolve().parent
 README = """# Scalability study

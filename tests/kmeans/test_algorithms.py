@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from plain_lloyd import ALGORITHMS, plain_labels, plain_lloyd, problems
 from sklearn.cluster import KMeans, kmeans_plusplus
 
+from mpiclope.core.mpi import Ranks
 from mpiclope.kmeans.frame import frame_of
 from mpiclope.kmeans.lloyd import cluster, predict
-from mpiclope.kmeans.options import PRUNINGS, Options
 from mpiclope.kmeans.tree import MAX_DEPTH, build
-from mpiclope.mpi import Ranks
+from mpiclope.options.kmeans import PRUNINGS, Options
 
 
 def fit(points, start, iterations=10, algorithm="auto", **options):

@@ -11,9 +11,9 @@ from plain_lloyd import plain_labels, plain_lloyd
 
 from mpiclope import KMeans
 from mpiclope.cli.main import parse
-from mpiclope.errors import InputError
-from mpiclope.kmeans.run import Run
-from mpiclope.mpi import Ranks
+from mpiclope.core.errors import InputError
+from mpiclope.core.mpi import Ranks
+from mpiclope.records.kmeans import KMeansRun
 
 RNG = np.random.default_rng(0)
 KINDS = RNG.integers(3, size=300)
@@ -90,7 +90,7 @@ def test_a_start_may_be_a_table_in_another_order_or_an_earlier_run():
     command("kmeans points.csv --init start.csv --iterations 1")
     command("kmeans points.csv --init points.h5 --iterations 2")
     np.testing.assert_allclose(
-        Run.load("points-2.h5").clustering.centres, plain_lloyd(POINTS, POINTS[:4], 3)[1]
+        KMeansRun.load("points-2.h5").clustering.centres, plain_lloyd(POINTS, POINTS[:4], 3)[1]
     )
 
 
@@ -184,7 +184,7 @@ def labelled(capsys):
 
 
 def test_predict_finds_columns_by_name_or_place(labelled):
-    centres = Run.load("run.h5").clustering.centres
+    centres = KMeansRun.load("run.h5").clustering.centres
     expected = plain_labels(POINTS, centres)
     labelled.iloc[:, ::-1].assign(extra="text").to_csv("turned.csv", index=False)
     for source in ("points.npy", "trees.csv", "turned.csv"):
@@ -200,7 +200,7 @@ def test_predict_finds_columns_by_name_or_place(labelled):
 
 def test_show(labelled, capsys):
     command("show run.h5 --json")
-    shown, labels = json.loads(capsys.readouterr().out), Run.load("run.h5").clustering.labels
+    shown, labels = json.loads(capsys.readouterr().out), KMeansRun.load("run.h5").clustering.labels
     assert [cluster["size"] for cluster in shown["clusters"]] == sorted(np.bincount(KINDS), reverse=True)
     assert shown["explained"] == pytest.approx(1 - shown["inertia"] / (300 * POINTS.var(axis=0).sum()))
     for cluster in shown["clusters"]:
@@ -254,7 +254,9 @@ def test_ranks_fit_predict_and_fail_together(mpiclope):
 
 def test_clope_and_kmeans_load_only_what_they_need(python):
     loaded = "import sys; print(*sys.modules)"
-    clope = python("-c", f"import mpiclope.cli.fit, mpiclope.cli.predict, mpiclope.fitting; {loaded}").stdout
+    clope = python(
+        "-c", f"import mpiclope.cli.predict, mpiclope.cli.fit, mpiclope.methods.fitting; {loaded}"
+    ).stdout
     assert "mpiclope.kmeans" not in clope
     ours = python(
         "-c", f"from mpiclope.cli.main import main; main('kmeans points.csv -k 2'.split()); {loaded}"

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from plain_methods import baskets, labelled_baskets, packed
 
-from mpiclope import methods
+from mpiclope.core.mpi import Ranks
 from mpiclope.methods.polish import Reshaping
-from mpiclope.mpi import Ranks
-from mpiclope.settings import Settings
+from mpiclope.methods.search import search
+from mpiclope.options.fit import Settings
 
 repulsions = st.sampled_from([0.8, 1.0, 1.5, 2.0, 2.6, 4.0])
 
@@ -20,7 +20,7 @@ def total(found, repulsion):
 @given(baskets, repulsions)
 def test_no_merge_or_split_helps_afterwards(rows, repulsion):
     before, after = (
-        methods.search(Ranks(), packed([(), *rows]), Settings(repulsion, polish=polish)).clustering
+        search(Ranks(), packed([(), *rows]), Settings(repulsion, polish=polish)).clustering
         for polish in (False, True)
     )
     assert list(dict.fromkeys(after.labels)) == list(range(-1, len(after.ages)))

@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 from plain_methods import packed, planted
 
 from benchmarks.methods import AGG_CLOPE, PUBLIC, public
-from mpiclope import generate, methods
-from mpiclope.checkpoint import Checkpoints
-from mpiclope.errors import InputError, Interrupted
-from mpiclope.metrics import agreement
-from mpiclope.mpi import Ranks
-from mpiclope.settings import Settings
+from mpiclope import generate
+from mpiclope.core.errors import InputError, Interrupted
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.agreement import agreement
+from mpiclope.engine.checkpoint import Checkpoints
+from mpiclope.methods import search as methods
+from mpiclope.options.fit import Settings
 
 public = cache(public)
 
@@ -35,7 +36,8 @@ def test_a_repulsion_alone_loads_no_method(python):
     script = """
 import sys
 from mpiclope import generate, methods, mpi, settings
-methods.search(mpi.Ranks(), generate.letters(50), settings.Settings(2))
+from mpiclope.methods.search import search, warm_up, Outcome
+search(mpi.Ranks(), generate.letters(50), settings.Settings(2))
 print([name for name in sys.modules if name.startswith("mpiclope.methods.")])"""
     assert python("-c", script).stdout.strip() == "[]"
 
@@ -110,12 +112,12 @@ def test_a_resumed_search_ends_as_an_unbroken_one(tmp_path, settings, last_pass)
         Checkpoints(ranks, tmp_path / "saved", "", math.inf, False) as checkpoints,
         pytest.raises(Interrupted),
     ):
-        methods.search(ranks, transactions, settings, checkpoints=checkpoints, on_pass=interrupt)
+        search(ranks, transactions, settings, checkpoints=checkpoints, on_pass=interrupt)
     passes = []
     with Checkpoints(ranks, tmp_path / "saved", "", math.inf, True) as checkpoints:
         hooks = {"checkpoints": checkpoints, "on_pass": lambda number, _: passes.append(number)}
-        resumed = methods.search(ranks, transactions, settings, **hooks)
-    unbroken = methods.search(ranks, transactions, settings)
+        resumed = search(ranks, transactions, settings, **hooks)
+    unbroken = search(ranks, transactions, settings)
     assert 1 not in passes
     assert np.array_equal(resumed.clustering.labels, unbroken.clustering.labels)
     assert resumed.notes == unbroken.notes

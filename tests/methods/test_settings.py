@@ -3,8 +3,8 @@ import pytest
 
 from mpiclope.cli import fit
 from mpiclope.cli.main import parse
-from mpiclope.errors import InputError
-from mpiclope.settings import Settings
+from mpiclope.core.errors import InputError
+from mpiclope.options.fit import Settings
 
 
 @pytest.mark.parametrize(

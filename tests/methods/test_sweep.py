@@ -6,13 +6,13 @@ import pytest
 from browser import rendered
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
-from mpiclope import methods
 from mpiclope.cli.main import parse
-from mpiclope.dataset import Dataset
-from mpiclope.errors import InputError
-from mpiclope.methods.sweep import Sweep
-from mpiclope.mpi import Ranks
-from mpiclope.settings import Settings
+from mpiclope.core.errors import InputError
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.dataset import Dataset
+from mpiclope.methods.search import search
+from mpiclope.options.fit import Settings
+from mpiclope.records.sweep import Sweep
 
 
 def run(*words):
@@ -37,7 +37,7 @@ def test_each_point_is_the_fit_at_its_repulsion(folder):
     for point, labels in zip(sweep.points, stored, strict=True):
         seeds = np.random.default_rng(0).integers(2**63, size=2)
         asked = [Settings(point.repulsion), *(Settings(point.repulsion, shuffle=True, seed=s) for s in seeds)]
-        fit, *shuffled = (methods.search(Ranks(), dataset.transactions, each).clustering for each in asked)
+        fit, *shuffled = (search(Ranks(), dataset.transactions, each).clustering for each in asked)
         assert np.array_equal(labels, fit.labels)
         assert (point.n_clusters, point.profit) == (len(set(labels)), fit.profit)
         assert point.nmi == pytest.approx(normalized_mutual_info_score(dataset.truth.codes, labels))
@@ -48,7 +48,7 @@ def test_each_point_is_the_fit_at_its_repulsion(folder):
 
 def test_the_best_of_the_default_range_is_what_fit_chooses(folder):
     run("sweep", folder / "input.h5", "--shuffles", 0, "-o", folder / "default.h5")
-    chosen = methods.search(Ranks(), Dataset.load(folder / "input.h5").transactions, Settings())
+    chosen = search(Ranks(), Dataset.load(folder / "input.h5").transactions, Settings())
     assert Sweep.load(folder / "default.h5").best.repulsion == chosen.settings.repulsion
 
 

@@ -1,7 +1,7 @@
 import pytest
 from combinations import check
 
-from mpiclope.mpi import Ranks, world
+from mpiclope.core.mpi import Ranks, world
 
 pytestmark = pytest.mark.mpi
 

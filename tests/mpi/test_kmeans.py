@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from plain_lloyd import ALGORITHMS, plain_lloyd, problems
 
 from mpiclope import InputError, KMeans
+from mpiclope.core.mpi import Ranks, world
 from mpiclope.kmeans.lloyd import cluster, predict
-from mpiclope.kmeans.options import Options
-from mpiclope.mpi import Ranks, world
+from mpiclope.options.kmeans import Options
 
 pytestmark = pytest.mark.mpi
 POINTS = np.random.default_rng(0).normal(size=(3001, 3)).round(1)
@@ -29,7 +29,7 @@ def test_any_number_of_ranks_is_plain_lloyd(problem, algorithm):
     )
     predicted = predict(ranks, on_root(points), found.centres)[0]
     labels, centres, n_iterations = plain_lloyd(points, start, 5)
-    assert ranks.share((found.labels.tolist(), predicted.tolist())) == (labels.tolist(),) * 2
+    assert ranks.broadcast_object((found.labels.tolist(), predicted.tolist())) == (labels.tolist(),) * 2
     np.testing.assert_allclose(found.centres, centres, rtol=1e-15)
     assert ranks.collectives["allreduce"] == len(found.moves) <= n_iterations + 1
 
@@ -39,7 +39,7 @@ def test_ranks_change_no_start(points, k):
     alone = cluster(Ranks(), points, Options(k, 8, seed=5))
     shared = cluster(world(), on_root(points), Options(k, 8, seed=5))
     assert np.array_equal(shared.centres, alone.centres) and np.array_equal(shared.moves, alone.moves)
-    assert np.array_equal(world().share(shared.labels), alone.labels)
+    assert np.array_equal(world().broadcast_object(shared.labels), alone.labels)
 
 
 def test_every_rank_gets_the_estimators_result_or_its_error():

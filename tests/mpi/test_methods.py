@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from plain_methods import planted
 
-from mpiclope import generate, methods
-from mpiclope.dataset import Dataset
-from mpiclope.errors import InputError
+from mpiclope import generate
+from mpiclope.core.errors import InputError
+from mpiclope.core.mpi import Ranks, world
+from mpiclope.data.dataset import Dataset
+from mpiclope.methods.search import search
 from mpiclope.methods.sweep import sweep
-from mpiclope.mpi import Ranks, world
-from mpiclope.settings import Settings
+from mpiclope.options.fit import Settings
 
 pytestmark = pytest.mark.mpi
 INPUTS = {"table": planted(500, 4)[0], "baskets": generate.baskets(500, items=300, groups=5)}
@@ -21,8 +22,8 @@ INPUTS = {"table": planted(500, 4)[0], "baskets": generate.baskets(500, items=30
 )
 def test_ranks_change_no_outcome(name, settings):
     ranks = world()
-    alone = methods.search(Ranks(), INPUTS[name], settings)
-    outcome = methods.search(ranks, INPUTS[name] if ranks.is_root else None, settings)
+    alone = search(Ranks(), INPUTS[name], settings)
+    outcome = search(ranks, INPUTS[name] if ranks.is_root else None, settings)
     assert outcome.clustering.labels.tolist() == (alone.clustering.labels.tolist() if ranks.is_root else [])
     assert (outcome.settings, outcome.notes) == (alone.settings, alone.notes)
     assert outcome.clustering.profit == pytest.approx(alone.clustering.profit)
@@ -34,7 +35,7 @@ def test_ranks_change_no_outcome(name, settings):
 def test_every_rank_hears_of_too_few_rows(count):
     ranks, twice = world(), INPUTS["table"].take(np.arange(20) // 2)
     with pytest.raises(InputError, match="cannot form") as raised:
-        methods.search(ranks, twice if ranks.is_root else None, Settings(n_clusters=count))
+        search(ranks, twice if ranks.is_root else None, Settings(n_clusters=count))
     assert raised.value.agreed
 
 

@@ -8,12 +8,13 @@ from cases import LAYOUTS, cases, check, forced, repulsions, tables
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from mpiclope import driver, generate, mpi
-from mpiclope.histograms import Histograms
-from mpiclope.layouts import WeightedLayout
+from mpiclope import driver, generate
+from mpiclope.core import mpi
+from mpiclope.data.histograms import Histograms
+from mpiclope.engine.layouts import WeightedLayout
+from mpiclope.options.fit import Settings
 from mpiclope.partition import Partition
 from mpiclope.prediction.assignment import assign
-from mpiclope.settings import Settings
 
 pytestmark = pytest.mark.mpi
 no_shrinking = settings(phases=[Phase.generate])  # its time limit would differ between ranks
@@ -34,7 +35,10 @@ def ranks():
 )
 def test_labels_are_the_plain_ones(ranks, layout, data, r, window, block_rows):
     weights = "entropy" if layout is WeightedLayout else None
-    with forced(layout, block_rows), patch.multiple("mpiclope.pacing", _WORTH_SHARING=1, _FEWEST_ROWS=1):
+    with (
+        forced(layout, block_rows),
+        patch.multiple("mpiclope.engine.pacing", _WORTH_SHARING=1, _FEWEST_ROWS=1),
+    ):
         check(ranks, data.draw(cases(layout)), Settings(r, window=window, weights=weights, max_passes=8))
 
 
@@ -56,7 +60,7 @@ def test_clusters_are_spread_evenly_and_agree_with_one_process(ranks, transactio
     alone = driver.cluster(mpi.Ranks(), transactions, Settings(r))
     ranks.collectives.clear()
     shared = driver.cluster(ranks, transactions if ranks.is_root else None, Settings(r, window=500))
-    assert ranks.share(np.array_equal(shared.labels, alone.labels))
+    assert ranks.broadcast_object(np.array_equal(shared.labels, alone.labels))
     assert (shared.profit, shared.ages.tolist()) == (alone.profit, alone.ages.tolist())
     assert max(shared.clusters_held) <= 1.1 * min(shared.clusters_held)
     assert ranks.collectives["maxloc"] > 0
@@ -64,7 +68,7 @@ def test_clusters_are_spread_evenly_and_agree_with_one_process(ranks, transactio
     histograms = Histograms.of(transactions, alone.labels)
     expected = assign(mpi.Ranks(), histograms, alone.ages, transactions, Settings(r))
     given_data = (histograms, alone.ages, transactions) if ranks.is_root else (None, None, None)
-    assert ranks.share(np.array_equal(assign(ranks, *given_data, Settings(r)), expected))
+    assert ranks.broadcast_object(np.array_equal(assign(ranks, *given_data, Settings(r)), expected))
 
 
 def test_a_window_of_one_is_one_maxloc_a_visit(ranks):

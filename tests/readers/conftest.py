@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
+from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.files import read_files
-from mpiclope.readers.options import ReadOptions
 
 
 @pytest.fixture(scope="session")

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from reading import as_csv, baskets, cells_of, notes_of, padded, sets_of, survey
 
-from mpiclope.errors import InputError
-from mpiclope.readers.options import ReadOptions
+from mpiclope.core.errors import InputError
+from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.python import read_python
 
 BASKETS = baskets()

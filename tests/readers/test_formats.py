@@ -14,9 +14,9 @@ from pyarrow import parquet
 from reading import as_csv, baskets, cells_of, notes_of, padded, sets_of, survey
 
 from mpiclope.cli import reading
-from mpiclope.errors import InputError
+from mpiclope.core.errors import InputError
+from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.files import read_files
-from mpiclope.readers.options import ReadOptions
 
 ARFF = """% a comment
 @RELATION 'a test'

@@ -3,8 +3,8 @@ import pytest
 from reading import cells_of, sets_of
 
 from mpiclope import generate
+from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.files import read_files
-from mpiclope.readers.options import ReadOptions
 
 
 @pytest.mark.parametrize("suffix", [".txt", ".gz", ".h5"])

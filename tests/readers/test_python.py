@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from reading import as_csv, baskets, cells_of, padded, sets_of, survey
 from scipy import sparse
 
-from mpiclope.errors import InputError
+from mpiclope.core.errors import InputError
+from mpiclope.options.reading import ReadOptions
 from mpiclope.readers import resources
-from mpiclope.readers.options import ReadOptions
 from mpiclope.readers.python import read_python
 
 TEXT = as_csv(survey())

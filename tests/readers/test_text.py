@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import GOODS, as_csv, baskets, cells_of, notes_of, padded, sets_of, survey
 
-from mpiclope.errors import InputError
+from mpiclope.core.errors import InputError
 from mpiclope.readers import blocks, records, streams
 from mpiclope.readers.files import read_files, read_table
 from mpiclope.readers.numbers import cell_numbers

@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reading import as_csv, baskets, cells_of, notes_of, sets_of, survey
 
-from mpiclope.errors import InputError
+from mpiclope.core.errors import InputError
+from mpiclope.data.arrays import has_distinct, starts_of, text_array
+from mpiclope.data.codebook import Codebook
 from mpiclope.readers import packing, resources
-from mpiclope.readers.arrays import has_distinct, starts_of, text_array
-from mpiclope.readers.codebook import Codebook
 from mpiclope.readers.numbers import quantile_edges
 
 

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from mpiclope.cli.main import parse
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.columns import Column
+from mpiclope.data.histograms import Histograms
 from mpiclope.driver import Clustering, Pass
-from mpiclope.histograms import Histograms
-from mpiclope.mpi import Ranks
-from mpiclope.output.execution import Execution
-from mpiclope.output.run import Run
-from mpiclope.readers.columns import Column
-from mpiclope.readers.options import ReadOptions
+from mpiclope.options.fit import Settings
+from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.python import read_python
-from mpiclope.settings import Settings
+from mpiclope.records.execution import Execution
+from mpiclope.records.run import Run
 
 
 @pytest.fixture(scope="session")

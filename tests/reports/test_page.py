@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from browser import rendered
 
-from mpiclope.dataset import Source
+from mpiclope.core.errors import InputError
+from mpiclope.data.columns import Column
+from mpiclope.data.dataset import Source
 from mpiclope.driver import Clustering, Pass
-from mpiclope.errors import InputError
-from mpiclope.output.execution import Execution
-from mpiclope.readers.columns import Column
+from mpiclope.records.execution import Execution
 from mpiclope.report.run import page
 from mpiclope.report.table import Table, cell_text, percent
 

@@ -6,9 +6,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mpiclope.histograms import Histograms
+from mpiclope.data.histograms import Histograms
+from mpiclope.data.transactions import Transactions
 from mpiclope.report.profiles import Profiles
-from mpiclope.transactions import Transactions
 
 N_ITEMS = 8
 labelled_rows = st.lists(

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from mpiclope.errors import InputError
-from mpiclope.output.store import create_hdf5
+from mpiclope.core.errors import InputError
+from mpiclope.core.store import create_hdf5
 
 SHOP = """\
 2 clusters of 5 transactions and 4 items; r = 2, profit 0.5

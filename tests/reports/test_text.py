@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mpiclope.output import text
+from mpiclope.core import text
 
 
 @given(st.text(st.characters(max_codepoint=0xFFFF)))

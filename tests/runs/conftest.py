@@ -4,7 +4,7 @@ import pytest
 
 from mpiclope import generate
 from mpiclope.cli.main import parse
-from mpiclope.mpi import Ranks
+from mpiclope.core.mpi import Ranks
 
 
 @pytest.fixture

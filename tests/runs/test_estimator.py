@@ -13,7 +13,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mpiclope import CLOPE, InputError
-from mpiclope.output.run import Run
+from mpiclope.records.run import Run
 
 rng = np.random.default_rng(0)
 CELLS = (rng.integers(0, 4, (5, 8))[rng.integers(0, 5, 150)] + (rng.random((150, 8)) < 0.15)) % 4

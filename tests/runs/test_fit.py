@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 from mpiclope import InputError
-from mpiclope.metrics import class_table
-from mpiclope.output.run import Run
+from mpiclope.data.agreement import class_table
+from mpiclope.records.run import Run
 
 FIRST_PASS = (
     "256p 512e 768e 96e 96e 192e 1296e 432e 149p 192p 1146p 1p 288p 192e 223p 48e 72p 48e+32p 8p 8p 1497p "

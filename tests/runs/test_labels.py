@@ -8,9 +8,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from mpiclope.output.labels import write_labels
-from mpiclope.output.text import for_spreadsheet
-from mpiclope.readers.columns import Column
+from mpiclope.core.text import for_spreadsheet
+from mpiclope.data.columns import Column
+from mpiclope.records.labels import write_labels
 
 LABELS = np.array([0, -1, 1], np.int32)
 

@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from mpiclope import InputError
-from mpiclope.histograms import Histograms
-from mpiclope.metrics import agreement
-from mpiclope.mpi import Ranks
-from mpiclope.output.execution import Execution
-from mpiclope.output.paths import check_outputs, default_output, save_as_new
-from mpiclope.transactions import Transactions
+from mpiclope.core.mpi import Ranks
+from mpiclope.core.paths import check_outputs, default_output, save_as_new
+from mpiclope.data.agreement import agreement
+from mpiclope.data.histograms import Histograms
+from mpiclope.data.transactions import Transactions
+from mpiclope.records.execution import Execution
 
 labelled_rows = st.lists(st.tuples(st.lists(st.integers(0, 9), unique=True), st.integers(-1, 4)), max_size=30)
 

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from mpiclope import CLOPE, InputError
-from mpiclope.histograms import Histograms
-from mpiclope.output.run import Run
+from mpiclope.data.histograms import Histograms
 from mpiclope.prediction.basket_search import BasketSearch
 from mpiclope.readers.python import read_python
+from mpiclope.records.run import Run
 
 baskets = st.lists(st.sets(st.sampled_from("abcdef")), min_size=1, max_size=20)
 

@@ -13,7 +13,7 @@ import pytest
 from conftest import ENVIRONMENT
 
 from mpiclope import InputError, generate
-from mpiclope.output.run import Run
+from mpiclope.records.run import Run
 
 COMMAND = [sys.executable, "-m", "mpiclope"]
 # Each rank starts in a folder of its own, and reports its own exit code.
@@ -99,6 +99,7 @@ def test_any_other_exception_ends_the_job(command, python):
 import sys
 from mpi4py import MPI
 from mpiclope import methods
+from mpiclope.methods.search import search, warm_up, Outcome
 from mpiclope.cli.main import main
 if MPI.COMM_WORLD.rank:
     methods.search = lambda *arguments, **keywords: 1 / 0

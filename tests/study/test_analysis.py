@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 from study_records import measurement, stored_study
 
-from mpiclope.mpi import SCORE_INDEX
+from mpiclope.core.mpi import SCORE_INDEX
+from mpiclope.options.study import Case, Grid, Point
+from mpiclope.records.study import MESSAGE_BYTES, load_study
+from mpiclope.report.study_analysis import analyse, collective_seconds, weak_efficiency
 from mpiclope.study import cores
-from mpiclope.study.analysis import analyse, weak_efficiency
 from mpiclope.study.cores import Seat
-from mpiclope.study.grid import Case, Grid, Point
 from mpiclope.study.inputs import row_source
-from mpiclope.study.projection import MESSAGE_BYTES, collective_seconds
-from mpiclope.study.record import load_study
 from mpiclope.study.tape import Player, Recorder, traffic_of
 
 CASE = Case("input", 1000, 2.0)
@@ -83,14 +82,14 @@ def burn(seconds):
 def test_a_replay_gives_the_recorded_results_and_the_cpu_time_between_them():
     recorder = Recorder(None)
     recorder.maxloc(np.array([(2.5, 7), (1.0, 3)], SCORE_INDEX))
-    recorder.share("rows")
+    recorder.broadcast_object("rows")
     assert traffic_of(recorder.tape)["maxloc"].tolist() == [[32, 1]]
 
     player, offers = Player(recorder), np.zeros(2, SCORE_INDEX)
     burn(0.02)
     time.sleep(0.05)  # as when another rank has the core
     player.maxloc(offers)
-    assert player.share(None) == "rows"
+    assert player.broadcast_object(None) == "rows"
     burn(0.01)
     assert player.finish() == pytest.approx([0.02, 0, 0.01], abs=0.009)
     assert offers.tolist() == [(2.5, 7), (1.0, 3)]
@@ -98,7 +97,7 @@ def test_a_replay_gives_the_recorded_results_and_the_cpu_time_between_them():
 
 def test_a_replay_that_strays_from_its_recording_fails():
     recorder = Recorder(None)
-    recorder.share("rows")
+    recorder.broadcast_object("rows")
     with pytest.raises(RuntimeError, match="called gather where its recording has share"):
         Player(recorder).gather(1)
     with pytest.raises(RuntimeError, match="ended before"):

@@ -13,11 +13,12 @@ from conftest import ENVIRONMENT
 
 from mpiclope import driver, generate
 from mpiclope.cli.main import parse
-from mpiclope.errors import InputError, Stop
-from mpiclope.mpi import Ranks
-from mpiclope.settings import Settings
-from mpiclope.study import cores, record
-from mpiclope.study.grid import Case, Grid, Point
+from mpiclope.core.errors import InputError, Stop
+from mpiclope.core.mpi import Ranks
+from mpiclope.options.fit import Settings
+from mpiclope.options.study import Case, Grid, Point
+from mpiclope.records import study as record
+from mpiclope.study import cores
 
 TINY = ["--series", "published", "--letters", "40", "--ranks", "2", "--repeats", "2"]
 

@@ -5,10 +5,10 @@ import pytest
 from browser import rendered
 from study_records import measurement, stored_study
 
+from mpiclope.options.study import Case, Grid, Point
+from mpiclope.records import study as record
+from mpiclope.records.study import MESSAGE_BYTES
 from mpiclope.report.study import page
-from mpiclope.study import record
-from mpiclope.study.grid import Case, Grid, Point
-from mpiclope.study.projection import MESSAGE_BYTES
 
 NAME = "<b>$till$</b>.csv"
 OWN = Case("input", 8000, 2.0)

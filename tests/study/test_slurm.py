@@ -15,8 +15,8 @@ import pytest
 from conftest import ENVIRONMENT, SEARCH_PATH
 
 from mpiclope import driver, generate
-from mpiclope.mpi import Ranks
-from mpiclope.settings import Settings
+from mpiclope.core.mpi import Ranks
+from mpiclope.options.fit import Settings
 from mpiclope.study.cores import own_seat
 
 pytestmark = pytest.mark.slurm

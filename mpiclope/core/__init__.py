@@ -1,0 +1,1 @@
+"""What every other package builds on: errors, MPI, compiling, clocks, text and safe files."""

@@ -1,0 +1,189 @@
+"""Everything that touches MPI. No other module imports mpi4py."""
+
+import os
+import sys
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from types import ModuleType
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from mpiclope.core.clock import Clock
+from mpiclope.core.errors import InputError, Stop
+
+T = TypeVar("T")
+
+# MPI_DOUBLE_INT is a padded C struct: a packed dtype would be misread without an error.
+SCORE_INDEX = np.dtype([("score", np.float64), ("index", np.int32)], align=True)
+
+# Not SLURM_NTASKS, which a batch script inherits even when it starts one process.
+_LAUNCHER_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
+
+
+@cache
+def _mpi() -> ModuleType:
+    """Loaded on first use, since a lone estimator never needs it. `world` starts it."""
+    try:
+        import mpi4py
+
+        mpi4py.rc.initialize, mpi4py.rc.finalize = False, True
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise InputError(
+            f"no MPI library could be loaded ({str(error).splitlines()[0]}): "
+            "load your site's MPI module, or run `pip install mpich`"
+        ) from error
+    return MPI
+
+
+def library_version() -> str:
+    return " ".join(_mpi().Get_library_version().strip("\0").splitlines()[0].split())
+
+
+def world() -> "Ranks":
+    """All ranks of this job. Refuses a launcher that belongs to another MPI library."""
+    name = next((name for name in _LAUNCHER_SIZES if name in os.environ), "")
+    # MPICH would abort as it starts under Open MPI's launcher, without naming the cause.
+    foreign = name == "OMPI_COMM_WORLD_SIZE" and _mpi().get_vendor()[0] == "MPICH"
+    if not foreign and not _mpi().Is_initialized():
+        # Or a bare Open MPI 4 process forks a daemon, which is slow, and aborts on a host with no network.
+        os.environ.setdefault("OMPI_MCA_ess_singleton_isolated", "1")
+        _mpi().Init_thread(_mpi().THREAD_MULTIPLE)  # at lower levels, waiting MPICH ranks never yield
+    if foreign or (int(os.environ.get(name, 1)) > 1 and _mpi().COMM_WORLD.Get_size() == 1):
+        raise InputError(
+            f"the launcher started {os.environ[name]} processes ({name}) but {library_version()} sees one: "
+            "use this library's own mpiexec, or srun --mpi=pmi2 for MPICH and --mpi=pmix for Open MPI"
+        )
+    return Ranks(_mpi().COMM_WORLD)
+
+
+class Ranks:
+    """A communicator whose collectives are timed and counted. With no `comm`, one process without MPI.
+
+    Every public method is collective. The root is rank 0.
+    """
+
+    def __init__(self, comm: Any = None) -> None:
+        self.comm = comm
+        self.rank: int = 0 if comm is None else comm.Get_rank()
+        self.size: int = 1 if comm is None else comm.Get_size()
+        self.is_root = self.rank == 0
+        self.clock = Clock()
+        self.collectives: Counter[str] = Counter()
+
+    def split(self, group: int) -> "Ranks":
+        """The ranks that name the same group, charged to this clock. `free` them after use."""
+        ranks = Ranks(None if self.comm is None else self.comm.Split(group, self.rank))
+        ranks.clock, ranks.collectives = self.clock, self.collectives
+        return ranks
+
+    def free(self) -> None:
+        if self.comm is not None:
+            self.comm.Free()
+
+    def maxloc(self, offers: np.ndarray) -> None:
+        """In place, the highest score of each SCORE_INDEX element; among equals, the lowest index."""
+        self._in_place(
+            "maxloc",
+            offers,
+            lambda mpi: self.comm.Allreduce(mpi.IN_PLACE, [offers, mpi.DOUBLE_INT], mpi.MAXLOC),
+        )
+
+    def allreduce(self, array: np.ndarray, operation: str = "SUM") -> None:
+        """In place. `operation` is MPI's name for it: SUM, MAX, MIN or BOR."""
+        self._in_place(
+            "allreduce", array, lambda mpi: self.comm.Allreduce(mpi.IN_PLACE, array, getattr(mpi, operation))
+        )
+
+    def broadcast(self, array: np.ndarray) -> None:
+        """In place, from the root, for a contiguous array of under 2 ** 31 elements."""
+        self._in_place("broadcast", array, lambda _: self.comm.Bcast(array))
+
+    def broadcast_object(self, value: T, root: int = 0) -> T:
+        """The root's value, on every rank. Result files count these calls under the name "share"."""
+        return value if self.size == 1 else self._pickled("share", lambda comm: comm.bcast(value, root))
+
+    def scatter(self, values: Sequence[T]) -> T:
+        """This rank's element of the root's list."""
+        return values[0] if self.size == 1 else self._pickled("scatter", lambda comm: comm.scatter(values))
+
+    def gather(self, value: T) -> list[T]:
+        """Every rank's value, in rank order, on the root; an empty list elsewhere."""
+        return [value] if self.size == 1 else self._pickled("gather", lambda comm: comm.gather(value) or [])
+
+    def allgather(self, value: T) -> list[T]:
+        return [value] if self.size == 1 else self._pickled("allgather", lambda comm: comm.allgather(value))
+
+    def alltoall(self, values: Sequence[T]) -> list[T]:
+        """Sends element p to rank p, and returns what each rank sent here. A rank's own is not copied."""
+        if self.size == 1:
+            return list(values)
+        others = [None if rank == self.rank else value for rank, value in enumerate(values)]
+        received = self._pickled("alltoall", lambda comm: comm.alltoall(others))
+        received[self.rank] = values[self.rank]
+        return received
+
+    def together(self, work: Callable[[], T]) -> T:
+        """Run local `work` on every rank. If it stops on any, the same Stop is raised on all."""
+        result: Any = None
+        stop = None
+        try:
+            result = work()
+        except Stop as raised:
+            stop = raised
+        for raised_somewhere in self.allgather(stop):
+            if raised_somewhere is not None:
+                raised_somewhere.agreed = True
+                raise raised_somewhere
+        return result
+
+    def on_root(self, work: Callable[[], T]) -> T | None:
+        """`together`, where only the root has work and a result."""
+        return self.together(work if self.is_root else lambda: None)
+
+    def from_root(self, work: Callable[[], T]) -> T:
+        """Only the root runs local `work`, and every rank gets its result, or its Stop."""
+        return cast(T, self.broadcast_object(self.on_root(work)))
+
+    def keep_on_root(self, work: Callable[[], T], summary: Callable[[T], T]) -> T:
+        """`from_root` for a large result: the other ranks get only its `summary`."""
+        result = cast(T, self.on_root(work))
+        brief = self.broadcast_object(summary(result) if self.is_root and self.size > 1 else result)
+        return result if self.is_root else brief
+
+    def compile(self, warm_up: Callable[[], object]) -> None:
+        """Run local `warm_up` on the root first, so that the others find its kernels in the cache."""
+        with self.clock.phase("compile"):
+            self.on_root(warm_up)
+            self.together((lambda: None) if self.is_root else warm_up)
+
+    @contextmanager
+    def abort_on_failure(self) -> Iterator[None]:
+        """Ends the job on an exception that the other ranks may not know of, or they would wait for good."""
+        try:
+            yield
+        except BaseException as error:
+            if self.size == 1 or (isinstance(error, Stop) and error.agreed):
+                raise
+            cause = f"{error}\n" if isinstance(error, Stop) else traceback.format_exc()
+            print(f"mpiclope: rank {self.rank} failed: {cause}", end="", file=sys.stderr, flush=True)
+            self.comm.Abort(1)
+
+    def _in_place(self, kind: str, array: np.ndarray, call: Callable[[Any], object]) -> None:
+        """Every collective that leaves its result in an array comes through here. `call` gets mpi4py.MPI."""
+        if self.comm is not None:
+            self.collectives[kind] += 1
+            with self.clock.phase("wait"):
+                call(_mpi())
+
+    def _pickled(self, kind: str, call: Callable[[Any], Any]) -> Any:
+        """And every one on Python objects through here. pkl5 sends their arrays uncopied, and past 2 GiB."""
+        from mpi4py.util import pkl5
+
+        self.collectives[kind] += 1
+        with self.clock.phase("wait"):
+            return call(pkl5.Intracomm(self.comm))

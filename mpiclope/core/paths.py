@@ -1,0 +1,111 @@
+"""Where results go. Paths are checked before the work starts, so that none of it is lost."""
+
+import itertools
+import os
+import stat
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from mpiclope.core.errors import InputError
+from mpiclope.core.store import replacing
+
+STANDARD_STREAM = "-"
+Location = str | Path
+
+
+def output_stem(source: Location) -> str:
+    """zoo, for data/zoo.csv.gz."""
+    name = Path(source).name.removesuffix(".gz")
+    return "stdin" if name == STANDARD_STREAM else Path(name).stem
+
+
+def default_output(source: Location, suffix: str) -> Path:
+    """A name in the current folder after the input's, which no file has: zoo.h5, then zoo-2.h5."""
+    stem = output_stem(source)
+    names = itertools.chain([f"{stem}{suffix}"], (f"{stem}-{n}{suffix}" for n in itertools.count(2)))
+    return next(Path(name) for name in names if not os.path.lexists(name))
+
+
+def save_as_new(save: Callable[[Path], None], source: Location, suffix: str) -> Path:
+    """Saves to the `default_output`, even if other jobs are taking such names at this moment."""
+    while True:
+        path = default_output(source, suffix)
+        try:
+            path.touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}") from error
+        try:
+            save(path)
+        except BaseException:
+            path.unlink()
+            raise
+        return path
+
+
+@contextmanager
+def standard_output() -> Iterator[BinaryIO]:
+    """A reader that has seen enough, as `head` does, is no failure."""
+    try:
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
+        if not isinstance(error, BrokenPipeError):
+            raise InputError(f"cannot write to standard output: {error.strerror}") from error
+
+
+def check_outputs(outputs: Iterable[Location | None], inputs: Iterable[Location]) -> None:
+    """Refuses an output that is an input, another output, or cannot be written. Skips None and `-`."""
+    sources = {_file_key(source) for source in inputs} - {None}
+    taken: set[str] = set()
+    for path in (Path(output) for output in outputs if output is not None and str(output) != STANDARD_STREAM):
+        if _file_key(path) in sources:
+            raise InputError(f"cannot write {path}: it is an input")
+        if os.path.realpath(path) in taken:
+            raise InputError(f"cannot write two outputs to {path}")
+        taken.add(os.path.realpath(path))
+        if obstacle := _obstacle(path):
+            raise InputError(f"cannot write {path}: {obstacle}")
+        _rehearse(path)
+
+
+def _obstacle(path: Path) -> str | None:
+    """What a rename onto this path would fail on, or wrongly replace."""
+    try:
+        mode = path.stat().st_mode
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        return error.strerror
+    if not stat.S_ISREG(mode):
+        return "it is a folder" if stat.S_ISDIR(mode) else "it is not a regular file"
+    return None if os.access(path, os.W_OK) else "it is read-only"
+
+
+def _file_key(location: Location) -> tuple[int, int] | None:
+    """The same for every name and link of a file, also behind standard input. None if there is none."""
+    try:
+        status = os.stat(sys.stdin.fileno() if str(location) == STANDARD_STREAM else location)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
+
+
+class _Rehearsed(Exception):
+    pass
+
+
+def _rehearse(path: Path) -> None:
+    """Only a real write shows a quota, a full disk or a read-only mount."""
+    try:
+        with replacing(path) as temporary:
+            temporary.write_bytes(b"\0")
+            raise _Rehearsed
+    except _Rehearsed:
+        pass

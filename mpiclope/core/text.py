@@ -1,0 +1,65 @@
+"""Keeps users' text as text, wherever it is shown. Names come from files that anyone may have written."""
+
+import html
+import re
+import unicodedata
+from collections.abc import Sequence
+
+# Controls, line breaks, changes of writing direction, and what UTF-8 or XML cannot hold.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+# A cell that matches FORMULA and not NUMBER needs guarding. Both also suit pyarrow's RE2.
+FORMULA = r"^([ \n]*[=+\-@]|[\t\r])"
+NUMBER = r"^[+\-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+\-]?[0-9]+)?$"
+_FORMULA = re.compile(FORMULA)
+
+
+def printable(text: str) -> str:
+    """For a terminal: one line, with each control character spelled out as Python would."""
+    if text.isprintable():
+        return text
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def for_html(text: str) -> str:
+    """For an element's content or a quoted attribute."""
+    return html.escape(printable(text))
+
+
+def for_figure(text: str, most: int = 32) -> str:
+    """For a matplotlib label, where a pair of dollar signs would start a formula."""
+    return shorten(printable(text), most).replace("$", r"\$")
+
+
+def for_spreadsheet(text: str) -> str:
+    """For a CSV cell. An apostrophe goes before anything that a spreadsheet would run."""
+    return f"'{text}" if _FORMULA.match(text) and not re.fullmatch(NUMBER, text) else text
+
+
+def shorten(text: str, most: int) -> str:
+    """Cuts from the middle, since `column=value` names differ at both ends."""
+    if len(text) <= most:
+        return text
+    head = most // 2
+    return f"{text[:head]}…{text[len(text) - (most - head - 1) :]}"
+
+
+def display_width(text: str) -> int:
+    """The terminal columns that printable text fills."""
+    if text.isascii():
+        return len(text)
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))
+
+
+def shown(text: str) -> str:
+    """Users' text for a message: short, on one line, and harmless to a terminal."""
+    return printable(shorten(text, 40))
+
+
+def listed(texts: Sequence[str], most: int = 6) -> str:
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(map(shown, texts[:most])) + more
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"

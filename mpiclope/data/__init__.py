@@ -1,0 +1,1 @@
+"""The values that pass between packages: rows, columns, histograms, clusterings, and measures of them."""

@@ -1,0 +1,237 @@
+"""Parsed input, before any item has a number: columns of coded cells, as a table or as baskets."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from itertools import chain
+from typing import Any
+
+import h5py
+import numpy as np
+import pyarrow as pa
+
+from mpiclope.core.errors import InputError
+from mpiclope.core.text import listed
+from mpiclope.data.arrays import code_type, filled, number_values, starts_of, text_array, to_arrow, to_numpy
+
+MANY_VALUES = 20_000  # past this, work on them in Python takes longer than importing pyarrow.compute
+_HDF5_BLOCK = 1 << 16  # texts a call, so that few are Python objects at once
+
+
+@dataclass(frozen=True)
+class Column:
+    """Cell i holds `values[codes[i]]`, or nothing where the code is -1. Every value is in some cell.
+
+    Work is done once a value, not once a cell. Where few cells are alike, finding the equal ones
+    would cost more than it saves, so `values` may repeat unless `distinct` is set.
+    """
+
+    name: str
+    codes: np.ndarray  # signed integers [rows]
+    values: pa.Array  # large_string or numbers, with no nulls
+    distinct: bool = True
+    nominal: bool = False  # its source declares it categorical
+
+    @classmethod
+    def of_texts(cls, name: str, cells: Iterable[str]) -> "Column":
+        codes, values = number_values(cells)
+        return cls(name, codes, text_array(values))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def is_text(self) -> bool:
+        return pa.types.is_large_string(self.values.type)
+
+    def texts(self) -> list[str]:
+        """The values, without spaces around them and with accents composed. A no-break space is a space."""
+        values = self.values.to_pylist()
+        if not self.is_text:
+            return list(map(as_text, values))
+        return [text.strip() if text.isascii() else as_text(text) for text in values]
+
+    def text_at(self, row: int) -> str:
+        return as_text(self.values[self.codes[row]].as_py()) if self.codes[row] >= 0 else ""
+
+    def cells(self) -> pa.Array:
+        """Each row's text, or null."""
+        values = self.values if self.is_text else text_array(self.texts())
+        return values.take(to_arrow(self.codes, self.codes >= 0))
+
+    def holds(self, text: str) -> np.ndarray | None:
+        """Which cells have this text, or None if none has. A missing cell has the empty one."""
+        if not self.is_text:
+            matches = np.zeros(len(self.values), bool)
+        elif len(self.values) <= MANY_VALUES:
+            matches = np.array([value == text for value in self.texts()], bool)
+        else:
+            import pyarrow.compute as pc
+
+            matches = to_numpy(pc.equal(pc.utf8_trim_whitespace(self.values), text_array([text])[0]))
+        has_gaps = not text and self.codes.min(initial=0) < 0
+        return self.spread(matches, not text) if has_gaps or matches.any() else None
+
+    def spread(self, by_value: np.ndarray, missing: float) -> np.ndarray:
+        """For each cell, its value's element."""
+        return np.append(by_value, by_value.dtype.type(missing)).take(self.codes)
+
+    def deduplicated(self) -> "Column":
+        if self.distinct:
+            return self
+        encoded = self.values.dictionary_encode()
+        codes = self.spread(filled(encoded.indices, -1), -1)
+        return replace(self, codes=codes, values=encoded.dictionary, distinct=True)
+
+    def renamed(self, texts: Sequence[str | None]) -> "Column":
+        """With a new text for each value. Equal texts merge, and None is missing."""
+        codes, values = number_values(chain([None], texts))
+        by_value = (codes[1:] - 1).astype(code_type(len(values)))
+        return replace(self, codes=self.spread(by_value, -1), values=text_array(values[1:]), distinct=True)
+
+    def take(self, rows: np.ndarray | slice) -> "Column":
+        codes = self.codes[rows]
+        used = np.zeros(len(self.values) + 1, bool)
+        used[codes[:1000]] = True
+        if not used[:-1].all():  # in most columns the first cells hold every value
+            used[codes] = True
+        if used[:-1].all():
+            return replace(self, codes=codes)
+        renumbered = np.cumsum(used, dtype=code_type(len(used))) - 1
+        renumbered[-1] = -1
+        kept = self.values.take(to_arrow(np.flatnonzero(used[:-1])))
+        return replace(self, codes=renumbered[codes], values=kept)
+
+    def save(self, group: h5py.Group) -> None:
+        group.attrs["name"] = storable(self.name)
+        group["codes"] = self.codes
+        save_texts(group, "values", self.values if self.is_text else text_array(self.texts()))
+
+    @classmethod
+    def load(cls, group: h5py.Group) -> "Column":
+        stored = group["values"].asstr()
+        blocks = [text_array(stored[at : at + _HDF5_BLOCK]) for at in range(0, len(stored), _HDF5_BLOCK)]
+        values = pa.concat_arrays(blocks or [text_array([])])
+        return cls(group.attrs["name"], group["codes"][:], values, distinct=False)
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+    named: bool  # False: the names are made up from the positions
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def find(self, column: str) -> int:
+        return find_column(column, self.names)
+
+
+@dataclass(frozen=True)
+class Baskets:
+    """Row t is the cells `starts[t]:starts[t + 1]`, which may repeat or be blank."""
+
+    starts: np.ndarray
+    cells: Column
+    beside: Table = field(default_factory=lambda: Table([], False))  # fields of a row that are not items
+    notes: list[str] = field(default_factory=list)
+    header: Sequence[str] = ()
+    ordered: bool = False  # whether a cell's position in its row can mean anything
+
+    @classmethod
+    def of_rows(cls, rows: Sequence[Sequence[str]]) -> "Baskets":
+        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+        return cls(starts_of(lengths), Column.of_texts("item", chain.from_iterable(rows)))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def field(self, position: int, name: str) -> Column:
+        """Every row's cell at this position."""
+        places = self.starts[:-1] + position
+        present = places < self.starts[1:]
+        codes = np.full(len(self), -1, self.cells.codes.dtype)
+        codes[present] = self.cells.codes[places[present]]
+        return replace(self.cells, name=name, codes=codes).take(slice(None))
+
+    def keeping(self, cells: np.ndarray) -> "Baskets":
+        """With only the cells that this mask marks."""
+        dropped = np.flatnonzero(~cells)
+        return replace(
+            self, starts=self.starts - np.searchsorted(dropped, self.starts), cells=self.cells.take(cells)
+        )
+
+
+def as_text(value: Any) -> str:
+    """A value as a file would hold it. A whole float is its integer, as a gap turns integers to floats."""
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e16:
+        value = int(value)
+    elif isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    return unicodedata.normalize("NFC", str(value).strip()).replace("\u00a0", " ")
+
+
+def column_names(header: Sequence[str], width: int) -> list[str]:
+    """A distinct name for each column; `col3` for a third that has none."""
+    names: dict[str, None] = {}
+    for position in range(width):
+        name = (header[position] if position < len(header) else "") or f"col{position + 1}"
+        while name in names:
+            name += f".{position + 1}"
+        names[name] = None
+    return list(names)
+
+
+def plain(name: str) -> str:
+    """A column's name as it is compared: without case, spaces and underscores."""
+    return re.sub(r"[\s_]+", "", as_text(name).casefold())
+
+
+def find_column(wanted: str, names: Sequence[str]) -> int:
+    """The position of the column with this name or, failing that, this number."""
+    if wanted in names:
+        return names.index(wanted)
+    alike = [position for position, name in enumerate(names) if plain(name) == plain(wanted)]
+    if len(alike) > 1:
+        raise InputError(f"{wanted!r} could be column {alike[0] + 1} or {alike[1] + 1}: give its number")
+    if alike:
+        return alike[0]
+    if wanted.strip().isdecimal():
+        if 1 <= int(wanted) <= len(names):
+            return int(wanted) - 1
+        raise InputError(f"there is no column {wanted}: columns are numbered from 1 to {len(names)}")
+    close = get_close_matches(wanted, names, 1)
+    hint = f"did you mean {close[0]!r}?" if close else f"the columns are {listed(names, 12)}"
+    raise InputError(f"there is no column {wanted!r}: {hint}")
+
+
+def find_columns(wanted: str, names: Sequence[str]) -> list[int]:
+    """`find_column`, or several as in `age,sex` or `3-7`."""
+    if plain(wanted) in map(plain, names):
+        return [find_column(wanted, names)]
+    positions: list[int] = []
+    for part in wanted.split(","):
+        span = re.fullmatch(r"(\d+)-(\d+)", part.strip())
+        ends = [find_column(end, names) for end in (span.groups() if span else [part])]
+        positions += range(min(ends), max(ends) + 1)
+    return positions
+
+
+def storable(text: str) -> str:
+    """HDF5 ends a text at NUL."""
+    return text.replace("\0", "\\0")
+
+
+def save_texts(group: h5py.Group, name: str, texts: pa.Array) -> None:
+    stored = group.create_dataset(name, len(texts), h5py.string_dtype())
+    for at in range(0, len(texts), _HDF5_BLOCK):
+        stored[at : at + _HDF5_BLOCK] = np.array(
+            list(map(storable, texts[at : at + _HDF5_BLOCK].to_pylist())), object
+        )

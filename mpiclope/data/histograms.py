@@ -1,0 +1,71 @@
+"""Each cluster's item counts, kept sparse: 70,000 clusters of 16,000 items would not fit a dense table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mpiclope.data.transactions import Transactions, gathered
+
+
+@dataclass(frozen=True)
+class Histograms:
+    """Cluster k holds `items[starts[k]:starts[k + 1]]`, in rising order, `counts[...]` times each."""
+
+    starts: np.ndarray  # int64 [K + 1]
+    items: np.ndarray  # int32
+    counts: np.ndarray  # int32: how many of the cluster's transactions have the item
+    sizes: np.ndarray  # int64 [K]: N, the cluster's transactions
+
+    @classmethod
+    def of(cls, transactions: Transactions, labels: np.ndarray) -> "Histograms":
+        """From labels 0..K-1. Rows labelled -1 are left out."""
+        from mpiclope.kernels.counting import count_items
+
+        sizes = np.bincount(labels + 1, minlength=1)[1:]
+        placed = np.flatnonzero(labels >= 0)
+        rows = placed[np.argsort(labels[placed], kind="stable")]
+        room = min(len(transactions.items), len(sizes) * transactions.n_items)
+        starts, tally = np.zeros(len(sizes) + 1, np.int64), np.zeros(transactions.n_items, np.int32)
+        items, counts = np.empty(room, np.int32), np.empty(room, np.int32)
+        count_items(transactions.starts, transactions.items, rows, sizes, tally, starts, items, counts)
+        clusters = np.repeat(np.arange(len(sizes)), np.diff(starts))
+        order = np.argsort(clusters * transactions.n_items + items[: starts[-1]])
+        return cls(starts, items[order], counts[order], sizes)
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def take(self, clusters: np.ndarray) -> "Histograms":
+        """The given clusters, in that order."""
+        starts, places = gathered(self.starts, clusters)
+        return Histograms(starts, self.items[places], self.counts[places], self.sizes[clusters])
+
+    def __add__(self, other: "Histograms") -> "Histograms":
+        """Cluster by cluster. Either may have more clusters than the other."""
+        if not len(self) or not len(other):
+            return self if len(self) else other
+        cells = np.concatenate([part.clusters << 32 | part.items for part in (self, other)])
+        order = np.argsort(cells, kind="stable")  # which only has to merge two sorted runs
+        firsts = np.flatnonzero(np.diff(cells[order], prepend=-1))
+        cells = cells[order[firsts]]
+        counts = np.add.reduceat(np.concatenate((self.counts, other.counts))[order], firsts, dtype=np.int32)
+        sizes = np.zeros(max(len(self), len(other)), np.int64)
+        for part in (self, other):
+            sizes[: len(part)] += part.sizes
+        starts = np.searchsorted(cells >> 32, np.arange(len(sizes) + 1))
+        return Histograms(starts, cells.astype(np.int32), counts, sizes)
+
+    @property
+    def widths(self) -> np.ndarray:
+        """W: each cluster's distinct items."""
+        return np.diff(self.starts)
+
+    @property
+    def areas(self) -> np.ndarray:
+        """S: the summed lengths of each cluster's transactions."""
+        return np.diff(np.concatenate(([0], np.cumsum(self.counts, dtype=np.int64)))[self.starts])
+
+    @property
+    def clusters(self) -> np.ndarray:
+        """The cluster of each element of `items` and `counts`."""
+        return np.repeat(np.arange(len(self)), self.widths)

@@ -1,0 +1,50 @@
+"""Transactions as the clustering sees them: rows of item numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Transactions:
+    """Row t is `items[starts[t]:starts[t + 1]]`: distinct items in any order, perhaps none.
+
+    Arrays are contiguous and writable, so that each kernel is compiled for one signature.
+    """
+
+    starts: np.ndarray  # int64 [rows + 1], from 0
+    items: np.ndarray  # int32, each in range(n_items)
+    n_items: int
+    item_columns: np.ndarray | None = None  # int32 [n_items]: each item's column; None for baskets
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Transactions":
+        """A slice of consecutive rows, which shares their items, or a copy of the rows with these numbers."""
+        if isinstance(rows, slice):
+            first, last, _ = rows.indices(len(self))
+            starts = self.starts[first : last + 1]
+            return replace(self, starts=starts - starts[0], items=self.items[starts[0] : starts[-1]])
+        starts, places = gathered(self.starts, rows)
+        return replace(self, starts=starts, items=self.items[places])
+
+    def take(self, rows: np.ndarray) -> "Transactions":
+        return self[rows]
+
+    @staticmethod
+    def joined(parts: Sequence["Transactions"]) -> "Transactions":
+        starts = np.cumsum(np.concatenate([[0], *(part.lengths for part in parts)]))
+        return replace(parts[0], starts=starts, items=np.concatenate([part.items for part in parts]))
+
+
+def gathered(starts: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For these rows of a ragged array: their new starts, and the old place of each element."""
+    lengths = starts[rows + 1] - starts[rows]
+    new_starts = np.concatenate(([0], np.cumsum(lengths)))
+    return new_starts, np.repeat(starts[rows] - new_starts[:-1], lengths) + np.arange(new_starts[-1])

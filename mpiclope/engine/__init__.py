@@ -1,0 +1,1 @@
+"""What the driver works with: the rows' layouts, one rank's clusters, pacing and checkpoints."""

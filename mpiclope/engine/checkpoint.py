@@ -1,0 +1,119 @@
+"""Checkpoints of a fit, written on a timer and when a signal asks the job to end."""
+
+from __future__ import annotations
+
+import logging
+import signal
+from dataclasses import astuple, replace
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mpiclope.core.errors import InputError, Interrupted
+from mpiclope.data.clustering import Pass, Progress
+
+if TYPE_CHECKING:
+    from mpiclope.core.mpi import Ranks
+
+log = logging.getLogger(__name__)
+
+_SIGNALS = (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT)
+_TRY_AGAIN = 75  # EX_TEMPFAIL, on which the batch script requeues
+_MOST_SHARE = 0.01  # of the time, however short the interval and slow the disk
+_COUNTERS = {"position": int, "moves": int, "best_replica": int, "seconds": float}
+_PASS = np.dtype(
+    [("moves", np.int64), ("profit", np.float64), ("n_clusters", np.int64), ("seconds", np.float64)]
+)
+
+
+class Checkpoints:
+    """A context manager that catches the signals. `load`, `due` and `save` are collective.
+
+    `identity` says which input and settings a checkpoint is good for. Only the root touches `path`.
+    """
+
+    def __init__(self, ranks: Ranks, path: Path, identity: str, every: float, resume: bool) -> None:
+        self._ranks, self._path, self._identity = ranks, path, identity
+        self._every, self._resume = every, resume
+        self._caught = self._agreed = 0
+
+    def __enter__(self) -> Checkpoints:
+        self._stored = self._ranks.on_root(self._read)
+        self._handlers = {number: signal.signal(number, self._catch) for number in _SIGNALS}
+        self._next = monotonic() + self._every
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+
+    def load(self) -> Progress | None:
+        """The fit to resume, if there is one."""
+        stored, self._stored = self._stored, None
+        counters = self._ranks.broadcast_object(
+            stored and replace(stored, labels=stored.labels[:0], power=None)
+        )
+        return stored or counters
+
+    def due(self) -> bool:
+        """A signal may reach only some ranks, and at different times, so they agree on it here."""
+        with self._ranks.clock.phase("checkpoint"):
+            wishes = np.array([self._caught, self._ranks.is_root and monotonic() >= self._next])
+            self._ranks.allreduce(wishes, "MAX")
+        self._agreed, self._asked = int(wishes[0]), monotonic()
+        return bool(wishes.any())
+
+    def save(self, progress: Progress) -> None:
+        """Follows `due`. Then stops all ranks, if a signal made it due."""
+        with self._ranks.clock.phase("checkpoint"):
+            self._ranks.on_root(lambda: self._write(progress))
+        self._next = monotonic() + max(self._every, (monotonic() - self._asked) / _MOST_SHARE)
+
+    def discard(self) -> None:
+        """Local, for the root, once the result is stored."""
+        self._path.unlink(missing_ok=True)
+
+    def _catch(self, number: int, _frame: Any) -> None:
+        if number == self._caught == signal.SIGINT:
+            raise KeyboardInterrupt  # a second Ctrl-C does not wait
+        self._caught = number
+
+    def _write(self, progress: Progress) -> None:
+        from mpiclope.core.store import create_hdf5
+
+        with create_hdf5(self._path, "checkpoint", sealed=True) as file:
+            file.attrs.update({name: getattr(progress, name) for name in _COUNTERS}, identity=self._identity)
+            file.update(labels=progress.labels, power=progress.power)
+            file["passes"] = np.array([astuple(record) for record in progress.passes], _PASS)
+        if self._agreed:
+            raise Interrupted(
+                f"stopped by {signal.Signals(self._agreed).name} in pass {len(progress.passes) + 1}; "
+                f"the same command with --resume continues from {self._path}",
+                _TRY_AGAIN if self._agreed == signal.SIGUSR1 else 128 + self._agreed,
+            )
+
+    def _read(self) -> Progress | None:
+        from mpiclope.core.store import is_sealed, open_hdf5
+
+        if not self._path.exists():
+            return None
+        # Without `resume` too: a file that is not this fit's checkpoint must not be written over.
+        if not is_sealed(self._path):
+            raise InputError(
+                f"{self._path} is damaged, or is not a checkpoint: delete it, or choose another output"
+            )
+        with open_hdf5(self._path, "checkpoint") as file:
+            if file.attrs["identity"] != self._identity:
+                raise InputError(
+                    f"the checkpoint {self._path} is of another fit ({file.attrs['identity']}), "
+                    f"not of this one ({self._identity}): delete it, or choose another output"
+                )
+            if not self._resume:
+                log.info(f"starting afresh; --resume would have continued from {self._path}")
+                return None
+            passes = [Pass(*record) for record in file["passes"][()].tolist()]
+            counters: dict[str, Any] = {name: kind(file.attrs[name]) for name, kind in _COUNTERS.items()}
+            log.info(f"resuming in pass {len(passes) + 1} from {self._path}")
+            return Progress(file["labels"][()], file["power"][()], passes, **counters)

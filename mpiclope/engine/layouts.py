@@ -1,0 +1,157 @@
+"""The three forms that transactions take for the kernels, and the choice among them.
+
+The root builds a layout from the data and sends it to all ranks, and with it the one table of powers.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from mpiclope.core.errors import InputError
+from mpiclope.data.transactions import Transactions, gathered
+from mpiclope.kernels.basket_index import BasketIndex
+from mpiclope.kernels.baskets import BasketStore
+from mpiclope.kernels.rule import Rule, powers
+from mpiclope.kernels.table import TableStore, pack_rows
+from mpiclope.kernels.table_index import TableIndex
+from mpiclope.kernels.weighted import (
+    Entropy,
+    WeightedIndex,
+    WeightedStore,
+    new_cluster_scores,
+    spread_rows,
+    xlogx_table,
+)
+
+Rows = tuple[np.ndarray, np.ndarray]  # starts and cells
+Order = range | np.ndarray  # row numbers
+
+MAX_WEIGHTED_ITEMS = 20_000  # every weighted score reads all of a cluster's counts
+_SAMPLED_CELLS = 1 << 13  # item frequencies only steer the speed, so a sample will do
+
+
+class Layout(ABC):
+    index: Any  # the kernels' index type
+    numbering: np.ndarray  # int32 [item]: the kernels' number for it
+
+    def __init__(self, transactions: Transactions, repulsion: float, power: np.ndarray | None = None) -> None:
+        """`power` is the table to use, if it is not to be computed here."""
+        self.lengths = _distinct_lengths(transactions)
+        if power is None:
+            power = powers(repulsion, transactions.n_items + self.lengths[-1] + 2)
+        self.rule = Rule.of(power, self.lengths, self.lengths / power[self.lengths])
+        self.numbering = _ranking(self._item_order(_frequencies(transactions)))
+
+    def _item_order(self, frequencies: np.ndarray) -> np.ndarray:
+        return frequencies
+
+    @abstractmethod
+    def empty_store(self) -> Any: ...
+
+    @abstractmethod
+    def encode(self, transactions: Transactions) -> Rows: ...
+
+    def take(self, rows: Rows, order: Order) -> Rows:
+        starts, cells = rows
+        if isinstance(order, range):
+            first, last = starts[order.start], starts[order.stop]
+            return starts[order.start : order.stop + 1] - first, cells[first:last]
+        return self._shuffled(starts, cells, order)
+
+    def _shuffled(self, starts: np.ndarray, cells: np.ndarray, order: np.ndarray) -> Rows:
+        """For rows of one size."""
+        return starts[: len(order) + 1], cells.reshape(len(starts) - 1, -1).take(order, axis=0).ravel()
+
+
+class TableLayout(Layout):
+    index = TableIndex
+
+    def empty_store(self) -> TableStore:
+        return TableStore.empty(self.rule, len(self.numbering))
+
+    def encode(self, transactions: Transactions) -> Rows:
+        rows = np.zeros((len(transactions), -(-len(self.numbering) // 64)), np.uint64)
+        pack_rows(transactions.starts, transactions.items, self.numbering, rows)
+        return _ragged(rows)
+
+
+class BasketLayout(Layout):
+    index = BasketIndex
+
+    def _item_order(self, frequencies: np.ndarray) -> np.ndarray:
+        return -frequencies
+
+    def empty_store(self) -> BasketStore:
+        return BasketStore.empty(self.rule, len(self.numbering))
+
+    def encode(self, transactions: Transactions) -> Rows:
+        return transactions.starts, self.numbering[transactions.items]
+
+    def _shuffled(self, starts: np.ndarray, cells: np.ndarray, order: np.ndarray) -> Rows:
+        taken_starts, places = gathered(starts, order)
+        return taken_starts, cells[places]
+
+
+class WeightedLayout(Layout):
+    index = WeightedIndex
+
+    def __init__(self, transactions: Transactions, repulsion: float, power: np.ndarray | None = None) -> None:
+        assert transactions.item_columns is not None
+        _, self.columns, levels = np.unique(
+            transactions.item_columns, return_inverse=True, return_counts=True
+        )
+        xlogx = xlogx_table(len(transactions) + 2) if power is None else power
+        self.lengths = _distinct_lengths(transactions)
+        self.rule = Rule.of(
+            xlogx, self.lengths, new_cluster_scores(self.lengths, max(len(levels), 1), repulsion)
+        )
+        self.numbering = _ranking(self.columns) + self.columns.astype(np.int32)
+        self.entropy = Entropy(repulsion, np.concatenate(([0], np.cumsum(levels + 1))), xlogx)
+
+    def empty_store(self) -> WeightedStore:
+        return WeightedStore.empty(self.rule, self.entropy)
+
+    def encode(self, transactions: Transactions) -> Rows:
+        rows = np.tile((self.entropy.firsts[1:] - 1).astype(np.int32), (len(transactions), 1))
+        spread_rows(transactions.starts, transactions.items, self.columns, self.numbering, rows)
+        return _ragged(rows)
+
+
+def layout_for(transactions: Transactions, weighted: bool) -> type[Layout]:
+    if not weighted:
+        # A count for every item of every cluster must not dwarf the data, even if no two rows share one.
+        mean_length = len(transactions.items) / max(len(transactions), 1)
+        return TableLayout if transactions.n_items <= max(256, 16 * mean_length) else BasketLayout
+    if transactions.item_columns is None:
+        raise InputError("entropy weights belong to a table's columns, and baskets have no columns")
+    if transactions.n_items > MAX_WEIGHTED_ITEMS:
+        raise InputError(
+            f"entropy weights take at most {MAX_WEIGHTED_ITEMS:,} distinct values, "
+            f"and this table has {transactions.n_items:,}"
+        )
+    return WeightedLayout
+
+
+def _ragged(rows: np.ndarray) -> Rows:
+    return np.arange(len(rows) + 1) * rows.shape[1], rows.ravel()
+
+
+def _distinct_lengths(transactions: Transactions) -> np.ndarray:
+    lengths = np.flatnonzero(np.bincount(transactions.lengths)[1:]) + 1
+    return lengths if len(lengths) else np.array([1])
+
+
+def _frequencies(transactions: Transactions) -> np.ndarray:
+    """From runs of cells spread over the input: a plain stride could fall on a single column."""
+    items, n_runs = transactions.items, 32
+    run = max(_SAMPLED_CELLS, 32 * transactions.n_items) // n_runs
+    if len(items) > run * n_runs:
+        items = items[: len(items) // n_runs * n_runs].reshape(n_runs, -1)[:, :run].ravel()
+    return np.bincount(items, minlength=transactions.n_items)
+
+
+def _ranking(keys: np.ndarray) -> np.ndarray:
+    ranking = np.empty(len(keys), np.int32)
+    ranking[np.argsort(keys, kind="stable")] = np.arange(len(keys))
+    return ranking

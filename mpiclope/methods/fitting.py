@@ -1,0 +1,74 @@
+"""One timed fit, from a data set to its record: what the command and the estimator both do."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.dataset import Dataset
+from mpiclope.data.histograms import Histograms
+from mpiclope.data.transactions import Transactions
+from mpiclope.engine.layouts import layout_for
+from mpiclope.methods.outcome import Outcome
+from mpiclope.methods.search import search, warm_up
+from mpiclope.options.fit import Settings
+from mpiclope.records.execution import Execution, Spent
+from mpiclope.records.run import Run
+
+_warmed: set[tuple[Settings, type]] = set()
+
+
+@dataclass(frozen=True)
+class Fit:
+    asked: Settings
+    outcome: Outcome
+    seconds: float
+    _execution: Callable[[], Execution]
+
+    @property
+    def execution(self) -> Execution:
+        return self._execution()
+
+    def record(self, dataset: Dataset) -> Run:
+        """On the root. It is a step of its own because it reads every transaction again."""
+        return Run(
+            asked=self.asked,
+            settings=self.outcome.settings,
+            clustering=self.outcome.clustering,
+            histograms=Histograms.of(dataset.transactions, self.outcome.clustering.labels),
+            mixture=self.outcome.mixture,
+            codebook=dataset.codebook,
+            execution=self.execution,
+            fit_seconds=self.seconds,
+            digest=dataset.digest,
+            sources=dataset.sources,
+            truth=dataset.truth,
+            identifiers=dataset.identifiers,
+            input_notes=dataset.notes,
+            method_notes=list(self.outcome.notes),
+        )
+
+
+def fit(ranks: Ranks, dataset: Dataset | None, settings: Settings, **driver_keywords: Any) -> Fit:
+    """Collective. Only the root passes `dataset`, and only its result has labels."""
+    transactions = None if dataset is None else dataset.transactions
+    _warm_up(ranks, transactions, settings)
+    began = perf_counter()
+    outcome = search(ranks, transactions, settings, **driver_keywords)
+    seconds = perf_counter() - began
+    if ranks.comm is None:  # with no collective in it, it can wait until it is wanted
+        return Fit(settings, outcome, seconds, partial(Execution.gather, ranks, Spent.so_far(ranks)))
+    execution = Execution.gather(ranks)
+    return Fit(settings, outcome, seconds, lambda: execution)
+
+
+def _warm_up(ranks: Ranks, transactions: Transactions | None, settings: Settings) -> None:
+    """Keeps compiling out of the time. A lone process does it once, since it can outlast a small fit."""
+    if ranks.size == 1 and transactions is not None:
+        need = settings, layout_for(transactions, settings.weighted)
+        if need in _warmed:
+            return
+        _warmed.add(need)
+    warm_up(ranks, transactions, settings)

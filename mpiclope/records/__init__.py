@@ -1,0 +1,1 @@
+"""Stored results. Each module defines one kind of record, and reads and writes its file."""

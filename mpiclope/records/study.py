@@ -1,0 +1,140 @@
+"""The study's HDF5 file. Each change replaces it whole, so a study may be cut short at any moment."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from mpiclope.core.store import create_hdf5, edit_hdf5, open_hdf5
+from mpiclope.options.study import Case, Grid, Point
+from mpiclope.records.execution import Execution
+
+Traffic = dict[str, np.ndarray]  # by kind of collective: int64 [sizes, 2], bytes and calls
+MESSAGE_BYTES = 16 * 8 ** np.arange(7)  # the sizes at which collectives are timed: 16 B to 4 MiB
+Costs = dict[str, np.ndarray]  # by kind of collective: the seconds of a call at each of MESSAGE_BYTES
+
+_ATTRIBUTES = ("profit", "n_clusters", "passes", "cores", "oversubscribed")
+_ARRAYS = ("seconds", "clusters_held", "slowest_seconds", "work_seconds")
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: np.ndarray  # by repeat: wall time of the clustering alone, on the slowest rank
+    label_digests: list[str]  # the distinct ones among the repeats
+    profit: float
+    n_clusters: int
+    passes: int
+    cores: int
+    oversubscribed: bool
+    clusters_held: np.ndarray  # by rank
+    slowest_seconds: np.ndarray  # by replay; one rank needs none
+    work_seconds: np.ndarray  # [replays, ranks]
+    traffic: Traffic
+    execution: Execution  # of the repeat with the median time
+    environment: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Study:
+    grid: Grid
+    creator: str
+    measured: dict[Point, Measurement]
+    started: set[Point]  # and neither finished nor known to have failed
+    failed: dict[Point, str]
+    costs: dict[int, Costs]  # by rank count, where ranks had a core each
+
+    def pending(self, ranks: int | None = None) -> list[Point]:
+        ended = self.measured.keys() | self.failed.keys()
+        return [point for point in self.grid.points() if point not in ended and ranks in (None, point.ranks)]
+
+    def disagreements(self) -> list[Case]:
+        """The inputs whose labels depend on the rank count, the window or the repeat."""
+        digests = defaultdict(set)
+        for point, measurement in self.measured.items():
+            digests[point.case._replace(window=None)].update(measurement.label_digests)
+        return [case for case, found in digests.items() if len(found) > 1]
+
+
+def create_study(path: Path, grid: Grid) -> None:
+    with create_hdf5(path, "study") as file:
+        file.attrs["grid"] = json.dumps(asdict(grid))
+        file.create_group("points")
+        file.create_group("collective_seconds")
+
+
+def load_study(path: Path) -> Study:
+    with open_hdf5(path, "study") as file:
+        grid = _read_grid(file.attrs["grid"])
+        study = Study(grid, file.attrs["creator"], {}, set(), {}, {})
+        for point in grid.points():
+            group = file["points"].get(point.name)
+            state = group and group.attrs["state"]
+            if state == "measured":
+                study.measured[point] = _read_measurement(group)
+            elif state == "failed":
+                study.failed[point] = group.attrs["error"]
+            elif state == "started":
+                study.started.add(point)
+        study.costs.update(
+            {int(ranks): _read_arrays(costs) for ranks, costs in file["collective_seconds"].items()}
+        )
+    return study
+
+
+def mark(path: Path, points: Iterable[Point], state: str, **attributes: str) -> None:
+    """Sets these points to "pending", "started" or "failed"."""
+    with edit_hdf5(path) as file:
+        for point in points:
+            _new_point(file, point, state).attrs.update(attributes)
+
+
+def save_measurement(path: Path, point: Point, measurement: Measurement) -> None:
+    with edit_hdf5(path) as file:
+        group = _new_point(file, point, "measured")
+        group.attrs.update({name: getattr(measurement, name) for name in _ATTRIBUTES})
+        group.attrs["label_digests"] = " ".join(measurement.label_digests)
+        group.update({name: getattr(measurement, name) for name in _ARRAYS})
+        group.create_group("traffic").update(measurement.traffic)
+        group.create_group("environment").attrs.update(measurement.environment)
+        measurement.execution.save(group)
+
+
+def save_costs(path: Path, ranks: int, costs: Costs) -> None:
+    with edit_hdf5(path) as file:
+        file.create_group(f"collective_seconds/{ranks}").update(costs)
+
+
+def _new_point(file: h5py.File, point: Point, state: str) -> h5py.Group:
+    file["points"].pop(point.name, None)
+    group = file["points"].create_group(point.name)
+    case = point.case._replace(window=point.case.window or 0)
+    group.attrs.update(case._asdict(), n_ranks=point.ranks, state=state)
+    return group
+
+
+def _read_grid(text: str) -> Grid:
+    fields: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value for name, value in json.loads(text).items()
+    }
+    own = fields.pop("own")
+    return Grid(**fields, own=own and Case(*own))
+
+
+def _read_measurement(group: h5py.Group) -> Measurement:
+    return Measurement(
+        **{name: group.attrs[name].item() for name in _ATTRIBUTES},
+        **{name: group[name][:] for name in _ARRAYS},
+        label_digests=group.attrs["label_digests"].split(),
+        traffic=_read_arrays(group["traffic"]),
+        execution=Execution.load(group),
+        environment=dict(group["environment"].attrs),
+    )
+
+
+def _read_arrays(group: h5py.Group) -> dict[str, np.ndarray]:
+    return {name: values[:] for name, values in group.items()}

@@ -1,0 +1,73 @@
+"""The record of a sweep, and its HDF5 file."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mpiclope.core.store import create_hdf5, open_hdf5
+from mpiclope.data.quality import Gain, as_good_as_any
+from mpiclope.options.fit import Settings
+from mpiclope.records.execution import Execution
+
+
+class SweepPoint(NamedTuple):
+    """One fit. NaN stands for what was not measured."""
+
+    repulsion: float
+    n_clusters: int
+    profit: float
+    converged: bool
+    largest: float  # the share of rows in the largest cluster
+    scattered: float  # and in clusters too small to use
+    score: float  # bits saved on a held-out row, by which `fit` chooses r
+    score_error: float
+    stability: float  # the mean adjusted Rand index between these labels and those of shuffled rows
+    purity: float
+    nmi: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Sweep:
+    points: list[SweepPoint]
+    settings: Settings
+    shuffles: int
+    inputs: list[str]
+    digest: str
+    execution: Execution
+
+    @property
+    def best(self) -> SweepPoint:
+        """The lowest repulsion whose score is within a standard error of the highest."""
+        gains = {point.repulsion: Gain(point.score, point.score_error) for point in self.points}
+        chosen = as_good_as_any(gains)[0]
+        return next(point for point in self.points if point.repulsion == chosen)
+
+    def save(self, path: Path, labels: Sequence[np.ndarray]) -> None:
+        with create_hdf5(path, "sweep") as file:
+            file.attrs.update(settings=json.dumps(asdict(self.settings)), shuffles=self.shuffles)
+            file.attrs.update(inputs=json.dumps(self.inputs), digest=self.digest)
+            file.create_group("points").update(
+                zip(SweepPoint._fields, zip(*self.points, strict=True), strict=True)
+            )
+            stored = file.create_dataset("labels", (len(labels), len(labels[0])), np.int32)
+            for number, row in enumerate(labels):
+                stored[number] = row
+            self.execution.save(file)
+
+    @classmethod
+    def load(cls, path: Path) -> "Sweep":
+        with open_hdf5(path, "sweep") as file:
+            columns = [file["points"][name][:].tolist() for name in SweepPoint._fields]
+            return cls(
+                points=[SweepPoint(*values) for values in zip(*columns, strict=True)],
+                settings=Settings(**json.loads(file.attrs["settings"])),
+                shuffles=int(file.attrs["shuffles"]),
+                inputs=json.loads(file.attrs["inputs"]),
+                digest=file.attrs["digest"],
+                execution=Execution.load(file),
+            )
