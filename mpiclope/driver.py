@@ -104,8 +104,8 @@ def cluster(
     The root calls `on_pass(number, record)` and `on_progress(number, steps done, steps)`.
     """
     progress = (checkpoints and checkpoints.load()) or Progress(_first_labels(transactions, start))
-    plan, order = prepare(ranks, transactions, settings, progress.power)
-    progress.power = plan.layout.rule.power
+    plan, order = prepare(ranks, transactions, settings, progress.lookup)
+    progress.lookup = plan.layout.lookup
     runner: Driver | Replicas
     if settings.n_blocks or settings.n_shuffles:
         runner = Replicas(ranks, transactions, settings, lambda group, rows: Driver(group, rows, plan))
@@ -122,15 +122,15 @@ def cluster(
 
 
 def prepare(
-    ranks: Ranks, transactions: Transactions | None, settings: Settings, power: np.ndarray | None = None
+    ranks: Ranks, transactions: Transactions | None, settings: Settings, lookup: np.ndarray | None = None
 ) -> tuple[Plan, Order]:
-    """Collective. The plan, on every rank, and the order, on the root. `power` is a table to keep using."""
+    """Collective. The plan, on every rank, and the order, on the root. `lookup` is a table to keep using."""
 
     def plan() -> Plan:
         assert transactions is not None and settings.repulsion is not None
         if len(transactions) > MAX_ROWS:
             raise InputError(f"at most {MAX_ROWS:,} transactions can be clustered, not {len(transactions):,}")
-        layout = layout_for(transactions, settings.weighted)(transactions, settings.repulsion, power)
+        layout = layout_for(transactions, settings.weighted)(transactions, settings.repulsion, lookup)
         return Plan(layout, len(order), settings.window)
 
     with ranks.clock.phase("prepare"):
@@ -156,7 +156,7 @@ def run_passes(
             if checkpoints and checkpoints.due():
                 checkpoints.save(replace(progress, labels=runner.labels(), seconds=perf_counter() - began))
         passes.append(Pass(progress.moves, *runner.outcome(), perf_counter() - began))
-        progress = Progress(progress.labels, progress.power, passes)
+        progress = Progress(progress.labels, progress.lookup, passes)
         if on_pass and is_root:
             on_pass(len(passes), passes[-1])
     return passes

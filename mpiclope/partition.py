@@ -8,7 +8,7 @@ import numpy as np
 
 from mpiclope.core.mpi import SCORE_INDEX, Ranks
 from mpiclope.data.histograms import Histograms
-from mpiclope.engine.layouts import Layout, Rows
+from mpiclope.engine.layouts import EncodedRows, Layout
 from mpiclope.engine.pacing import Pacing
 from mpiclope.engine.shard import WORTH_AN_INDEX, Shard
 from mpiclope.kernels import window
@@ -52,7 +52,7 @@ class Partition:
         uneven = self.shared and self.loads.max() - self.loads.min() > 1 + self.loads.mean() / 4
         return uneven or self.shared != self.pacing.shared
 
-    def visit(self, rows: Rows | None, first: int, last: int) -> int:
+    def visit(self, rows: EncodedRows | None, first: int, last: int) -> int:
         """Decides the root's block of `rows`, at positions `first:last`. Returns how many moved."""
         ranks, shard, ages = self.ranks, self.shard, self.ages[first:last]
         tally = np.zeros(3 + ranks.size, np.int64)

@@ -28,7 +28,7 @@ class Progress:
     """A fit under way: all that a checkpoint keeps. The arrays are on the root only."""
 
     labels: np.ndarray  # int32 [rows]: 0..K-1 from the oldest cluster on, -1 if in none
-    power: np.ndarray | None = None  # the table in use, since another machine's pow may round otherwise
+    lookup: np.ndarray | None = None  # the layout's, kept because another machine may round it otherwise
     passes: list[Pass] = field(default_factory=list)  # those finished
     position: int = 0  # how far the next has come, in rows or in replicas
     moves: int = 0  # its moves so far

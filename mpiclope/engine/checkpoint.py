@@ -53,7 +53,7 @@ class Checkpoints:
         """The fit to resume, if there is one."""
         stored, self._stored = self._stored, None
         counters = self._ranks.broadcast_object(
-            stored and replace(stored, labels=stored.labels[:0], power=None)
+            stored and replace(stored, labels=stored.labels[:0], lookup=None)
         )
         return stored or counters
 
@@ -85,7 +85,7 @@ class Checkpoints:
 
         with create_hdf5(self._path, "checkpoint", sealed=True) as file:
             file.attrs.update({name: getattr(progress, name) for name in _COUNTERS}, identity=self._identity)
-            file.update(labels=progress.labels, power=progress.power)
+            file.update(labels=progress.labels, power=progress.lookup)
             file["passes"] = np.array([astuple(record) for record in progress.passes], _PASS)
         if self._agreed:
             raise Interrupted(

@@ -1,6 +1,7 @@
 """The three forms that transactions take for the kernels, and the choice among them.
 
-The root builds a layout from the data and sends it to all ranks, and with it the one table of powers.
+The root builds a layout from the data and sends it to all ranks. It carries the `lookup`, the table of powers
+or logarithms that the root computes for all, because another machine might round them otherwise.
 """
 
 from abc import ABC, abstractmethod
@@ -24,7 +25,7 @@ from mpiclope.kernels.weighted import (
     xlogx_table,
 )
 
-Rows = tuple[np.ndarray, np.ndarray]  # starts and cells
+EncodedRows = tuple[np.ndarray, np.ndarray]  # starts and cells: row t is cells[starts[t]:starts[t + 1]]
 Order = range | np.ndarray  # row numbers
 
 MAX_WEIGHTED_ITEMS = 20_000  # every weighted score reads all of a cluster's counts
@@ -35,11 +36,13 @@ class Layout(ABC):
     index: Any  # the kernels' index type
     numbering: np.ndarray  # int32 [item]: the kernels' number for it
 
-    def __init__(self, transactions: Transactions, repulsion: float, power: np.ndarray | None = None) -> None:
-        """`power` is the table to use, if it is not to be computed here."""
+    def __init__(
+        self, transactions: Transactions, repulsion: float, lookup: np.ndarray | None = None
+    ) -> None:
+        """A resumed fit passes the `lookup` that it began with."""
         self.lengths = _distinct_lengths(transactions)
-        if power is None:
-            power = powers(repulsion, transactions.n_items + self.lengths[-1] + 2)
+        n_widths = transactions.n_items + self.lengths[-1] + 2
+        self.lookup = power = powers(repulsion, n_widths) if lookup is None else lookup
         self.rule = Rule.of(power, self.lengths, self.lengths / power[self.lengths])
         self.numbering = _ranking(self._item_order(_frequencies(transactions)))
 
@@ -50,17 +53,17 @@ class Layout(ABC):
     def empty_store(self) -> Any: ...
 
     @abstractmethod
-    def encode(self, transactions: Transactions) -> Rows: ...
+    def encode(self, transactions: Transactions) -> EncodedRows: ...
 
-    def take(self, rows: Rows, order: Order) -> Rows:
+    def take(self, rows: EncodedRows, order: Order) -> EncodedRows:
         starts, cells = rows
         if isinstance(order, range):
             first, last = starts[order.start], starts[order.stop]
             return starts[order.start : order.stop + 1] - first, cells[first:last]
         return self._shuffled(starts, cells, order)
 
-    def _shuffled(self, starts: np.ndarray, cells: np.ndarray, order: np.ndarray) -> Rows:
-        """For rows of one size."""
+    def _shuffled(self, starts: np.ndarray, cells: np.ndarray, order: np.ndarray) -> EncodedRows:
+        """The rows in this order. This version needs all rows to have the same number of cells."""
         return starts[: len(order) + 1], cells.reshape(len(starts) - 1, -1).take(order, axis=0).ravel()
 
 
@@ -70,7 +73,7 @@ class TableLayout(Layout):
     def empty_store(self) -> TableStore:
         return TableStore.empty(self.rule, len(self.numbering))
 
-    def encode(self, transactions: Transactions) -> Rows:
+    def encode(self, transactions: Transactions) -> EncodedRows:
         rows = np.zeros((len(transactions), -(-len(self.numbering) // 64)), np.uint64)
         pack_rows(transactions.starts, transactions.items, self.numbering, rows)
         return _ragged(rows)
@@ -85,10 +88,10 @@ class BasketLayout(Layout):
     def empty_store(self) -> BasketStore:
         return BasketStore.empty(self.rule, len(self.numbering))
 
-    def encode(self, transactions: Transactions) -> Rows:
+    def encode(self, transactions: Transactions) -> EncodedRows:
         return transactions.starts, self.numbering[transactions.items]
 
-    def _shuffled(self, starts: np.ndarray, cells: np.ndarray, order: np.ndarray) -> Rows:
+    def _shuffled(self, starts: np.ndarray, cells: np.ndarray, order: np.ndarray) -> EncodedRows:
         taken_starts, places = gathered(starts, order)
         return taken_starts, cells[places]
 
@@ -96,23 +99,24 @@ class BasketLayout(Layout):
 class WeightedLayout(Layout):
     index = WeightedIndex
 
-    def __init__(self, transactions: Transactions, repulsion: float, power: np.ndarray | None = None) -> None:
+    def __init__(
+        self, transactions: Transactions, repulsion: float, lookup: np.ndarray | None = None
+    ) -> None:
         assert transactions.item_columns is not None
         _, self.columns, levels = np.unique(
             transactions.item_columns, return_inverse=True, return_counts=True
         )
-        xlogx = xlogx_table(len(transactions) + 2) if power is None else power
+        self.lookup = xlogx = xlogx_table(len(transactions) + 2) if lookup is None else lookup
         self.lengths = _distinct_lengths(transactions)
-        self.rule = Rule.of(
-            xlogx, self.lengths, new_cluster_scores(self.lengths, max(len(levels), 1), repulsion)
-        )
+        alone = new_cluster_scores(self.lengths, max(len(levels), 1), repulsion)
+        self.rule = Rule.of(np.empty(0), self.lengths, alone)  # weighted widths are not whole, so no powers
         self.numbering = _ranking(self.columns) + self.columns.astype(np.int32)
         self.entropy = Entropy(repulsion, np.concatenate(([0], np.cumsum(levels + 1))), xlogx)
 
     def empty_store(self) -> WeightedStore:
         return WeightedStore.empty(self.rule, self.entropy)
 
-    def encode(self, transactions: Transactions) -> Rows:
+    def encode(self, transactions: Transactions) -> EncodedRows:
         rows = np.tile((self.entropy.firsts[1:] - 1).astype(np.int32), (len(transactions), 1))
         spread_rows(transactions.starts, transactions.items, self.columns, self.numbering, rows)
         return _ragged(rows)
@@ -120,7 +124,8 @@ class WeightedLayout(Layout):
 
 def layout_for(transactions: Transactions, weighted: bool) -> type[Layout]:
     if not weighted:
-        # A count for every item of every cluster must not dwarf the data, even if no two rows share one.
+        # The table layout keeps a count of every item for every cluster. That must not dwarf the data,
+        # even if each row is a cluster of its own.
         mean_length = len(transactions.items) / max(len(transactions), 1)
         return TableLayout if transactions.n_items <= max(256, 16 * mean_length) else BasketLayout
     if transactions.item_columns is None:
@@ -133,7 +138,7 @@ def layout_for(transactions: Transactions, weighted: bool) -> type[Layout]:
     return WeightedLayout
 
 
-def _ragged(rows: np.ndarray) -> Rows:
+def _ragged(rows: np.ndarray) -> EncodedRows:
     return np.arange(len(rows) + 1) * rows.shape[1], rows.ravel()
 
 
@@ -143,7 +148,7 @@ def _distinct_lengths(transactions: Transactions) -> np.ndarray:
 
 
 def _frequencies(transactions: Transactions) -> np.ndarray:
-    """From runs of cells spread over the input: a plain stride could fall on a single column."""
+    """Counts items in runs of cells spread over the input. Every nth cell might be all in one column."""
     items, n_runs = transactions.items, 32
     run = max(_SAMPLED_CELLS, 32 * transactions.n_items) // n_runs
     if len(items) > run * n_runs:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mpiclope.data.histograms import Histograms
-from mpiclope.engine.layouts import Layout, Rows
+from mpiclope.engine.layouts import EncodedRows, Layout
 from mpiclope.kernels import visit, window
 from mpiclope.kernels.steps import CANDIDATE, Members, extended
 from mpiclope.kernels.visit import Block
@@ -49,7 +49,7 @@ class Shard:
         self._touched = touched[: visit.survey(self.store.clusters, since, touched, self._free)]
         return len(self._touched)
 
-    def open(self, rows: Rows, first_visit: int, since: int, *by_row: np.ndarray) -> None:
+    def open(self, rows: EncodedRows, first_visit: int, since: int, *by_row: np.ndarray) -> None:
         """Begins a visit to a block. The arguments are the fields of a Block, up to `ceilings`."""
         index = self._indexes.get("touched")
         if since == 0:

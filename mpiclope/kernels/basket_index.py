@@ -2,8 +2,9 @@
 
 A rare item lists all its clusters, so walking the basket's lists counts each overlap exactly, and the
 common items are added from their bits. The lists of common items would be the long ones. They are needed
-only to find clusters that share no rare item, and there a prefix filter holds: if at least n items must
-be shared, neither side needs its n - 1 commonest. One last list holds clusters that need no shared item.
+only to find clusters that share no rare item. If a basket and a cluster must share n items, they still share
+one when each leaves out its n - 1 commonest, so those are neither posted nor looked up. One last list holds
+the clusters that need no shared item.
 """
 
 from typing import NamedTuple
@@ -22,7 +23,7 @@ _LAST_BASE = 2**30  # tallies are int32
 
 
 class Postings(NamedTuple):
-    lists: np.ndarray  # _LIST: one for each item, empty if it is common; from the end, the common ones'
+    lists: np.ndarray  # _LIST [item], empty for a common item; the common items' own lists are at the end
     slots: np.ndarray  # int32: the arena
     opened: np.ndarray  # int32: the items that have a list
     totals: np.ndarray  # int64 [3]: the arena handed out, the lists opened, and the postings
@@ -119,7 +120,7 @@ class BasketIndex(NamedTuple):
 
 
 def _most_postings(store: BasketStore, n_cells: int) -> int:
-    """With `n_cells` more items, if every cluster is posted under all of its items and on the last list."""
+    """The most postings there can be once the clusters have gained `n_cells` more items."""
     return int(store.totals[1]) + n_cells + len(store.clusters)
 
 
@@ -196,7 +197,7 @@ def _sieve_by_rare(
 ) -> int:
     """Keeps the clusters that are within budget if they hold all of the basket's common items.
 
-    `unshared` less a tally is the misses. A branch here would be mispredicted half the time.
+    Their misses would then be `unshared - tallies[slot]`. A branch in the loop would be unpredictable.
     """
     kept = 0
     for place in range(n_met):
@@ -251,7 +252,7 @@ def _note_budgets(
 
 @inline
 def _post_common(postings: Postings, posted: np.ndarray, common: np.ndarray, needed: int, slot: int) -> None:
-    """Under all its common items but the `needed - 1` commonest. It is never taken off these lists."""
+    """Posts a cluster under its common items, except the `needed - 1` commonest. It is never taken off."""
     for word in range(COMMON_WORDS + 1):
         left = common[word] if word < COMMON_WORDS else unsigned(needed <= 0)
         while left and needed > 1:

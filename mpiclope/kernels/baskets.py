@@ -12,7 +12,7 @@ from mpiclope.kernels.steps import extended
 COMMON_WORDS = 4
 N_COMMON = 64 * COMMON_WORDS  # the commonest items are numbered first, and also kept as bits
 
-# Linear probing. An item whose count falls to 0 keeps its cell until the table is rebuilt.
+# The hash tables use linear probing. An item whose count falls to 0 keeps its cell until a rebuild.
 _TABLE = np.dtype([("start", np.int64), ("capacity", np.int32), ("taken", np.int32)], align=True)
 _VACANT = -1
 
@@ -45,9 +45,9 @@ class BasketStore(NamedTuple):
         )
 
     def with_room(self, n_cells: int) -> "BasketStore":
-        """Room for the worst that adding so many items can do. Only the part in use takes memory."""
+        """Makes room for adding `n_cells` items in the worst case. Only the part in use takes memory."""
         handed_out, widths = self.totals.tolist()
-        # A rebuilt table has 2 cells an item, and must take half as many items again before the next.
+        # A rebuilt table has 2 cells an item, and is not rebuilt again until it has 50% more items.
         worst = 2 * widths + 8 * n_cells
         if handed_out + worst <= len(self.cells):
             return self

@@ -92,7 +92,7 @@ def _count_row(
     for word in range(len(row)):
         bits = row[word]
         flipped[word] = bits & (~present[word] if step > 0 else once[word])
-        if bits and step > 0:  # apart, so that the look at the new counts is compiled away
+        if bits and step > 0:  # a call of its own, so that its unused result is not computed
             add_where(counts, word, bits, step)
             once[word] = once[word] & ~bits | flipped[word]
         elif bits:

@@ -1,12 +1,12 @@
 """Finds a table row's candidates by counting its misses in 512 clusters at once.
 
-Each member has one lane of a group. For every item a line of bits says which lanes lack it, and the
-row's lines are summed into a bit-sliced counter: one line for each binary digit. A lane starts at
-255 - budget, so it carries out of the top digit just when it has missed too many, and the count stops
-as soon as few lanes are left. Items are numbered rarest first, which makes that early.
+A *line* is 512 bits, one *lane* for each cluster of a group. Every item has a line that says which clusters
+lack it. The lines of the row's items are added into a counter that has one line for each binary digit.
+A cluster's count starts at 255 less its budget, so it overflows exactly when the cluster has missed too
+many items, and the cluster is then *out*. Counting stops when few are left, and those are compared with the
+row one by one. Items are numbered rarest first, so that most clusters are out early.
 
-While members are few it is cheaper not to list the row's items at all, and to take popcounts of its words
-against eight members at once.
+An index with few members skips all that, and compares the row's words with eight clusters at a time.
 """
 
 from typing import Any, NamedTuple
@@ -38,20 +38,22 @@ from mpiclope.kernels.rule import list_candidate
 from mpiclope.kernels.steps import Members
 from mpiclope.kernels.table import TableStore, count_shared
 
-_DIGITS = 8  # the line after them marks the lanes that are out
+_DIGITS = 8  # of a counter; one more line marks the lanes that are out
 _TOP = 2**_DIGITS - 1
 _BATCH = 8  # items summed between two looks at the lanes that are left
-_FEW_WORDS = 24  # comparing so many words outright is cheaper than another batch
+_FEW_WORDS = 24  # comparing this many words of the clusters left is cheaper than counting another batch
 _FEW_MEMBERS = 256
 _ALL = ~unsigned(0)
 
 
 class TableIndex(NamedTuple):
     members: Members
-    absent: np.ndarray  # uint64 [group, item + 1, LANE_WORDS]; nobody lacks the last, which pads a batch
+    absent: np.ndarray  # uint64 [group, item + 1, LANE_WORDS]; the last line is zeros, to pad a batch
     counters: np.ndarray  # uint64 [group, band, digit + 1, LANE_WORDS]: where each count starts
     lacks: np.ndarray  # uint64 [octet, word, LANE_WORDS]: the items that each of the first members lacks
-    margins: np.ndarray  # int64 [band, octet, LANE_WORDS]: -1 - budget, to stay below 0 as misses are added
+    margins: (
+        np.ndarray
+    )  # int64 [band, octet, LANE_WORDS]: -1 - budget; still negative if misses are in budget
     items: np.ndarray  # uint32, scratch: the row's items
     out: np.ndarray  # uint64 [1, LANE_WORDS], scratch
 
@@ -131,7 +133,7 @@ def _probe_many(
 ) -> int:
     band, size, effort = store.rule.band_of[length], index.members.size[0], 0
     _list_items(row, index.items, index.absent.shape[1] - 1)
-    counted = min(length, _TOP - _BATCH)  # a budget above _TOP starts at 0, and must not carry out
+    counted = min(length, _TOP - _BATCH)  # so that a count never overflows if its budget is above _TOP
     for group in range(-(-size // LANES)):
         counter = index.counters[group, band]
         effort += 18 * _knock_out(index.absent[group], counter, index.items, counted, len(row), index.out)
@@ -205,7 +207,7 @@ def _list_items(row: np.ndarray, items: np.ndarray, padding: int) -> None:
     count = 0
     for word in range(len(row)):
         left, end = row[word], count + popcount(row[word])
-        while count < end:  # a batch at a time, past the end if need be: fewer branches to mispredict
+        while count < end:  # whole batches may write past the end, but mispredict fewer branches
             for extra in range(_BATCH):
                 items[unsigned(count + extra)] = unsigned(64 * word) + lowest_bit(left)
                 left &= left - ONE
@@ -217,7 +219,7 @@ def _list_items(row: np.ndarray, items: np.ndarray, padding: int) -> None:
 
 @not_inlined
 def _wipe(absent: np.ndarray, counters: np.ndarray) -> None:
-    """No lane of the group has a member: it lacks every item, and is out."""
+    """Empties a group. A lane without a member lacks every item, and is out from the start."""
     for item in range(len(absent)):
         store_lanes(absent, item, in_all_words(_ALL if item < len(absent) - 1 else unsigned(0)))
     for band in range(len(counters)):

@@ -66,9 +66,10 @@ class WeightedStore(NamedTuple):
 
 
 class WeightedIndex(NamedTuple):
-    """To beat a new cluster, a cluster's W must stay under a limit, as its S is at most N + 1.
+    """With the row in it, a cluster's S is at most N + 1, so it beats a new one only if W is under a limit.
 
-    That is sum_j exp(-H_j) * (distinct values of j - limit) <= 0, one term for each of the row's cells.
+    W <= limit means sum_j exp(-H_j) * (distinct values of j - limit) <= 0. Each column's term depends only on
+    the row's value there, so the terms are worked out beforehand and a probe adds them up.
     """
 
     members: Members
@@ -85,7 +86,7 @@ class WeightedIndex(NamedTuple):
         return len(self.members.places) == len(store.clusters)
 
     def clear(self) -> None:
-        """Only the members' terms are looked at."""
+        """Nothing is to be done, because a probe reads only the members' terms."""
 
     def enter(self, store: WeightedStore, slot: int) -> None:
         _set_terms(self.terms, self.members.places[slot], store, slot)
@@ -119,12 +120,12 @@ class WeightedIndex(NamedTuple):
 
 
 def new_cluster_scores(lengths: np.ndarray, n_columns: int, repulsion: float) -> np.ndarray:
-    shares = (lengths / n_columns).tolist()  # a lone row's S and W alike
+    shares = (lengths / n_columns).tolist()  # for a lone row, S and W are both its share of the columns
     return np.array([share / math.pow(share, repulsion) for share in shares])
 
 
 def xlogx_table(size: int) -> np.ndarray:
-    """count * ln(count). Here this is the rule's `power`: the one table that the root computes for all."""
+    """count * ln(count) for every count below `size`."""
     return np.array([0.0] + [count * math.log(count) for count in range(1, size)])
 
 
@@ -146,7 +147,7 @@ def _count(counts: np.ndarray, row: np.ndarray, step: int) -> None:
 
 @inline
 def _column(entropy: Entropy, counts: np.ndarray, column: int) -> tuple[int, int, float]:
-    """Its cells, its distinct values, and the sum of count * ln(count)."""
+    """A column's cells present, its distinct values, and the sum of count * ln(count) over them."""
     cells, distinct, spread = 0, 0, 0.0
     for item in range(unsigned(entropy.firsts[column]), unsigned(entropy.firsts[column + 1] - 1)):
         cells += counts[item]
@@ -189,7 +190,7 @@ def _set_terms(terms: np.ndarray, place: int, store: WeightedStore, slot: int) -
         floor = min(floor, store.rule.bands[band].floor)
     most = (cluster.size + 1) ** 2 / max(cluster.worth + floor, 0.0)
     limit = min(math.pow(most * (1 + 1e-9), 1 / entropy.repulsion), float(len(counts)))
-    limit *= 1 + 1e-4 + 1e-6 * n_columns  # more than summing in float32 can lose
+    limit *= 1 + 1e-4 + 1e-6 * n_columns  # a margin for the rounding of float32 sums
     group, lane = terms[place // _GROUP], place % _GROUP
     for column in range(n_columns):
         cells, distinct, spread = _column(entropy, counts, column)

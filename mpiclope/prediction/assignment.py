@@ -5,7 +5,7 @@ import numpy as np
 from mpiclope.core.mpi import SCORE_INDEX, Ranks
 from mpiclope.data.histograms import Histograms
 from mpiclope.data.transactions import Transactions
-from mpiclope.engine.layouts import Layout, Rows, layout_for
+from mpiclope.engine.layouts import EncodedRows, Layout, layout_for
 from mpiclope.engine.shard import Shard
 from mpiclope.kernels import window
 from mpiclope.kernels.rule import Rule
@@ -67,7 +67,7 @@ def _layout(histograms: Histograms | None, transactions: Transactions | None, se
     return layout_for(transactions, settings.weighted)(transactions, settings.repulsion, table)
 
 
-def _offers(shard: Shard, rows: Rows, n_rows: int, n_clusters: int) -> np.ndarray:
+def _offers(shard: Shard, rows: EncodedRows, n_rows: int, n_clusters: int) -> np.ndarray:
     homes = np.full(n_rows, NOWHERE, np.int32)
     shard.survey(0)
     shard.open(rows, 0, 0, homes, homes, np.zeros(n_rows))
