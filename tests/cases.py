@@ -77,7 +77,6 @@ def forced(layout, block_rows=None):
     """Shrinks the engine's sizes, so that small inputs take the paths of large ones."""
     stack = ExitStack()
     stack.enter_context(patch("mpiclope.driver.layout_for", return_value=layout))
-    stack.enter_context(patch("mpiclope.prediction.assignment.layout_for", return_value=layout))
     if block_rows:
         stack.enter_context(
             patch.multiple("mpiclope.driver", _LEAST_BLOCK=1, _MOST_BLOCK=block_rows, _BLOCKS_A_PASS=1)

@@ -2,19 +2,15 @@
 
 from unittest.mock import patch
 
-import numpy as np
 import pytest
 from cases import LAYOUTS, Case, cases, check, forced, noisy_baskets, noisy_table, repulsions, tables
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from plain_clope import Cluster, plain_worth, weighted_worth
 
 from mpiclope import InputError, driver, generate
 from mpiclope.core.mpi import Ranks
-from mpiclope.data.histograms import Histograms
 from mpiclope.engine.layouts import BasketLayout, TableLayout, WeightedLayout, layout_for
 from mpiclope.options.fit import Settings
-from mpiclope.prediction.assignment import assign
 
 each_layout = pytest.mark.parametrize("layout", LAYOUTS)
 unweighted_layouts = pytest.mark.parametrize("layout", [TableLayout, BasketLayout])
@@ -120,23 +116,3 @@ def test_the_layout_follows_the_data():
     assert layout_for(generate.baskets(2000), weighted=False) is BasketLayout
     with pytest.raises(InputError, match="baskets have no columns"):
         layout_for(generate.baskets(10), weighted=True)
-
-
-@each_layout
-@settings(max_examples=30)
-@given(data=st.data(), r=repulsions)
-def test_new_rows_go_to_the_highest_delta_add(layout, data, r):
-    case = data.draw(cases(layout).filter(lambda case: any(case.rows[::2])))
-    known = Case(case.rows[::2], case.n_items, case.item_columns)
-    with forced(layout):
-        fitted = driver.cluster(Ranks(), known.transactions, asked(layout, r))
-        histograms = Histograms.of(known.transactions, fitted.labels)
-        labels, scores = assign(Ranks(), histograms, fitted.ages, case.transactions, asked(layout, r))
-    worth = weighted_worth(r, case.item_columns) if layout is WeightedLayout else plain_worth(r)
-    clusters = {label: Cluster() for label in np.argsort(fitted.ages)}
-    for row, label in zip(known.rows, fitted.labels, strict=True):
-        if row:
-            clusters[label] = clusters[label].plus(row)
-    for row, label, score in zip(case.rows, labels, scores, strict=True):
-        gains = {key: worth(cluster.plus(row)) - worth(cluster) for key, cluster in clusters.items()}
-        assert (label, score) == (max(gains, key=gains.get), max(gains.values())) if row else label == -1

@@ -3,7 +3,7 @@
 import argparse
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from mpiclope.cli import reading
 
@@ -33,12 +33,13 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     if ranks.from_root(lambda: _checked_kind(args)) == "kmeans":
         import_module("mpiclope.cli.kmeans").predict(ranks, args)
         return
-    from mpiclope.prediction.predict import Predictor, predict
+    from mpiclope.data.dataset import Dataset
+    from mpiclope.prediction.predict import Predictor
     from mpiclope.records.run import Run
 
-    stored: Any = ranks.on_root(lambda: Run.load(args.run_file))
-    dataset: Any = ranks.on_root(lambda: reading.read(args, stored.codebook))
-    prediction = predict(ranks, stored and Predictor(stored), dataset)
+    stored = ranks.from_root(lambda: Run.load(args.run_file).without_rows())
+    dataset = Dataset.read_on_root(ranks, lambda: reading.read(args, stored.codebook))
+    prediction = Predictor(stored).predict(ranks, dataset)
     ranks.on_root(lambda: _deliver(prediction, dataset, args))
 
 

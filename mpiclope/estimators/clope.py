@@ -26,7 +26,7 @@ from mpiclope.estimators.incremental import extend
 from mpiclope.methods import fitting
 from mpiclope.options.fit import Settings
 from mpiclope.options.reading import NO_OPTIONS, ReadOptions
-from mpiclope.prediction.predict import Prediction, Predictor, predict
+from mpiclope.prediction.predict import Prediction, Predictor
 from mpiclope.readers.python import read_python
 from mpiclope.records.run import Run
 
@@ -230,7 +230,7 @@ class CLOPE(ClusterMixin, MPIEstimator):
 
     def _predict(self, X: Any) -> Prediction:
         dataset = self._read_more(X, grow=False)
-        return predict(Ranks(), self._record.predictor, dataset)
+        return self._record.predictor.predict(Ranks(), dataset)
 
     def _adopt(self, run: Run) -> None:
         self._record = _Deferred(lambda: run)

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import replace
 from time import perf_counter
+from typing import cast
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from mpiclope.kernels.numbering import by_age, by_first_appearance
 from mpiclope.kernels.weighted import xlogx_table
 from mpiclope.methods.labelling import plain_profit
 from mpiclope.methods.likelihood import mixture_of
-from mpiclope.prediction.predict import Predictor, predict
+from mpiclope.prediction.predict import Predictor
 from mpiclope.records.execution import Execution
 from mpiclope.records.run import Run
 
@@ -28,7 +29,8 @@ def extend(ranks: Ranks, run: Run, batch: Dataset | None) -> Run:
     if run.mixture is None:
         placed = _by_profit(ranks, run, None if batch is None else batch.transactions)
     else:
-        labels = predict(ranks, Predictor(run) if ranks.is_root else None, batch).labels
+        own = Dataset.read_on_root(ranks, lambda: cast(Dataset, batch))
+        labels = Predictor(run).predict(ranks, own).labels
         placed = replace(run.clustering, labels=labels)
     seconds, execution = perf_counter() - began, Execution.gather(ranks)
     return ranks.broadcast_object(None if batch is None else _joined(run, batch, placed, seconds, execution))

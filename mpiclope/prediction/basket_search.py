@@ -15,7 +15,7 @@ from mpiclope.core.jit import inline, lean_kernel
 from mpiclope.data.histograms import Histograms
 from mpiclope.data.transactions import Transactions
 from mpiclope.kernels.bits import popcount, unsigned
-from mpiclope.kernels.rule import CLUSTER, delta_add, powers
+from mpiclope.kernels.rule import CLUSTER, delta_add, worth
 
 _N_COMMON = 64
 
@@ -36,17 +36,16 @@ class BasketSearch(NamedTuple):
     power: np.ndarray
 
     @classmethod
-    def of(cls, held: Histograms, ages: np.ndarray, n_items: int, repulsion: float) -> "BasketSearch":
-        """Of one cluster or more, for rows whose every item is held by some cluster."""
+    def of(cls, held: Histograms, ages: np.ndarray, n_items: int, power: np.ndarray) -> "BasketSearch":
+        """For rows whose every item is held by some cluster."""
         measures = np.stack((held.sizes, held.areas, held.widths))
         labels = np.lexsort((ages, *measures[::-1]))
         is_first = np.diff(measures[:, labels], prepend=0).any(axis=0)
         firsts = np.flatnonzero(is_first)
         holders = np.bincount(held.items, minlength=n_items)
-        power = powers(repulsion, held.widths.max() + np.count_nonzero(holders) + 1)
         shapes = np.zeros(len(firsts), CLUSTER)
         shapes["size"], shapes["area"], shapes["width"] = measures[:, labels[firsts]]
-        shapes["worth"] = shapes["area"] * shapes["size"] / power[shapes["width"]]
+        shapes["worth"] = worth(shapes["area"], shapes["size"], shapes["width"], power)
 
         commonest = np.argsort(-holders)[:_N_COMMON]
         bits = np.zeros(n_items, np.uint64)

@@ -2,20 +2,22 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.dataset import Dataset
 from mpiclope.data.mixture import Mixture
+from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
-from mpiclope.engine.layouts import BasketLayout, layout_for
-from mpiclope.prediction.assignment import assign
+from mpiclope.kernels.rule import powers
+from mpiclope.kernels.weighted import xlogx_table
 from mpiclope.prediction.basket_search import BasketSearch
+from mpiclope.prediction.weighted import WeightedModel
 from mpiclope.readers.packing import drop_unseen
 from mpiclope.records.run import Run
+
+Model = Mixture | BasketSearch | WeightedModel
 
 
 @dataclass(frozen=True)
@@ -26,65 +28,54 @@ class Prediction:
 
 
 class Predictor:
-    """A run, and what is worth keeping from one prediction to the next."""
+    """Builds a run's model at the first prediction, and keeps it. `Run.without_rows` is all that it needs."""
 
     def __init__(self, run: Run) -> None:
-        self.run = run
+        self._run = run
+        self._model: Model | None = run.mixture
         self._is_held = np.zeros(len(run.codebook), bool)
         self._is_held[run.histograms.items] = True
 
-    def known_rows(self, dataset: Dataset) -> tuple[Transactions, np.ndarray]:
-        """Without the items that no cluster holds, and how many each row has lost since it was parsed.
+    def predict(self, ranks: Ranks, dataset: Dataset) -> Prediction:
+        """Collective. Each rank passes its own rows, read with the run's codebook, and gets their results."""
+        model = self._run.mixture or self._model_with(ranks.from_root(lambda: self._lookup))
+
+        def label(block: Transactions) -> tuple[np.ndarray, ...]:
+            known, lost = self._known(block)
+            return *model.assign(known), lost
+
+        if ranks.size > 1:
+            ranks.compile(lambda: label(dataset.transactions[:0]))
+        labels, scores, lost = JobRows.of(ranks, dataset.transactions).map(label)
+        return Prediction(labels, scores, lost if dataset.unseen is None else lost + dataset.unseen)
+
+    @cached_property
+    def _lookup(self) -> np.ndarray:
+        """The powers or logarithms. All ranks use the root's, as another machine might round otherwise."""
+        settings = self._run.settings
+        assert settings.repulsion is not None
+        if settings.weighted:
+            return xlogx_table(self._run.histograms.sizes.max(initial=0) + 2)
+        return powers(settings.repulsion, np.count_nonzero(self._is_held) + 2)
+
+    def _model_with(self, lookup: np.ndarray) -> Model:
+        if self._model is None:
+            run = self._run
+            clusters = run.histograms, run.clustering.ages
+            if run.settings.weighted:
+                self._model = WeightedModel(*clusters, run.codebook, run.settings.repulsion, lookup)
+            else:
+                self._model = BasketSearch.of(*clusters, len(run.codebook), lookup)
+        return self._model
+
+    def _known(self, rows: Transactions) -> tuple[Transactions, np.ndarray]:
+        """The rows without the items that no cluster holds, and how many each has lost.
 
         The codebook may name such items: a sparse matrix's empty columns, or those that a batch brought.
         """
-        rows, n_known = dataset.transactions, len(self._is_held)
+        n_known = len(self._is_held)
         if not self._is_held.all():
             numbers = np.full(rows.n_items, n_known, np.int32)
             numbers[:n_known][self._is_held] = np.flatnonzero(self._is_held)
             rows = replace(rows, items=numbers[rows.items], n_items=n_known + 1)
-        rows, lost = drop_unseen(rows, n_known)
-        return rows, lost if dataset.unseen is None else lost + dataset.unseen
-
-    def model_for(self, rows: Transactions) -> Mixture | BasketSearch | None:
-        """One that every rank can hold whole. None leaves the rows to the fit's own index."""
-        run = self.run
-        if run.mixture is None and run.n_clusters and layout_for(rows, run.settings.weighted) is BasketLayout:
-            return self._basket_search
-        return run.mixture
-
-    @cached_property
-    def _basket_search(self) -> BasketSearch:
-        run = self.run
-        assert run.settings.repulsion is not None
-        return BasketSearch.of(run.histograms, run.clustering.ages, len(run.codebook), run.settings.repulsion)
-
-
-def predict(ranks: Ranks, predictor: Predictor | None, dataset: Dataset | None) -> Prediction:
-    """Collective. Only the root passes the arguments and gets labels. The data has the run's codebook."""
-    rows = histograms = ages = plan = None
-    unseen = np.empty(0, np.int32)
-    if predictor is not None and dataset is not None:
-        rows, unseen = predictor.known_rows(dataset)
-        histograms, ages = predictor.run.histograms, predictor.run.clustering.ages
-        plan = predictor.run.settings, predictor.model_for(rows)
-    settings, model = ranks.broadcast_object(plan)
-    if model is None:
-        return Prediction(*assign(ranks, histograms, ages, rows, settings), unseen)
-    return Prediction(*_in_parts(ranks, model, rows), unseen)
-
-
-def _in_parts(ranks: Ranks, model: Mixture | BasketSearch, rows: Transactions | None) -> tuple[Any, Any]:
-    """Each rank assigns an equal share of the rows."""
-    mine = ranks.scatter([] if rows is None else _split(rows, ranks.size))
-    if ranks.size > 1:
-        ranks.compile(lambda: model.assign(mine.take(np.arange(0))))
-    parts = ranks.gather(model.assign(mine)) or [(np.empty(0, np.int32), np.empty(0))]
-    labels, scores = map(np.concatenate, zip(*parts, strict=True))
-    return labels, scores
-
-
-def _split(rows: Transactions, n_parts: int) -> list[Transactions]:
-    cuts = [len(rows) * part // n_parts for part in range(n_parts + 1)]
-    spans = (rows.starts[first : last + 1] for first, last in pairwise(cuts))
-    return [replace(rows, starts=span - span[0], items=rows.items[span[0] : span[-1]]) for span in spans]
+        return drop_unseen(rows, n_known)

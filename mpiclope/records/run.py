@@ -1,7 +1,7 @@
 """The record of one fit, and its HDF5 file. docs/hdf5.md gives the layout."""
 
 import json
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -50,6 +50,11 @@ class Run:
     @property
     def item_names(self) -> list[str]:
         return self.codebook.item_names
+
+    def without_rows(self) -> "Run":
+        """The clusters alone, without the labels, classes and identifiers of the fitted rows."""
+        clustering = replace(self.clustering, labels=np.empty(0, np.int32))
+        return replace(self, clustering=clustering, truth=None, identifiers=[])
 
     def agreement(self) -> Agreement | None:
         return None if self.truth is None else agreement(self.labels, self.truth.codes)

@@ -10,11 +10,9 @@ from hypothesis import strategies as st
 
 from mpiclope import driver, generate
 from mpiclope.core import mpi
-from mpiclope.data.histograms import Histograms
 from mpiclope.engine.layouts import WeightedLayout
 from mpiclope.options.fit import Settings
 from mpiclope.partition import Partition
-from mpiclope.prediction.assignment import assign
 
 pytestmark = pytest.mark.mpi
 no_shrinking = settings(phases=[Phase.generate])  # its time limit would differ between ranks
@@ -64,11 +62,6 @@ def test_clusters_are_spread_evenly_and_agree_with_one_process(ranks, transactio
     assert (shared.profit, shared.ages.tolist()) == (alone.profit, alone.ages.tolist())
     assert max(shared.clusters_held) <= 1.1 * min(shared.clusters_held)
     assert ranks.collectives["maxloc"] > 0
-
-    histograms = Histograms.of(transactions, alone.labels)
-    expected = assign(mpi.Ranks(), histograms, alone.ages, transactions, Settings(r))
-    given_data = (histograms, alone.ages, transactions) if ranks.is_root else (None, None, None)
-    assert ranks.broadcast_object(np.array_equal(assign(ranks, *given_data, Settings(r)), expected))
 
 
 def test_a_window_of_one_is_one_maxloc_a_visit(ranks):

@@ -5,13 +5,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from cases import Case, repulsions, tables
+from cases import baskets as noisy_baskets
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from plain_clope import Cluster, plain_worth, weighted_worth
 from scipy.sparse import csr_array
 
 from mpiclope import CLOPE, InputError
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.dataset import Dataset
 from mpiclope.data.histograms import Histograms
+from mpiclope.methods import fitting
+from mpiclope.options.fit import Settings
 from mpiclope.prediction.basket_search import BasketSearch
+from mpiclope.prediction.predict import Predictor
 from mpiclope.readers.python import read_python
 from mpiclope.records.run import Run
 
@@ -40,6 +48,27 @@ def test_a_row_goes_to_the_best_delta_add_and_a_tie_to_the_oldest(fitted, new, r
             assert np.isnan(score)
 
 
+@pytest.mark.parametrize(("cases", "weights"), [(tables, None), (noisy_baskets, None), (tables, "entropy")])
+@settings(max_examples=60)
+@given(data=st.data(), r=repulsions)
+def test_labels_and_scores_are_the_plain_ones(cases, weights, data, r):
+    case = data.draw(cases)
+    fitted = Dataset.of(Case(case.rows[::2], case.n_items, case.item_columns).transactions)
+    run = fitting.fit(Ranks(), fitted, Settings(r, weights=weights, max_passes=12)).record(fitted)
+    found = Predictor(run.without_rows()).predict(Ranks(), Dataset.of(case.transactions))
+
+    worth = weighted_worth(r, case.item_columns) if weights else plain_worth(r)
+    clusters = {label: Cluster() for label in np.argsort(run.clustering.ages)}
+    for row, label in zip(case.rows[::2], run.labels, strict=True):
+        if row:
+            clusters[label] = clusters[label].plus(row)
+    for row, *result in zip(case.rows, found.labels, found.scores, found.unseen, strict=True):
+        known = set(row) & set().union(*case.rows[::2])
+        gains = {key: worth(cluster.plus(known)) - worth(cluster) for key, cluster in clusters.items()}
+        best = (max(gains, key=gains.get), max(gains.values())) if known else (-1, np.nan)
+        np.testing.assert_equal(result, [*best, len(row) - len(known)])
+
+
 @pytest.mark.parametrize("r", [1e-17, 0.5, 1, 1.3, 2, 4])
 @pytest.mark.parametrize("seed", range(3))
 def test_the_basket_search_agrees_with_a_full_scan(r, seed):
@@ -51,9 +80,9 @@ def test_the_basket_search_agrees_with_a_full_scan(r, seed):
     labels = np.unique(rng.integers(0, 500, len(old)), return_inverse=True)[1].astype(np.int32)
     held = Histograms.of(read_python(csr_array(old)).transactions, labels)
     ages = rng.permutation(len(held))
-    found, scores = BasketSearch.of(held, ages, 300, r).assign(read_python(csr_array(new)).transactions)
-
     power, lacks = np.array([math.pow(w, r) for w in range(301)]), np.ones((len(held), 300), bool)
+    found, scores = BasketSearch.of(held, ages, 300, power).assign(read_python(csr_array(new)).transactions)
+
     lacks[held.clusters, held.items] = False
     for row, label, score in zip(new, found, scores, strict=True):
         grown = (held.areas + row.sum()) * (held.sizes + 1) / power[held.widths + lacks[:, row].sum(axis=1)]

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+from mpiclope import generate
+from mpiclope.core import mpi
+from mpiclope.data.dataset import Dataset
+from mpiclope.methods import fitting
+from mpiclope.options.fit import Settings
+from mpiclope.prediction.predict import Predictor
+
+pytestmark = pytest.mark.mpi
+
+
+@pytest.mark.parametrize(
+    ("rows", "settings"),
+    [
+        (generate.census_like(6000), Settings(3.1)),
+        (generate.baskets(6000), Settings(1.6)),
+        (generate.census_like(600, columns=12), Settings(2, weights="entropy", max_passes=3)),
+        (generate.census_like(600, columns=12), Settings(2, n_clusters=4)),
+    ],
+)
+def test_each_rank_gets_what_one_process_gives_its_rows(rows, settings):
+    ranks, fitted = mpi.world(), Dataset.of(rows[: len(rows) // 2])
+    run = ranks.from_root(lambda: fitting.fit(mpi.Ranks(), fitted, settings).record(fitted).without_rows())
+    alone, predictor = Predictor(run).predict(mpi.Ranks(), Dataset.of(rows)), Predictor(run)
+    all_on_root = slice(len(rows) if ranks.is_root else 0)
+    uneven = slice(30 * ranks.rank**2, 30 * (ranks.rank + 1) ** 2)
+    one_row = slice(int(ranks.rank == ranks.size - 1))
+    for own in all_on_root, uneven, one_row:
+        found = predictor.predict(ranks, Dataset.of(rows[own]))
+        np.testing.assert_equal(vars(found), {name: values[own] for name, values in vars(alone).items()})
