@@ -1,6 +1,5 @@
 """Seeded synthetic inputs, as transactions or as files."""
 
-import gzip
 import string
 import sys
 from collections.abc import Callable, Iterator
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
+from xopen import xopen
 
 from mpiclope.core.store import replacing
 from mpiclope.data.arrays import starts_of, text_array
@@ -173,15 +173,12 @@ def write(kind: str, path: Path | None, rows: int, seed: int = 0, truth: bool = 
     elif path.suffix.lower() in (".h5", ".hdf5"):
         dataset.save(path)
     else:
-        with replacing(path) as temporary, temporary.open("wb") as file:
-            if path.suffix.lower() == ".gz":
-                with gzip.GzipFile("", "wb", 1, file, mtime=0) as packed:
-                    _write_text(dataset, packed)
-            else:
-                _write_text(dataset, file)
+        compression = "gz" if path.suffix.lower() == ".gz" else None
+        with replacing(path) as temporary, xopen(temporary, "wb", threads=0, format=compression) as file:
+            _write_text(dataset, file)
 
 
-def _write_text(dataset: Dataset, file: IO[bytes] | gzip.GzipFile) -> None:
+def _write_text(dataset: Dataset, file: IO[bytes]) -> None:
     """Every cell is a word of one list, so a block of lines is one gather of padded words."""
     rows, codebook = dataset.transactions, dataset.codebook
     leading = [*dataset.identifiers, *([] if dataset.truth is None else [dataset.truth])]

@@ -49,7 +49,10 @@ def check(alone, ranks, layout, options):
         command(alone, f"{fit} whole.h5")
         command(alone, "predict whole.h5 in.csv --scores --labels alone.csv")
         with (
-            patch("mpiclope.cli.progress.Progress.on_pass", lambda *_: signal.raise_signal(signal.SIGUSR1)),
+            patch(
+                "mpiclope.cli.progress.ProgressDisplay.on_pass",
+                lambda *_: signal.raise_signal(signal.SIGUSR1),
+            ),
             pytest.raises(Interrupted),
         ):
             command(alone, f"{fit} run.h5")

@@ -56,7 +56,7 @@ def write(file, data, write=store._PatientFile.write, writes=itertools.count(1))
         signal.raise_signal(signal.SIGKILL)
     return write(file, data)
 
-progress.Progress.on_progress, store._PatientFile.write = pause, write
+progress.ProgressDisplay.on_progress, store._PatientFile.write = pause, write
 sys.exit(main.main())
 """
 
@@ -113,7 +113,10 @@ def signal_rank(rank, number):
 def interrupted(line=FIT):
     """Leaves a checkpoint from the end of the first pass."""
     with (
-        patch("mpiclope.cli.progress.Progress.on_progress", lambda *_: signal.raise_signal(signal.SIGUSR1)),
+        patch(
+            "mpiclope.cli.progress.ProgressDisplay.on_progress",
+            lambda *_: signal.raise_signal(signal.SIGUSR1),
+        ),
         pytest.raises(Exception, match="stopped by SIGUSR1"),
     ):
         here(line)

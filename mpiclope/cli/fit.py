@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mpiclope.cli import reading
-from mpiclope.cli.progress import Progress
+from mpiclope.cli.progress import ProgressDisplay
 from mpiclope.core.errors import InputError
 from mpiclope.options.fit import DEFAULT_BLOCKS, DEFAULT_REPLICAS, MAX_REPULSION, METHODS, WEIGHTS, Settings
 
@@ -87,7 +87,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     with Checkpoints(ranks, path, identity, args.checkpoint_every, args.resume) as checkpoints:
         if early:
             signal.raise_signal(signal.SIGUSR1)
-        with Progress() as progress:
+        with ProgressDisplay() as progress:
             hooks = {"on_pass": progress.on_pass, "on_progress": progress.on_progress}
             done = fit(ranks, dataset, asked, checkpoints=checkpoints, **hooks)
         ranks.on_root(lambda: _deliver(done.record(dataset), args, checkpoints))

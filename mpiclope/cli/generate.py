@@ -1,8 +1,6 @@
 """`mpiclope generate`: seeded example data."""
 
 import argparse
-import os
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,7 +31,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _generate(args: argparse.Namespace) -> None:
-    from mpiclope.core.paths import check_outputs
+    from mpiclope.core.paths import check_outputs, standard_output
     from mpiclope.generate import write
 
     if args.rows < 1 or args.seed < 0:
@@ -41,10 +39,9 @@ def _generate(args: argparse.Namespace) -> None:
     if args.truth and args.kind == "letters":
         raise InputError("letters have no planted groups for --truth")
     check_outputs([args.output], [])
+    path = None if args.output == "-" else Path(args.output)
     try:
-        write(args.kind, None if args.output == "-" else Path(args.output), args.rows, args.seed, args.truth)
-        sys.stdout.flush()
-    except BrokenPipeError:  # `| head` has seen enough; keep the flush at exit quiet too
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        with standard_output():
+            write(args.kind, path, args.rows, args.seed, args.truth)
     except MemoryError:
         raise InputError(f"{args.rows:,} rows do not fit in memory") from None

@@ -1,58 +1,41 @@
-"""A fit's progress: one line that is redrawn on a terminal, and a line a pass anywhere else."""
+"""A fit's progress: one line that is redrawn on a terminal, and a line for each pass anywhere else."""
 
 import logging
 import os
 import sys
-from contextlib import suppress
-from time import monotonic
-from typing import TYPE_CHECKING, Self
+from contextlib import ExitStack
+from threading import RLock
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mpiclope.data.clustering import Pass
 
 log = logging.getLogger(__name__)
-_REDRAW_SECONDS = 0.1
-_BAR_WIDTH = 20
 
 
-class Progress:
-    def __init__(self) -> None:
-        self._on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-        self._last_pass = ""
-        self._drawn = False
-        self._due = 0.0
+class ProgressDisplay(ExitStack):
+    """Leaving its `with` statement erases the line."""
 
-    def __enter__(self) -> Self:
-        for handler in logging.root.handlers:
-            handler.addFilter(self._erase)
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._erase()
-        for handler in logging.root.handlers:
-            handler.removeFilter(self._erase)
+    _bar: Any = None
 
     def on_pass(self, number: int, done: "Pass") -> None:
         counts = f"moves {done.moves:,}, clusters {done.n_clusters:,}"
-        self._last_pass = f"  (last pass: {counts})"
-        if not self._on_terminal:
+        if self._bar is None:
             log.info("pass %d: %s, profit %.9g, %.3f s", number, counts, done.profit, done.seconds)
+        else:
+            self._bar.set_postfix_str(f"last pass: {counts}", refresh=False)
 
     def on_progress(self, number: int, rows_done: int, rows: int) -> None:
-        if self._on_terminal and monotonic() >= self._due:
-            self._due = monotonic() + _REDRAW_SECONDS
-            share = rows_done / max(rows, 1)
-            bar = "#" * int(share * _BAR_WIDTH)
-            self._draw(f"pass {number} [{bar:<{_BAR_WIDTH}}] {share:4.0%}{self._last_pass}")
+        if self._bar is not None:
+            self._bar.desc, self._bar.total = f"pass {number}", rows
+            self._bar.update(rows_done - self._bar.n)
+        elif sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+            from tqdm import tqdm
+            from tqdm.contrib.logging import logging_redirect_tqdm
 
-    def _erase(self, record: logging.LogRecord | None = None) -> bool:
-        """Also a logging filter, so that a message never lands on top of the line."""
-        if self._drawn:
-            self._draw("")
-        return True
-
-    def _draw(self, line: str) -> None:
-        self._drawn = bool(line)
-        with suppress(OSError):  # a terminal that has gone must not end the fit
-            columns = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-            print(f"\r{line[: columns - 1]}\x1b[K", end="", file=sys.stderr, flush=True)
+            tqdm.set_lock(RLock())  # its own lock may start a helper process, which is unsafe under MPI
+            width = (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1  # a terminal may report 0
+            look = {"bar_format": "{desc} [{bar:20}] {percentage:3.0f}%{postfix}", "ncols": width, "nrows": 2}
+            bar = tqdm(desc=f"pass {number}", total=rows, initial=rows_done, miniters=0, leave=False, **look)
+            self._bar = self.enter_context(bar)
+            self.enter_context(logging_redirect_tqdm())

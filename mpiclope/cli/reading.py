@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser, required: bool = True) -> Non
         "inputs",
         nargs="+" if required else "*",
         metavar="INPUT",
-        help="CSV, TSV, baskets, ARFF, Parquet, xlsx or encoded HDF5; may be gzipped; - is standard input",
+        help="CSV, TSV, baskets, ARFF, Parquet, xlsx or encoded HDF5; may be compressed; - is standard input",
     )
     add = parser.add_argument_group("input", "Worked out from the file unless given.").add_argument
     add("--format", choices=FORMATS, help="what a row is: a record, a basket, or one item of a basket")

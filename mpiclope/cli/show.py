@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,8 +38,8 @@ def _show(args: argparse.Namespace) -> None:
     top = TOP if args.top is None and not (args.all or args.json) else args.top
     listing = module.listing(args.file, Selection(top, tuple(args.cluster or ()), args.items, args.truth))
     text = json.dumps(listing) if args.json else "\n".join(module.lines(listing))
-    with standard_output() as stream:
-        stream.write(f"{text}\n".encode(sys.stdout.encoding, "backslashreplace"))
+    with standard_output():
+        print(text)
 
 
 def _count(word: str) -> int:

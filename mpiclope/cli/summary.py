@@ -25,8 +25,8 @@ def print_summary(lines: Iterable[str], labels_destination: str | None) -> None:
     if labels_destination == STANDARD_STREAM:
         print(text, file=sys.stderr)
     else:
-        with standard_output() as stream:
-            stream.write(f"{text}\n".encode(sys.stdout.encoding, "backslashreplace"))
+        with standard_output():
+            print(text)
 
 
 def fit_lines(run: Run) -> Iterator[str]:

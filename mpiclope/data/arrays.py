@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from mpiclope.core.errors import InputError
+
 
 def to_numpy(array: pa.Array) -> np.ndarray:
     """A read-only view of numbers, or a copy of booleans. What stands at a null is undefined."""
@@ -39,7 +41,10 @@ def to_arrow(numbers: np.ndarray, valid: np.ndarray | None = None) -> pa.Array:
 
 
 def text_array(texts: Sequence[str]) -> pa.Array:
-    encoded = [text.encode(errors="backslashreplace") for text in texts]
+    try:
+        encoded = list(map(str.encode, texts))
+    except UnicodeEncodeError as error:
+        raise InputError(f"the value {error.object[:40]!a} is not valid Unicode") from None
     offsets = starts_of(np.fromiter(map(len, encoded), np.int64, len(encoded)))
     return pa.LargeStringArray.from_buffers(
         len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))

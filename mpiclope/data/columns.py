@@ -174,7 +174,10 @@ def as_text(value: Any) -> str:
     if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e16:
         value = int(value)
     elif isinstance(value, bytes):
-        value = value.decode(errors="backslashreplace")
+        try:
+            value = value.decode()
+        except UnicodeDecodeError:
+            raise InputError(f"the value {value[:40]!r} is not UTF-8: decode its column to text") from None
     return unicodedata.normalize("NFC", str(value).strip()).replace("\u00a0", " ")
 
 

@@ -13,11 +13,12 @@ from mpiclope.data.arrays import starts_of
 from mpiclope.data.codebook import Codebook
 from mpiclope.data.columns import Baskets, Column, Table, as_text, column_names
 from mpiclope.options.reading import ReadOptions
-from mpiclope.readers.blocks import parse_rows
-from mpiclope.readers.merge import from_numbers, stack_baskets, stack_columns
-from mpiclope.readers.resources import in_threads
+from mpiclope.readers.delimited_chunks import parse_rows
 from mpiclope.readers.roles import given_roles
-from mpiclope.readers.streams import Block, Text
+from mpiclope.readers.stacking import stack_baskets, stack_columns
+from mpiclope.readers.streams import TextChunk, TextReader
+from mpiclope.readers.threads import in_threads
+from mpiclope.readers.typed_columns import from_numbers
 
 _VALUE = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|[^\s,{}%'"][^\s,{}%]*)"""
 _TOKEN = re.compile(rf"{_VALUE}|%.*|[^\s,]")
@@ -52,16 +53,18 @@ class Attribute(NamedTuple):
         raise InputError(f"attribute {shown(self.name)} has {shown(text)!r}, which is not {expected}")
 
 
-def is_arff(text: Text, name: str) -> bool:
+def is_arff(text: TextReader, name: str) -> bool:
     """By its first line that is no comment or, under a very long comment, by its name."""
     lines = (line.strip().lower() for line in text.head())
     first = next((line for line in lines if line and line[0] != "%"), None)
     return ".arff" in name.lower() if first is None else first.startswith(("@relation", "@attribute"))
 
 
-def read_arff(text: Text, options: ReadOptions, like: Codebook | None) -> tuple[Table | Baskets, ReadOptions]:
+def read_arff(
+    text: TextReader, options: ReadOptions, like: Codebook | None
+) -> tuple[Table | Baskets, ReadOptions]:
     attributes = _read_header(text)
-    parts = list(in_threads(_parse, text.blocks(None)))
+    parts = list(in_threads(_parse, text.chunks(None)))
     if not sum(map(len, parts)):
         raise InputError("it has no rows after @data")
     rows = stack_baskets(parts)
@@ -88,7 +91,7 @@ def read_arff(text: Text, options: ReadOptions, like: Codebook | None) -> tuple[
     return _sparse_baskets(attributes, aside, len(rows), owners, positions, values), by_name
 
 
-def _read_header(text: Text) -> list[Attribute]:
+def _read_header(text: TextReader) -> list[Attribute]:
     tokens: list[list[str]] = []
     while lines := text.head():
         for number, line in enumerate(lines):
@@ -126,14 +129,14 @@ def _unquoted(token: str) -> str:
     return as_text(token)
 
 
-def _parse(block: Block) -> Baskets:
+def _parse(chunk: TextChunk) -> Baskets:
     """Rows of tokens, still quoted. Commas alone cut most files; if a piece shows otherwise, tokenise."""
     data = (
-        re.sub(rb"(?m)^[ \t]*(?:%.*)?\n", b"", block.data)
-        if re.search(rb"\n[\s%]", b"\n" + block.data)
-        else block.data
+        re.sub(rb"(?m)^[ \t]*(?:%.*)?\n", b"", chunk.data)
+        if re.search(rb"\n[\s%]", b"\n" + chunk.data)
+        else chunk.data
     )
-    rows = parse_rows(block._replace(data=data), ",", quoted=False)
+    rows = parse_rows(chunk._replace(data=data), ",", quoted=False)
     pieces = rows.cells.texts()
     if all(pieces) and all(map(_CELL.fullmatch, pieces)) and _is_one_kind(rows, pieces):
         return rows

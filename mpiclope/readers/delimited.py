@@ -9,12 +9,13 @@ from mpiclope.core.text import counted, shown
 from mpiclope.data.codebook import Codebook
 from mpiclope.data.columns import Baskets, Table
 from mpiclope.options.reading import ReadOptions
-from mpiclope.readers.blocks import python_rows
-from mpiclope.readers.layout import Rows, usual_width
-from mpiclope.readers.records import read_columns, read_rows
-from mpiclope.readers.reshape import are_flags
-from mpiclope.readers.sniff import SAMPLE_ROWS, find_separator, plan
-from mpiclope.readers.streams import Text
+from mpiclope.readers.delimited_body import read_columns, read_rows
+from mpiclope.readers.delimited_chunks import python_rows
+from mpiclope.readers.guessing.basket_cells import is_flag_table
+from mpiclope.readers.guessing.plan import plan
+from mpiclope.readers.guessing.sample import SAMPLE_ROWS, Sample
+from mpiclope.readers.guessing.separator import find_separator
+from mpiclope.readers.streams import TextReader
 
 _SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
 _SPMF_NOTE = re.compile(r"@ITEM=(-?\d+)=(.*)|@CONVERTED_FROM_\w+")
@@ -22,7 +23,7 @@ _SPMF_MARKS = {"-1": "", "-2": ""}  # they end an item set and a sequence
 
 
 def read_delimited(
-    text: Text, name: str, options: ReadOptions, like: Codebook | None
+    text: TextReader, name: str, options: ReadOptions, like: Codebook | None
 ) -> tuple[Table | Baskets, ReadOptions]:
     """The rows, and the options with what was worked out."""
     item_names, hint = _read_preamble(text)
@@ -33,7 +34,7 @@ def read_delimited(
         raise InputError("it is empty")
     numbers, rows = list(sample), list(sample.values())
     after_blank = [False, *(line > previous + 1 for previous, line in pairwise(numbers))]
-    has_flags = options.format == "baskets" and _is_flag_table(rows[(len(rows) + 1) // 2 :] or rows, like)
+    has_flags = options.format == "baskets" and is_flag_table(rows[(len(rows) + 1) // 2 :] or rows, like)
     as_asked = replace(options, format="table", split=None) if has_flags or options.split else options
     layout, titles, header, first = plan(rows, after_blank, separator, as_asked, like)
     if first == len(rows):
@@ -57,7 +58,7 @@ def read_delimited(
     return replace(parsed, notes=notes + parsed.notes), options
 
 
-def _read_preamble(text: Text) -> tuple[dict[str, str], str | None]:
+def _read_preamble(text: TextReader) -> tuple[dict[str, str], str | None]:
     """Takes off blank lines, SPMF's item names and Excel's `sep=;`."""
     names: dict[str, str] = {}
     separator = None
@@ -77,16 +78,7 @@ def _read_preamble(text: Text) -> tuple[dict[str, str], str | None]:
     return names, separator
 
 
-def _is_flag_table(rows: Rows, like: Codebook | None) -> bool:
-    """Yes or no for each item, perhaps between a key and a class."""
-    if like is not None and len(like):
-        return any(field.role == "flag" for field in like.fields)
-    width, regular = usual_width(rows)
-    inner, outer = ({cell for row in rows for cell in row[cells]} for cells in (slice(1, -1), slice(None)))
-    return width > 2 and regular == 1 and (are_flags(outer) or (width > 3 and are_flags(inner)))
-
-
-def _read_baskets(text: Text, separator: str, sample: Rows, item_names: dict[str, str]) -> Baskets:
+def _read_baskets(text: TextReader, separator: str, sample: Sample, item_names: dict[str, str]) -> Baskets:
     if separator != " " or not all(cell.lstrip("-").isdecimal() for cell in sample[-1]):
         return read_rows(text, separator)
     baskets = read_rows(text, separator, comments=(b"#", b"%", b"@"))

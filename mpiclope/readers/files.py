@@ -1,11 +1,15 @@
 """Reads files of any supported format, which it tells by their content."""
 
+import ctypes
 import io
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
+
+import pyarrow as pa
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import counted
@@ -14,16 +18,15 @@ from mpiclope.data.columns import Baskets, Table, column_names, plain
 from mpiclope.data.dataset import Dataset, Source
 from mpiclope.options.reading import NO_OPTIONS, ReadOptions, flag_of
 from mpiclope.readers.arff import is_arff, read_arff
-from mpiclope.readers.binary import read_parquet, read_workbook
+from mpiclope.readers.binary_formats import read_parquet, read_workbook
 from mpiclope.readers.delimited import read_delimited
-from mpiclope.readers.items import renumbered, to_dataset, with_stored
-from mpiclope.readers.merge import stack_baskets, stack_tables
-from mpiclope.readers.resources import release_memory
 from mpiclope.readers.roles import given_roles
-from mpiclope.readers.streams import Text, opened
+from mpiclope.readers.stacking import stack_baskets, stack_tables
+from mpiclope.readers.streams import TextReader, decompressing, is_plain_file, opened
+from mpiclope.readers.to_dataset import renumbered, to_dataset, with_stored
 
 _HDF5 = b"\x89HDF"
-_PARQUET = b"PAR1"
+_PARQUET = b"PAR1\x15"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _LAYOUT_NAMES = {"table": "a table", "baskets": "baskets", "long": "the long format"}
 
@@ -69,7 +72,7 @@ def _is_encoded(name: str) -> bool:
     if name == "-" or not os.path.isfile(name):  # noqa: PTH113 (Path's own test raises on a name that is too long)
         return False  # a look at a pipe would use it up
     with opened(name) as stream:
-        return isinstance(stream, io.BufferedReader) and stream.peek(4).startswith(_HDF5)
+        return is_plain_file(stream) and stream.peek(4).startswith(_HDF5)
 
 
 def _read_encoded(name: str, options: ReadOptions) -> Dataset:
@@ -120,20 +123,24 @@ def _parse_all(
 def _parse(name: str, options: ReadOptions, like: Codebook | None) -> tuple[Table | Baskets, ReadOptions]:
     """The first of its notes says how the file is written."""
     with opened(name) as stream:
-        magic = stream.peek(8)
+        with decompressing():
+            magic = stream.peek(8)
+            if magic.startswith((_PARQUET, *_WORKBOOKS)) and not is_plain_file(stream):
+                stream = io.BytesIO(stream.read())  # these formats are read out of order
         if magic.startswith(_HDF5):
             raise InputError("an encoded input must be a plain file, and the only input")
-        if magic.startswith((_PARQUET + b"\x15", *_WORKBOOKS)):
-            is_plain = isinstance(stream, io.BufferedReader) and stream.seekable()
-            source = stream if is_plain else io.BytesIO(stream.read())
-            return (
-                read_parquet(source, options)
-                if magic.startswith(_PARQUET)
-                else read_workbook(source, options, like)
-            )
-        with Text.of(stream, options.encoding) as text:
-            return (
-                read_arff(text, options, like)
-                if is_arff(text, name)
-                else read_delimited(text, name, options, like)
-            )
+        if magic.startswith(_PARQUET):
+            return read_parquet(stream, options)
+        if magic.startswith(_WORKBOOKS):
+            return read_workbook(stream, options, like)
+        text = TextReader(io.TextIOWrapper(stream, options.encoding or "utf-8-sig"))
+        if is_arff(text, name):
+            return read_arff(text, options, like)
+        return read_delimited(text, name, options, like)
+
+
+def release_memory() -> None:
+    """Gives freed blocks back to the system. Both allocators would keep them, adding to the peak."""
+    pa.default_memory_pool().release_unused()
+    with suppress(AttributeError):  # only glibc has it
+        ctypes.CDLL(None).malloc_trim(0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from mpiclope.data.arrays import code_type, starts_of
 from mpiclope.data.transactions import Transactions
-from mpiclope.readers.resources import in_threads
+from mpiclope.readers.threads import in_threads
 
 _BLOCK_CELLS = 1 << 21
 

@@ -13,11 +13,12 @@ from mpiclope.data.columns import Table, column_names
 from mpiclope.data.points import Description, check_values
 from mpiclope.options.reading import NO_OPTIONS, ReadOptions
 from mpiclope.readers.files import read_table, sources
-from mpiclope.readers.items import with_stored
+from mpiclope.readers.guessing.column_roles import ID_NAME
 from mpiclope.readers.matrices import HDF5_SUFFIXES, read_matrices
 from mpiclope.readers.numbers import cell_numbers, decimal_mark, value_numbers
 from mpiclope.readers.python import to_table
-from mpiclope.readers.roles import ID_NAME, given_roles, stored_columns
+from mpiclope.readers.roles import given_roles, stored_columns
+from mpiclope.readers.to_dataset import with_stored
 from mpiclope.readers.vocabulary import classes, identifier
 
 

@@ -16,10 +16,10 @@ from mpiclope.data.codebook import Codebook
 from mpiclope.data.columns import Baskets, Column, Table, as_text, column_names
 from mpiclope.data.dataset import Dataset
 from mpiclope.options.reading import NO_OPTIONS, ReadOptions
-from mpiclope.readers.items import renumbered, to_dataset, with_stored
-from mpiclope.readers.merge import from_arrow, from_arrow_table, from_numbers
-from mpiclope.readers.resources import in_threads
 from mpiclope.readers.sparse import read_sparse
+from mpiclope.readers.threads import in_threads
+from mpiclope.readers.to_dataset import renumbered, to_dataset, with_stored
+from mpiclope.readers.typed_columns import from_arrow, from_arrow_table, from_numbers
 
 
 def read_python(

@@ -1,28 +1,14 @@
 """What each column is for: as the options say, as a stored run had it, or as its values suggest."""
 
-import re
 from collections.abc import Sequence
-
-import numpy as np
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import counted, listed, shown
-from mpiclope.data.arrays import has_distinct
-from mpiclope.data.codebook import Codebook, Field, Role
-from mpiclope.data.columns import Column, Table, as_text, find_columns, plain
-from mpiclope.options.reading import DEFAULT_BINS, ReadOptions
-from mpiclope.readers.numbers import decimal_mark, is_number, quantile_edges, sample_texts, value_numbers
-from mpiclope.readers.resources import in_threads
+from mpiclope.data.codebook import Codebook, Role
+from mpiclope.data.columns import Column, Table, find_columns, plain
+from mpiclope.options.reading import ReadOptions
 
-NEARLY_ALL = 0.95
-FEWEST_ROWS = 20  # in fewer, distinct values are no sign of an identifier
-MOST_CODES = 32  # whole numbers with more values than this are a measure
-MOST_STEPS = 10  # and so are fractions with more than this
-
-ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|no|nr|num|number|key|code|index|zip|postcode)\W*$)|[a-z](ID|Id|No|Code)$"
-)
-_CLUSTERED = ("category", "numeric", "basket", "item")
+CLUSTERED = ("category", "numeric", "basket", "item")
 
 
 def given_roles(names: Sequence[str], options: ReadOptions) -> dict[int, Role]:
@@ -49,96 +35,6 @@ def given_roles(names: Sequence[str], options: ReadOptions) -> dict[int, Role]:
     return roles
 
 
-def choose_fields(table: Table, options: ReadOptions) -> tuple[list[Field], list[str]]:
-    """A field for each column of a table, and notes on the choices that the user did not make."""
-    given = given_roles(table.names, options)
-
-    def choose(at: int) -> Field:
-        return _field(table.columns[at], given.get(at), at == 0, options)
-
-    fields = list(in_threads(choose, range(len(table.columns)), len(table)))
-    guessed = [at for at in range(len(fields)) if at not in given]
-    if not any(field.role in _CLUSTERED for field in fields):
-        if not guessed:
-            raise InputError("no column is left to cluster")
-        for at in guessed:
-            fields[at] = Field(fields[at].name, "category")
-    notes = []
-    if names := [fields[at].name for at in guessed if fields[at].role == "id"]:
-        notes.append(f"left out as an identifier: {listed(names)} (--category COL keeps it)")
-    if names := [field.name for field in fields if field.role == "numeric"]:
-        bins = options.bins or DEFAULT_BINS
-        notes.append(
-            f"cut into at most {bins} quantile bins: {listed(names)} (--category COL keeps the values)"
-        )
-    return fields, notes
-
-
-def _field(column: Column, role: Role | None, is_first: bool, options: ReadOptions) -> Field:
-    if role not in (None, "numeric") or (role is None and len(column.values) <= MOST_STEPS):
-        return Field(column.name, role or "category")
-    if role or (not column.nominal and _looks_numeric(column, options)):
-        mark = decimal_mark(column, options)
-        numbers = column.spread(value_numbers(column, mark, options), np.nan)
-        if role and np.isnan(numbers).all():
-            raise InputError(f"column {shown(column.name)} is given to --numeric, but holds no numbers")
-        role = role or _role_of_numbers(column, numbers, is_first)
-        if role == "numeric" and options.bins != 0:
-            return Field(column.name, role, quantile_edges(numbers, options.bins or DEFAULT_BINS), mark)
-        return Field(column.name, "id" if role == "id" else "category")
-    return Field(column.name, "id" if column.is_text and _nearly_all_distinct(column) else "category")
-
-
-def _looks_numeric(column: Column, options: ReadOptions) -> bool:
-    """A few words, such as `NA`, may be among them."""
-    if not column.is_text:
-        return True
-    texts = sample_texts(column) - options.markers
-    numbers = [text for text in texts if is_number(text)]
-    padded = any(re.match(r"0\d+$", text) for text in numbers)  # 007 is a code
-    return (
-        bool(numbers)
-        and not padded
-        and len(texts) - len(numbers) <= max(2, len(texts) // 10) < 2 * len(numbers)
-    )
-
-
-def _role_of_numbers(column: Column, cells: np.ndarray, is_first: bool) -> Role:
-    numbers = cells[np.isfinite(cells)]
-    if not len(numbers):
-        return "category"
-    rising = bool((numbers[1:] > numbers[:-1]).all())
-    ordered = numbers if rising else np.sort(numbers)
-    distinct = 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
-    if (ordered != np.rint(ordered)).any():
-        return "numeric" if distinct > MOST_STEPS else "category"
-    named_so = bool(ID_NAME.search(column.name))
-    if len(cells) >= FEWEST_ROWS and distinct >= NEARLY_ALL * len(cells):
-        # Incomes are distinct too, but unlike serial numbers they are unordered and of any size.
-        serial = rising or ordered[-1] - ordered[0] < 2 * distinct
-        one_size = len(as_text(ordered[0])) == len(as_text(ordered[-1]))
-        return (
-            "id" if named_so or serial or (distinct == len(cells) and (is_first or one_size)) else "numeric"
-        )
-    return "numeric" if distinct > MOST_CODES and not named_so else "category"
-
-
-def _nearly_all_distinct(column: Column) -> bool:
-    """Of the cells that are filled, if those are half at least."""
-    if len(column) < FEWEST_ROWS or len(column.values) < NEARLY_ALL * len(column) / 2:
-        return False
-
-    def has(count: float) -> bool:
-        return len(column.values) >= count and (column.distinct or has_distinct(column.values, count))
-
-    if has(NEARLY_ALL * len(column)):
-        return True
-    blank = column.holds("")
-    return blank is not None and has(
-        NEARLY_ALL * max(len(column) - blank.sum(), len(column) / 2, FEWEST_ROWS)
-    )
-
-
 def stored_columns(table: Table, known: Codebook) -> list[Column | None]:
     """The table's column for each stored field: by name if both sides have names, or else by position.
 
@@ -149,7 +45,7 @@ def stored_columns(table: Table, known: Codebook) -> list[Column | None]:
         by_name |= {column.name: column for column in table.columns}
         columns = [by_name.get(field.name, by_name.get(plain(field.name))) for field in known.fields]
         pairs = zip(known.fields, columns, strict=True)
-        if lacking := [field.name for field, column in pairs if column is None and field.role in _CLUSTERED]:
+        if lacking := [field.name for field, column in pairs if column is None and field.role in CLUSTERED]:
             raise InputError(f"the input lacks columns that the run was fitted on: {listed(lacking)}")
         return columns
     for absent in ((), ("truth",), ("truth", "ignore"), ("truth", "ignore", "id")):

@@ -1,73 +1,72 @@
-"""Opens an input, and cuts its text into blocks of whole rows that threads can parse side by side."""
+"""Opens an input, and cuts its text into chunks of whole rows that threads can parse side by side."""
 
-import bz2
-import gzip
 import io
-import lzma
 import sys
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 import numpy as np
+from xopen import xopen
 
 from mpiclope.core.errors import InputError
 
 MAX_ROW = 64 << 20
-MAX_FIELD = 1 << 20
-BLOCK = 4 << 20  # characters
-
-_UNPACKERS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"\xfd7zXZ": lzma.open,
-    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
-}
+CHUNK_SIZE = 4 << 20  # characters
+_ADVICE = "if the file is text, name its encoding, as in --encoding cp1252 or --encoding utf-16"
 
 
-class Block(NamedTuple):
+class TextChunk(NamedTuple):
     data: bytes  # UTF-8, with \n after every line
     line: int  # the number of its first line
     lines: int
 
 
 @contextmanager
-def opened(name: str) -> Iterator[io.BufferedReader]:
-    """The bytes of a file or of standard input, unpacked. Errors inside the block get the input's name."""
+def opened(name: str) -> Iterator[Any]:
+    """The decompressed bytes of a file or of standard input. Errors in the `with` get the input's name."""
     label = "standard input" if name == "-" else name
     try:
         with ExitStack() as stack:
-            stream: Any = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))
-            for magic, unpack in _UNPACKERS.items():
-                if stream.peek(8).startswith(magic):
-                    stream = stack.enter_context(unpack(stream))
-            yield stream
+            source = sys.stdin if name == "-" else stack.enter_context(Path(name).open("rb"))
+            # xopen trusts a suffix over the content, so it gets a file without a name. With threads it
+            # may start another process, which is unsafe under MPI.
+            nameless = stack.enter_context(open(source.fileno(), "rb", closefd=False))
+            yield stack.enter_context(xopen(nameless, "rb", threads=0))
     except InputError as error:
         raise InputError(f"{label}: {error}") from None
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise InputError(f"cannot read {label}: {getattr(error, 'strerror', None) or error}") from error
+    except OSError as error:
+        raise InputError(f"cannot read {label}: {error.strerror or error}") from error
 
 
-class Text:
-    """Decoded text with any kind of line end, whose start can be looked at before it is cut into blocks."""
+@contextmanager
+def decompressing() -> Iterator[None]:
+    """Goes round each read of an `opened` stream, because the decompressors' errors have no common class."""
+    try:
+        yield
+    except (OSError, UnicodeError, MemoryError):
+        raise
+    except Exception as error:
+        raise OSError(str(error)) from error
+
+
+def is_plain_file(stream: Any) -> bool:
+    """Whether an `opened` stream is neither compressed nor a pipe."""
+    return isinstance(getattr(stream, "raw", None), io.FileIO) and stream.seekable()
+
+
+class TextReader:
+    """Decoded text whose first lines can be looked at, and skipped, before the rest is cut into chunks."""
 
     def __init__(self, file: TextIO) -> None:
         self._file = file
         self._line = 1
         self._pending = b""
         self._ended = False
-        self._read(BLOCK)
+        self._read(CHUNK_SIZE)
+        # An encoding that the user names, such as utf-8 or utf-16-le, keeps the byte-order mark.
         self._pending = self._pending.removeprefix("\ufeff".encode())
-
-    @classmethod
-    @contextmanager
-    def of(cls, stream: io.BufferedReader, encoding: str | None) -> Iterator["Text"]:
-        file = io.TextIOWrapper(stream, encoding or "utf-8", "surrogateescape")
-        try:
-            yield cls(file)
-        finally:
-            file.detach()
 
     def head(self, size: int = 1 << 16, lines: int = 50) -> list[str]:
         """The whole lines in the first `size` bytes, or more, to make up `lines`."""
@@ -84,7 +83,7 @@ class Text:
         self._pending = self._pending.split(b"\n", lines)[lines]
         self._line += lines
 
-    def blocks(self, separator: str | None, size: int = BLOCK) -> Iterator[Block]:
+    def chunks(self, separator: str | None, size: int = CHUNK_SIZE) -> Iterator[TextChunk]:
         """The rest of the text. Given a `separator`, a line end between quotes is no place to cut."""
         separators = (" \t" if separator == " " else separator or "").encode()
         while self._pending or not self._ended:
@@ -95,9 +94,11 @@ class Text:
                 end = self._pending.rfind(b"\n", 0, quote) + 1
             if end:
                 data, self._pending = self._pending[:end], self._pending[end:]
-                block = Block(data, self._line, int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10)))
-                self._line += block.lines
-                yield block
+                chunk = TextChunk(
+                    data, self._line, int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))
+                )
+                self._line += chunk.lines
+                yield chunk
             elif self._pending and self._ended:
                 raise InputError(f"line {self._line:,} opens a quote that is never closed")
             else:
@@ -108,30 +109,42 @@ class Text:
             raise InputError(
                 f"line {self._line:,} is over the limit of {MAX_ROW >> 20} MB, or leaves a quote open"
             )
-        self._read(BLOCK)
+        self._read(CHUNK_SIZE)
 
     def _read(self, size: int) -> None:
         if self._ended:
             return
-        advice = "if the file is text, name its encoding, as in --encoding cp1252 or --encoding utf-16"
         try:
-            text = self._file.read(size)
-            data = text.encode()
-        except UnicodeEncodeError as error:  # `surrogateescape` kept the bad byte in its place
-            line = self._line + self._pending.count(b"\n") + text.count("\n", 0, error.start)
-            byte, encoding = ord(text[error.start]) & 0xFF, self._file.encoding
-            raise InputError(
-                f"line {line:,} has a byte ({byte:#x}) that is not {encoding.upper()}: {advice}"
-            ) from None
+            with decompressing():
+                text = self._file.read(size)
+            self._pending += (data := text.encode())
+        except UnicodeDecodeError as error:
+            encoding = self._file.encoding.upper().removesuffix("-SIG")
+            byte = f"a byte ({error.object[error.start]:#x}) that is not {encoding}"
+            raise InputError(f"{_place_of_bad_byte(self._file)} has {byte}: {_ADVICE}") from None
         except UnicodeError as error:
             raise InputError(f"the text is not {self._file.encoding} ({error}): check --encoding") from None
-        self._pending += data
-        if b"\0" in data:
+        if b"\0" in data:  # UTF-16 without a byte-order mark is often valid UTF-8, and would be misread
             line = self._line + self._pending.count(b"\n", 0, self._pending.index(b"\0"))
-            raise InputError(f"line {line:,} has a NUL byte: {advice}")
+            raise InputError(f"line {line:,} has a NUL byte: {_ADVICE}")
         self._ended = len(text) < size
         if self._ended and self._pending and not self._pending.endswith(b"\n"):
             self._pending += b"\n"
+
+
+def _place_of_bad_byte(file: TextIO) -> str:
+    """A failed read does not say how far it got, so the file is read again by lines. A pipe cannot be."""
+    line = 0
+    with suppress(OSError):
+        try:
+            with decompressing():
+                file.seek(0)
+                for _ in file:
+                    line += 1
+        except UnicodeDecodeError as error:
+            before = error.object[: error.start].decode(error.encoding, "ignore")
+            return f"line {line + len(f'{before}.'.encode().splitlines()):,}"
+    return "it"
 
 
 def _open_quote(data: bytes, end: int, separators: bytes) -> int | None:

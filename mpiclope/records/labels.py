@@ -1,6 +1,5 @@
 """The labels file: a row for every input transaction, as CSV or Parquet."""
 
-import gzip
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
+from xopen import xopen
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.paths import STANDARD_STREAM, Location, standard_output
@@ -45,20 +45,18 @@ def write_labels(
             _write_csv(table, stream, ",")
         return
     name = Path(destination).name.lower()
-    with replacing(Path(destination)) as temporary, temporary.open("wb") as file:
+    packing = "gz" if name.endswith(".gz") else None
+    with replacing(Path(destination)) as temporary, xopen(temporary, "wb", threads=0, format=packing) as file:
         separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
         if name.endswith((".parquet", ".pq")):
             from pyarrow import parquet
 
             parquet.write_table(table, file)
-        elif name.endswith(".gz"):
-            with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file) as packed:
-                _write_csv(table, packed, separator)
         else:
             _write_csv(table, file, separator)
 
 
-def _write_csv(table: pa.Table, file: BinaryIO | gzip.GzipFile, separator: str) -> None:
+def _write_csv(table: pa.Table, file: BinaryIO, separator: str) -> None:
     from pyarrow import csv
 
     names = [for_spreadsheet(name) for name in table.column_names]

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from mpiclope.core.errors import InputError
 from mpiclope.options.reading import ReadOptions
-from mpiclope.readers import resources
+from mpiclope.readers import threads
 from mpiclope.readers.python import read_python
 
 TEXT = as_csv(survey())
@@ -40,7 +40,7 @@ TABLES = {
 @pytest.mark.parametrize("kind", TABLES)
 def test_every_kind_of_table_reads_as_its_file(read, monkeypatch, kind):
     expected = read(TEXT)
-    monkeypatch.setattr(resources, "TALL", 1)
+    monkeypatch.setattr(threads, "TALL", 1)
     dataset = read_python(TABLES[kind]())
     assert (dataset.digest, dataset.codebook.values) == (expected.digest, expected.codebook.values)
     assert cells_of(dataset.identifiers[0]) == list(FRAME["Person"])
@@ -175,3 +175,11 @@ def test_a_later_matrix_must_be_as_wide_unless_the_vocabulary_grows():
         read_python(sparse.eye_array(3), known=known)
     grown = read_python(sparse.eye_array(3), known=known, grow=True)
     assert sets_of(read_python(sparse.eye_array(3), known=grown.codebook)) == [{"0"}, {"1"}, {"2"}]
+
+
+@pytest.mark.parametrize(
+    ("value", "message"), [(b"caf\xe9", "not UTF-8"), ("caf\udce9", "not valid Unicode")]
+)
+def test_a_value_that_is_no_text_is_refused(value, message):
+    with pytest.raises(InputError, match=f"caf.*e9' is {message}"):
+        read_python([{"tea", value}])

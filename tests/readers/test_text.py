@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import lzma
+import os
 import random
 import unicodedata
 
@@ -12,9 +13,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import GOODS, as_csv, baskets, cells_of, notes_of, padded, sets_of, survey
+from xopen import xopen
 
 from mpiclope.core.errors import InputError
-from mpiclope.readers import blocks, records, streams
+from mpiclope.readers import delimited_body, delimited_chunks, streams
 from mpiclope.readers.files import read_files, read_table
 from mpiclope.readers.numbers import cell_numbers
 
@@ -216,10 +218,66 @@ def test_several_files_are_one_input(read):
         read(as_csv(survey()), as_csv(row[:3] for row in survey()))
 
 
-def test_standard_input_may_be_gzipped(monkeypatch):
-    stream = io.BufferedReader(io.BytesIO(gzip.compress(as_csv(baskets()).encode())))
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(stream))
-    assert sets_of(read_files(["-"])) == list(map(set, baskets()))
+def compressed(content, kind):
+    file = io.BytesIO()
+    with xopen(file, "wb", threads=0, format=kind) as packed:
+        packed.write(content)
+    return file.getvalue()
+
+
+def read_from_a_pipe(content):
+    ours, theirs = os.pipe()
+    os.write(theirs, content)
+    os.close(theirs)
+    with os.fdopen(ours) as pipe, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("sys.stdin", pipe)
+        return read_files(["-"])
+
+
+each_compression = pytest.mark.parametrize("kind", ["gz", "bz2", "xz", "zst"])
+
+
+@each_compression
+def test_standard_input_may_be_compressed(kind):
+    content = compressed(as_csv(baskets()).encode(), kind)
+    assert sets_of(read_from_a_pipe(content)) == list(map(set, baskets()))
+
+
+@each_compression
+@pytest.mark.parametrize("suffix", ["", ".csv", ".gz", ".xz"])
+def test_the_content_decides_the_compression_and_no_process_starts(read, monkeypatch, kind, suffix):
+    monkeypatch.delattr("subprocess.Popen")
+    content = as_csv(baskets()).encode()
+    for saved in (content, compressed(content, kind)):
+        assert sets_of(read(saved, suffix=suffix)) == list(map(set, baskets()))
+
+
+@each_compression
+def test_a_damaged_archive_gets_one_line(read, kind):
+    whole = compressed(CLEAN.encode(), kind)
+    for content in (whole[:-99], whole[:12], whole[:10] + b"\xff" * 50 + whole[60:]):
+        with pytest.raises(InputError, match=r"^cannot read \S+input\d+\.csv: .+\Z"):
+            read(content)
+
+
+@each_compression
+@pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
+def test_a_bad_byte_in_an_archive_is_named_with_its_line(read, kind, end):
+    content = CLEAN.encode().replace(b"\n", end) + b"\xe9,red,S,1"
+    with pytest.raises(InputError, match=r"input\d+\.csv: line 2,002 has a byte \(0xe9\).*--encoding"):
+        read(compressed(content, kind))
+
+
+def test_a_bad_byte_in_a_pipe_is_refused():
+    for content in (b"caf\xe9,tea\n", gzip.compress(b"caf\xe9,tea\n")):
+        with pytest.raises(InputError, match=r"standard input: it has a byte \(0xe9\).*--encoding"):
+            read_from_a_pipe(content)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_a_named_encoding_may_have_a_byte_order_mark(read, encoding):
+    content = ("\ufeff" + as_csv(baskets())).encode(encoding)
+    assert sets_of(read(content, encoding=encoding)) == list(map(set, baskets()))
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -251,6 +309,7 @@ CLEAN = as_csv(survey(2000))
         (as_csv([*drawn(50, *["yn"] * 9), "yn", *drawn(50, *["yn"] * 9)]), {}, "line 51 has 2 fields"),
         (CLEAN + 'P,"red,S,1\nQ,red,S,2\n', {}, "line 2,002 opens a quote"),
         (CLEAN.encode() + b"P,caf\xe9,S,1\n", {}, r"line 2,002 has a byte \(0xe9\)"),
+        ("a,b\n1,2\n".encode("utf-16-le"), {}, "line 1 has a NUL.*--encoding"),
         (CLEAN + "P,r\0d,S,1\n", {}, "line 2,002 has a NUL"),
         (CLEAN + f"P,{'x' * (1 + 2**20)},S,1\n", {}, "line 2,002 has a field over the limit of 1 MB"),
         (gzip.compress(CLEAN.encode())[:-99], {}, "cannot read .*ended before"),
@@ -286,7 +345,7 @@ def test_an_endless_row_is_refused_at_the_limit():
             return "x " * (size // 2)
 
     with pytest.raises(InputError, match="line 1 is over the limit of 64 MB"):
-        streams.Text(Endless()).head()
+        streams.TextReader(Endless()).head()
 
 
 def test_a_very_long_basket(read):
@@ -314,10 +373,10 @@ AWKWARD = st.text('ab,"\n ;é', max_size=4)
 
 def in_tiny_blocks(read, text, size, **options):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(streams, "BLOCK", size)
-        patch.setattr(records, "BLOCK", 2 * size)
-        patch.setattr(records, "COLUMN_BLOCK", 1)
-        patch.setattr(streams.Text.head, "__defaults__", (size, 4))
+        patch.setattr(streams, "CHUNK_SIZE", size)
+        patch.setattr(delimited_body, "CHUNK_SIZE", 2 * size)
+        patch.setattr(delimited_body, "CHUNK_SIZE_PER_COLUMN", 1)
+        patch.setattr(streams.TextReader.head, "__defaults__", (size, 4))
         return sets_of(read(text, separator=",", **options))
 
 
@@ -343,8 +402,8 @@ def test_blocks_of_baskets_parse_as_the_csv_module_wrote_them(read, rows, size):
 
 @given(st.lists(st.sampled_from("01z ,"), min_size=1) | st.lists(st.text("01é", max_size=2), min_size=1))
 def test_short_cells_are_coded_as_any_others(cells):
-    block = streams.Block(as_csv([cell, "x"] for cell in cells).encode(), 1, len(cells))
-    column, _ = blocks.parse_columns(block, ",", [blocks.SHORT] * 2, 2, frozenset())
+    block = streams.TextChunk(as_csv([cell, "x"] for cell in cells).encode(), 1, len(cells))
+    column, _ = delimited_chunks.parse_columns(block, ",", [delimited_chunks.SHORT] * 2, 2, frozenset())
     assert (cells_of(column), len(column.values)) == (cells, len(set(cells)))
 
 
@@ -355,7 +414,7 @@ def test_stray_quotes_cut_and_parse_as_in_the_csv_module(text):
     is_open = streams._open_quote(text.encode() + b"\n", len(text) + 1, b",") is not None
     assert is_open == (expected[-1] != ["end"])
     if not is_open:
-        rows = blocks.parse_rows(streams.Block(text.encode() + b"\n", 1, 0), ",")
+        rows = delimited_chunks.parse_rows(streams.TextChunk(text.encode() + b"\n", 1, 0), ",")
         cells = cells_of(rows.cells)
         parsed = [cells[start:end] for start, end in zip(rows.starts, rows.starts[1:], strict=False)]
         assert parsed == [row or [""] for row in expected[:-1]]

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -130,7 +131,8 @@ def test_a_terminal_shows_progress_and_is_left_clean(command):
     os.close(ours)
     assert b"\rpass 1 [" in shown
     assert b"pass 1:" not in shown
-    assert b"\r\x1b[Kshoppers.csv: 300 transactions" in shown
+    drawn, erased = re.search(rb"\r(pass[^\r]*)\r( +)\rshoppers.csv: 300 transactions", shown).groups()
+    assert len(erased) >= len(drawn.decode().rstrip())
 
 
 def test_a_reader_that_leaves_early_costs_nothing(command):

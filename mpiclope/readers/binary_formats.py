@@ -13,9 +13,10 @@ from mpiclope.data.codebook import Codebook
 from mpiclope.data.columns import Baskets, Table, as_text, plain
 from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.delimited import read_delimited
-from mpiclope.readers.merge import from_arrow_table
-from mpiclope.readers.sniff import SAMPLE_ROWS, layout_of, settled
-from mpiclope.readers.streams import Text
+from mpiclope.readers.guessing.plan import layout_of, settled
+from mpiclope.readers.guessing.sample import SAMPLE_ROWS
+from mpiclope.readers.streams import TextReader
+from mpiclope.readers.typed_columns import from_arrow_table
 
 _INDEX = "__index_level_0__"  # pandas writes a frame's row labels under this name
 
@@ -82,7 +83,7 @@ def read_workbook(
         [c if type(c) is str else _cell_text(c) for c in row] for row in rows
     )
     file.seek(0)
-    parsed, decided = read_delimited(Text(file), "", replace(options, separator=","), like)
+    parsed, decided = read_delimited(TextReader(file), "", replace(options, separator=","), like)
     notes = [f"sheet {listed(rivals)}, with {'a' if decided.header else 'no'} header", *parsed.notes[1:]]
     return replace(parsed, notes=notes), replace(decided, separator=None)
 

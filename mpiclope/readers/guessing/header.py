@@ -9,9 +9,8 @@ from itertools import chain, takewhile, zip_longest
 from mpiclope.data.codebook import Codebook
 from mpiclope.data.columns import plain
 from mpiclope.options.reading import ReadOptions
-from mpiclope.readers.layout import NULL_WORDS, Row, Rows, usual_width
+from mpiclope.readers.guessing.sample import ENOUGH_ROWS, NULL_WORDS, Cells, Sample, usual_width
 from mpiclope.readers.numbers import is_number
-from mpiclope.readers.roles import FEWEST_ROWS
 
 _MOST_TITLES = 30
 _BY_NO_CHANCE = 1e-4
@@ -21,7 +20,7 @@ _SLOT_NAME = re.compile(
 
 
 def names_columns(
-    first: Row, rest: Rows, options: ReadOptions, like: Codebook | None, sure: bool
+    first: Cells, rest: Sample, options: ReadOptions, like: Codebook | None, sure: bool
 ) -> bool | None:
     """Whether a table's first row is its header; None if nothing tells. `sure` asks for strong evidence."""
     if _is_asked_for(first, options):
@@ -32,7 +31,7 @@ def names_columns(
             not like.named
         ):  # a first row of unseen values is likelier than a header, unless all speaks for one
             familiar, chances = _compare(first, rest, options)
-            is_names = len(rest) >= FEWEST_ROWS and len(set(first)) == len(first) > 2
+            is_names = len(rest) >= ENOUGH_ROWS and len(set(first)) == len(first) > 2
             return is_names and not familiar and math.prod(chances) < _BY_NO_CHANCE
         if 2 * sum(plain(cell) in names for cell in first) >= min(len(names), len(first)):
             return True
@@ -42,7 +41,7 @@ def names_columns(
         not sure
         and len(first) > 2
         and _counts_columns(first)
-        and len(rest) >= FEWEST_ROWS
+        and len(rest) >= ENOUGH_ROWS
         and first not in rest
     ):
         columns = [set(column) for column in zip(*rest, strict=False)][1:]  # the first may be an identifier
@@ -60,15 +59,15 @@ def names_columns(
     return False if len(set(first)) < len(first) or all(map(is_number, first)) else None
 
 
-def _counts_columns(row: Row) -> bool:
+def _counts_columns(row: Cells) -> bool:
     """As pandas heads columns that have no names: `0,1,2`, or `,0,1,2` above its row labels."""
     names = list(row[not row[0] :])
     return len(names) > 1 and names == list(map(str, range(len(names))))
 
 
-def _compare(first: Row, rest: Rows, options: ReadOptions) -> tuple[int, list[float]]:
+def _compare(first: Cells, rest: Sample, options: ReadOptions) -> tuple[int, list[float]]:
     """How many of the row's cells fit their column and, for each that is new, its chance in a row of data."""
-    if len(rest) > FEWEST_ROWS and len(set(first)) == len(first) > 2 and rest.count(first) < len(rest) / 10:
+    if len(rest) > ENOUGH_ROWS and len(set(first)) == len(first) > 2 and rest.count(first) < len(rest) / 10:
         others = [row for row in rest if row != first]  # files that were joined with their headers
         rest = rest if any(map(is_number, first)) else others
     familiar, chances = 0, []
@@ -79,7 +78,7 @@ def _compare(first: Row, rest: Rows, options: ReadOptions) -> tuple[int, list[fl
         if cell in options.markers or not counts:
             continue
         size = counts.total()
-        is_numeric = cell not in counts and all(map(is_number, list(counts)[:FEWEST_ROWS]))
+        is_numeric = cell not in counts and all(map(is_number, list(counts)[:ENOUGH_ROWS]))
         if cell in counts or (is_numeric and is_number(cell) and 4 * len(counts) > size):
             familiar += 1
         elif is_numeric and not is_number(cell):
@@ -94,23 +93,23 @@ def _novelty(counts: Counter[str]) -> float:
     return (sum(count == 1 for count in counts.values()) + 1) / (counts.total() + 1)
 
 
-def is_units(row: Row, rest: Rows, options: ReadOptions) -> bool:
+def is_units(row: Cells, rest: Sample, options: ReadOptions) -> bool:
     """Whether the row under a header goes on describing the columns: words above every column of numbers."""
     words = set(row) - options.markers - NULL_WORDS
-    if len(rest) < FEWEST_ROWS or not words or any(map(is_number, row)):
+    if len(rest) < ENOUGH_ROWS or not words or any(map(is_number, row)):
         return False
-    pairs = zip(row, zip(*rest[:FEWEST_ROWS], strict=False), strict=False)
+    pairs = zip(row, zip(*rest[:ENOUGH_ROWS], strict=False), strict=False)
     above_numbers = any(cell in words and all(map(is_number, column)) for cell, column in pairs)
     return above_numbers and _compare(row, rest, options)[0] == 0
 
 
-def names_slots(first: Row, rest: Rows, options: ReadOptions) -> bool:
+def names_slots(first: Cells, rest: Sample, options: ReadOptions) -> bool:
     """Whether the first row of baskets is a header, such as `item1,item2`."""
     if _is_asked_for(first, options):
         return True
     counts, names = Counter(filter(None, chain.from_iterable(rest))), list(filter(None, first))
     is_padded = all(len(row) == len(first) for row in rest) and not all(row[-1] for row in rest)
-    if is_padded and len(rest) >= FEWEST_ROWS and _counts_columns(first):
+    if is_padded and len(rest) >= ENOUGH_ROWS and _counts_columns(first):
         return True
     if not counts or not counts.keys().isdisjoint(names):
         return False
@@ -121,21 +120,21 @@ def names_slots(first: Row, rest: Rows, options: ReadOptions) -> bool:
     return is_padded and all(first[1:]) and (is_numbered or _novelty(counts) ** len(names) < _BY_NO_CHANCE)
 
 
-def are_slots(names: Row) -> bool:
+def are_slots(names: Cells) -> bool:
     return all(map(_SLOT_NAME.fullmatch, names))
 
 
-def _is_asked_for(first: Row, options: ReadOptions) -> bool:
+def _is_asked_for(first: Cells, options: ReadOptions) -> bool:
     names = {plain(name) for column in options.columns for name in (column, *column.split(","))}
     return any(cell and not cell.isdecimal() and plain(cell) in names for cell in first)
 
 
-def count_suspects(rows: Rows) -> int:
+def count_suspects(rows: Sample) -> int:
     """How many leading rows could be titles: of an odd shape, and with a start that no other shares."""
     later = rows[len(rows) // 2 :]
     width, few = usual_width(later)[0], min(2, max(map(len, later)) - 1)
 
-    def is_odd(row: Row) -> bool:
+    def is_odd(row: Cells) -> bool:
         cells = list(filter(None, row))
         is_misshapen = len(row) != width or len(cells) <= few or _is_prose(row, rows)
         return is_misshapen and (cells[0] == "#" or sum(cells[0] in other for other in rows) == 1)
@@ -143,9 +142,9 @@ def count_suspects(rows: Rows) -> int:
     return sum(1 for _ in takewhile(is_odd, rows[: min(_MOST_TITLES, len(rows) - 1)]))
 
 
-def count_bare_titles(rows: Rows, after_blank: Sequence[bool], suspects: int, in_table: bool) -> int:
+def count_bare_titles(rows: Sample, after_blank: Sequence[bool], suspects: int, in_table: bool) -> int:
     """With no header below it, a title must stand out: a rare basket is no title."""
-    is_long = len(rows) >= FEWEST_ROWS
+    is_long = len(rows) >= ENOUGH_ROWS
     for count in range(suspects, 0, -1):
         titles, is_apart = [list(filter(None, row)) for row in rows[:count]], after_blank[count]
         is_phrase = " " in " ".join(titles[0])
@@ -161,10 +160,10 @@ def count_bare_titles(rows: Rows, after_blank: Sequence[bool], suspects: int, in
     return 0
 
 
-def _is_prose(row: Row, rows: Rows) -> bool:
+def _is_prose(row: Cells, rows: Sample) -> bool:
     """Words above rows of whole numbers, and not one for each of their columns."""
-    later = rows[len(rows) // 2 :][:FEWEST_ROWS]
+    later = rows[len(rows) // 2 :][:ENOUGH_ROWS]
     is_comment = row[0].startswith(("#", "%", "@")) and len(rows) > 1
-    if not is_comment and (len(rows) < FEWEST_ROWS or is_number(row[0])):
+    if not is_comment and (len(rows) < ENOUGH_ROWS or is_number(row[0])):
         return False
     return any(len(other) != len(row) for other in later) and all(map(str.isdecimal, chain(*later)))

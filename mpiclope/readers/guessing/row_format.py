@@ -2,19 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from itertools import chain, groupby, zip_longest
 from typing import NamedTuple
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import shown
+from mpiclope.readers.guessing.sample import ENOUGH_ROWS, NULL_WORDS, Cells, Sample, usual_width
 from mpiclope.readers.numbers import is_number
-from mpiclope.readers.roles import FEWEST_ROWS
 
-Row = Sequence[str]
-Rows = Sequence[Row]
-
-NULL_WORDS = frozenset(["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None"])  # values, unless declared
 _SCALE = 12  # the most answers of a survey scale
 _BASKET_NAME = re.compile(
     r"basket|invoice|order|receipt|trans|ticket|bill|cart|session|customer|member|user|^tid$", re.I
@@ -33,7 +28,7 @@ class Overlap(NamedTuple):
     n_values: int
 
     @classmethod
-    def of(cls, rows: Rows) -> "Overlap":
+    def of(cls, rows: Sample) -> "Overlap":
         columns = [Counter(filter(None, cells)) for cells in zip_longest(*rows)]
         totals = Counter(filter(None, chain.from_iterable(rows)))
         recurring = [sum(n for value, n in column.items() if totals[value] > 1) for column in columns]
@@ -42,7 +37,7 @@ class Overlap(NamedTuple):
         return cls(
             sum(recurring) / max(totals.total(), 1),
             sum(shared) / max(sum(recurring), 1),
-            any(FEWEST_ROWS <= many > 10 * some for many, some in zip(recurring, shared, strict=True)),
+            any(ENOUGH_ROWS <= many > 10 * some for many, some in zip(recurring, shared, strict=True)),
             sum(n * (n - 1) // 2 for row in rows for n in Counter(filter(None, row)).values()),
             across / 2 / len(rows),
             len(totals),
@@ -54,14 +49,7 @@ class Overlap(NamedTuple):
         return self.pairs > 0.3 * self.chance_pairs
 
 
-def usual_width(rows: Rows) -> tuple[int, float]:
-    """The most common number of fields, and the share of rows that have it."""
-    widths = Counter(map(len, rows))
-    width = max(widths, key=lambda width: (widths[width], width))
-    return width, widths[width] / len(rows)
-
-
-def guess_format(rows: Rows, separator: str | None) -> str | None:
+def guess_format(rows: Sample, separator: str | None) -> str | None:
     """For rows whose missing cells are empty. None: every row is full, and only a header could tell."""
     width, regular = usual_width(rows)
     if width == 1:
@@ -69,7 +57,7 @@ def guess_format(rows: Rows, separator: str | None) -> str | None:
     with_inner_gaps = sum("" in row[: len(row) - row.count("")] for row in rows)
     if with_inner_gaps > len(rows) / 20:
         return "table" if regular > 0.5 else "baskets"
-    if regular == 1 and any(_is_fraction(cell) for cell in chain.from_iterable(rows[:FEWEST_ROWS])):
+    if regular == 1 and any(_is_fraction(cell) for cell in chain.from_iterable(rows[:ENOUGH_ROWS])):
         return "table"
     overlap = Overlap.of(rows)
     is_survey = (
@@ -78,16 +66,16 @@ def guess_format(rows: Rows, separator: str | None) -> str | None:
     if separator == " ":
         if regular < 1:
             return "baskets"
-        kinds = {all(map(is_number, cells)) for cells in list(zip(*rows[:FEWEST_ROWS], strict=True))[1:]}
+        kinds = {all(map(is_number, cells)) for cells in list(zip(*rows[:ENOUGH_ROWS], strict=True))[1:]}
         crowded = sum(len(set(row)) for row in rows) < 0.75 * width * len(rows)
-        return "table" if len(rows) >= FEWEST_ROWS and (crowded or len(kinds) > 1) else None
+        return "table" if len(rows) >= ENOUGH_ROWS and (crowded or len(kinds) > 1) else None
     if regular < 1:  # a broken table must be refused, not taken for baskets
         is_table = (
             overlap.shared < 0.2
             or is_survey
             or (regular > 0.9 and (overlap.has_own or overlap.pairs > len(rows)))
         )
-        is_plain_to_see = len(rows) >= FEWEST_ROWS and overlap.recurring > 0.5
+        is_plain_to_see = len(rows) >= ENOUGH_ROWS and overlap.recurring > 0.5
         return "table" if is_table and (regular >= 2 / 3 or is_plain_to_see) else "baskets"
     if overlap.has_own or overlap.shared < 0.3 or is_survey:
         return "table"
@@ -96,16 +84,16 @@ def guess_format(rows: Rows, separator: str | None) -> str | None:
     return "table" if overlap.repeats_by_chance or min(overlap.shared, overlap.recurring) < 0.5 else None
 
 
-def padding_word(rows: Rows, separator: str | None) -> str | None:
+def padding_word(rows: Sample, separator: str | None) -> str | None:
     """A word such as R's `NA`, if the rows would be baskets with gaps in its place."""
     word, count = Counter(row[-1] for row in rows).most_common(1)[0]
-    if word not in NULL_WORDS or len(rows) < FEWEST_ROWS or 2 * count < len(rows):
+    if word not in NULL_WORDS or len(rows) < ENOUGH_ROWS or 2 * count < len(rows):
         return None
     blanked = [["" if cell == word else cell for cell in row] for row in rows]
     return word if guess_format(blanked, separator) == "baskets" else None
 
 
-def full_rows_format(rows: Rows, separator: str | None) -> str:
+def full_rows_format(rows: Sample, separator: str | None) -> str:
     """Settles what `guess_format` left open, when no header names the columns."""
     if separator == " " or len(rows[0]) == 1 or Overlap.of(rows).chance_pairs >= 5:
         return "baskets"
@@ -114,7 +102,7 @@ def full_rows_format(rows: Rows, separator: str | None) -> str:
     )
 
 
-def is_long(header: Row, rows: Rows) -> bool:
+def is_long(header: Cells, rows: Sample) -> bool:
     """Whether a row is one item of a basket. With more than two columns, the user has to say which."""
     columns = list(zip(*rows, strict=False))
     keys = [at for at, name in enumerate(header[: len(columns)]) if _BASKET_NAME.search(name)]
@@ -126,7 +114,7 @@ def is_long(header: Row, rows: Rows) -> bool:
         return False
     n_keys, n_items = len(set(columns[key])), len(set(columns[item]))
     n_pairs = len(set(zip(columns[key], columns[item], strict=True)))
-    is_measure = not items and any(map(_is_fraction, columns[item][:FEWEST_ROWS]))
+    is_measure = not items and any(map(_is_fraction, columns[item][:ENOUGH_ROWS]))
     if n_pairs < 0.7 * len(rows) or is_measure:
         return False
     in_runs = 10 <= n_keys == sum(1 for _ in groupby(columns[key])) <= len(rows) / 1.5

@@ -12,12 +12,14 @@ from mpiclope.data.columns import Baskets, Column, Table
 from mpiclope.data.dataset import Dataset
 from mpiclope.data.transactions import Transactions
 from mpiclope.options.reading import ReadOptions, flag_of
-from mpiclope.readers.lists import refuse_lists, split_cells
+from mpiclope.readers.baskets import long_to_baskets, split_cells, split_off_fields, table_to_baskets
+from mpiclope.readers.guessing.basket_cells import YES, are_flags, refuse_lists
+from mpiclope.readers.guessing.column_roles import choose_fields
+from mpiclope.readers.guessing.sample import ENOUGH_ROWS
 from mpiclope.readers.numbers import bin_names, decimal_mark, value_numbers, words_among
 from mpiclope.readers.packing import drop_unseen, pack_baskets, pack_table
-from mpiclope.readers.reshape import YES, are_flags, long_to_baskets, split_off_fields, table_to_baskets
-from mpiclope.readers.resources import in_threads
-from mpiclope.readers.roles import FEWEST_ROWS, choose_fields, given_roles, stored_columns
+from mpiclope.readers.roles import given_roles, stored_columns
+from mpiclope.readers.threads import in_threads
 from mpiclope.readers.vocabulary import Vocabulary, classes, identifier
 
 _SAMPLE_CELLS = 100_000
@@ -131,7 +133,7 @@ def _check_positions(table: Table, transactions: Transactions, known: Codebook) 
     """Without names, which column is absent was a guess. A wrong one shifts the others."""
     is_guess = not (table.named and known.named) and len(table.columns) < len(known.fields)
     cells = transactions.items[:_SAMPLE_CELLS]
-    if is_guess and len(table) >= FEWEST_ROWS and 2 * np.count_nonzero(cells >= len(known)) > len(cells):
+    if is_guess and len(table) >= ENOUGH_ROWS and 2 * np.count_nonzero(cells >= len(known)) > len(cells):
         raise InputError(
             f"the input has {len(table.columns)} of the run's {len(known.fields)} columns, and most of its "
             "values are new to theirs: a column that was clustered seems to be absent"

@@ -8,15 +8,19 @@ from mpiclope.core.errors import InputError
 from mpiclope.core.text import counted, shown
 from mpiclope.data.arrays import starts_of
 from mpiclope.data.codebook import Codebook, Field, Role
-from mpiclope.data.columns import Baskets, Column, Table, column_names
+from mpiclope.data.columns import Baskets, Table, column_names
 from mpiclope.options.reading import ReadOptions
-from mpiclope.readers.merge import stack_columns
-from mpiclope.readers.numbers import sample_texts
-from mpiclope.readers.roles import FEWEST_ROWS, given_roles
-from mpiclope.readers.vocabulary import classes, comparable_texts
-
-_NO = frozenset(["", "0", "0.0", "false", "f", "no", "n"])
-YES = frozenset(["1", "1.0", "true", "t", "yes", "y", "x"])
+from mpiclope.readers.guessing.basket_cells import (
+    YES,
+    are_flag_columns,
+    is_key,
+    list_pieces,
+    mostly_among,
+    starts_with_key,
+)
+from mpiclope.readers.roles import given_roles
+from mpiclope.readers.stacking import stack_columns
+from mpiclope.readers.vocabulary import classes
 
 
 def long_to_baskets(
@@ -56,11 +60,11 @@ def table_to_baskets(
     if not columns:
         raise InputError("no column is left to cluster")
     may_have_key = known is None and not options.category and len(columns) > 1 and 0 not in roles
-    if may_have_key and _is_key(columns[0], columns[1:], bool(options.split)):
+    if may_have_key and is_key(columns[0], columns[1:], bool(options.split)):
         roles[0] = "id"
         notes.append(_key_note(columns.pop(0).name))
     has_flags = (
-        _are_flag_columns(columns, options) if known is None else any(f.role == "flag" for f in known.fields)
+        are_flag_columns(columns, options) if known is None else any(f.role == "flag" for f in known.fields)
     )
     if has_flags:
         notes.append("cells say yes or no, so the columns are the items")
@@ -94,7 +98,7 @@ def split_off_fields(
     roles = given_roles(names, options)
     if known is not None and not roles and known.options.format == "baskets":
         roles, names = _stored_positions(baskets, known), known.column_names
-    elif known is None and 0 not in roles and _starts_with_key(baskets):
+    elif known is None and 0 not in roles and starts_with_key(baskets):
         roles[0] = "id"
         notes.append(_key_note(names[0]))
     roles = {at: role for at, role in roles.items() if role != "category"}
@@ -108,7 +112,7 @@ def split_off_fields(
     items = set(kept.cells.texts())
     fields = [Field(name, "item") for name in names[: max(max(roles) + 1, len(baskets.header))]]
     for (at, role), column in zip(roles.items(), beside.columns, strict=True):
-        fields[at] = Field(names[at], role, like_items=_mostly_among(column, items))
+        fields[at] = Field(names[at], role, like_items=mostly_among(column, items))
     return replace(kept, beside=beside, notes=notes), fields
 
 
@@ -130,49 +134,22 @@ def _stored_positions(baskets: Baskets, known: Codebook) -> dict[int, Role]:
     }
     items = set(known.values) if roles else set()
     for at in [at for at in roles if not known.fields[at].like_items]:
-        if _mostly_among(baskets.field(at, ""), items):
+        if mostly_among(baskets.field(at, ""), items):
             del roles[at]
     return roles
-
-
-def _mostly_among(column: Column, items: set[str]) -> bool:
-    texts = sample_texts(column)
-    return 2 * len(texts & items) > len(texts)
-
-
-def _starts_with_key(baskets: Baskets) -> bool:
-    if not FEWEST_ROWS <= len(baskets) <= len(baskets.cells.values):
-        return False
-    if np.diff(baskets.starts).min() == 0:
-        return False
-    if baskets.header and not baskets.header[0]:  # row labels, which may look like numbered items
-        return len(baskets.field(0, "").values) == len(baskets)
-    is_later = np.ones(len(baskets.cells), bool)
-    is_later[baskets.starts[:-1]] = False
-    return _is_key(baskets.field(0, ""), [baskets.cells.take(is_later)])
-
-
-def _is_key(first: Column, later: list[Column], are_lists: bool = False) -> bool:
-    """Whether the first field names its row: it never recurs, though the later fields mostly do."""
-    if len(first) < FEWEST_ROWS or len(first.values) < len(first):
-        return False
-    others = stack_columns(later)
-    recur = are_lists or 2 * len(others.values) < len(others)
-    return recur and set(first.texts()).isdisjoint(others.texts())
 
 
 def _key_note(name: str) -> str:
     return f"left out as an identifier: {shown(name)} (--category 1 keeps it)"
 
 
-def _are_flag_columns(columns: list[Column], options: ReadOptions) -> bool:
-    is_plausible = len(columns) > 2 and all(len(column.values) < 9 for column in columns)
-    return is_plausible and are_flags(
-        {text for column in columns for text in comparable_texts(column, options)}
-    )
-
-
-def are_flags(texts: set[str]) -> bool:
-    """One spelling of yes, and otherwise only no."""
-    others = {text.lower() for text in texts} - _NO
-    return others <= YES and len({text.removesuffix(".0") for text in others}) == 1
+def split_cells(baskets: Baskets, mark: str) -> Baskets:
+    """Each cell gives way to its pieces. A value is cut once, however many cells hold it."""
+    cells = baskets.cells.deduplicated()
+    values = Baskets.of_rows(
+        [*(list_pieces(text, mark) for text in cells.texts()), []]
+    )  # the last is code -1
+    lengths = np.diff(values.starts)[cells.codes]
+    starts = starts_of(lengths)
+    places = np.repeat(values.starts[:-1][cells.codes] - starts[:-1], lengths) + np.arange(starts[-1])
+    return replace(baskets, starts=starts[baskets.starts], cells=values.cells.take(places))

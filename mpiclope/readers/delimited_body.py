@@ -1,4 +1,4 @@
-"""Reads the body of a delimited file, block by block, and leaves out the lines that are no records."""
+"""Reads the body of a delimited file, chunk by chunk, and leaves out the lines that are no records."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from mpiclope.core.text import counted
 from mpiclope.data.codebook import Codebook
 from mpiclope.data.columns import Baskets, Column, Table, column_names, find_columns
 from mpiclope.options.reading import ReadOptions
-from mpiclope.readers.blocks import (
+from mpiclope.readers.delimited_chunks import (
     CODED,
     MEASURE,
     PLAIN,
@@ -24,28 +24,28 @@ from mpiclope.readers.blocks import (
     parse_rows,
     wrong_width,
 )
-from mpiclope.readers.layout import Row, Rows, usual_width
-from mpiclope.readers.merge import stack_baskets, stack_columns
+from mpiclope.readers.guessing.sample import Cells, Sample, usual_width
 from mpiclope.readers.numbers import is_number
-from mpiclope.readers.resources import in_threads
 from mpiclope.readers.roles import given_roles
-from mpiclope.readers.streams import BLOCK, Block, Text
+from mpiclope.readers.stacking import stack_baskets, stack_columns
+from mpiclope.readers.streams import CHUNK_SIZE, TextChunk, TextReader
+from mpiclope.readers.threads import in_threads
 
 MAX_COLUMNS = 100_000
-COLUMN_BLOCK = 1 << 14  # characters a column in a block, to repay the calls that each column costs
+CHUNK_SIZE_PER_COLUMN = 1 << 14  # characters a column in a chunk, to repay the calls that each column costs
 _DECIMALS = re.compile(r"(-?\d+(\.\d+)?([eE][-+]?\d+)? )+")
 _TOTAL = re.compile(r"(grand )?totals?:?", re.I)
 
 
-def read_rows(text: Text, separator: str, comments: Sequence[bytes] = (b"# ",)) -> Baskets:
+def read_rows(text: TextReader, separator: str, comments: Sequence[bytes] = (b"# ",)) -> Baskets:
     """Rows of any length."""
 
-    def parse(block: Block) -> Baskets:
-        for mark in (mark for mark in comments if mark[:1] in block.data):
-            block = block._replace(data=re.sub(b"(?m)^" + mark + b".*\n", b"", block.data))
-        return parse_rows(block, separator)
+    def parse(chunk: TextChunk) -> Baskets:
+        for mark in (mark for mark in comments if mark[:1] in chunk.data):
+            chunk = chunk._replace(data=re.sub(b"(?m)^" + mark + b".*\n", b"", chunk.data))
+        return parse_rows(chunk, separator)
 
-    rows = stack_baskets(list(in_threads(parse, text.blocks(separator, BLOCK // 2))))
+    rows = stack_baskets(list(in_threads(parse, text.chunks(separator, CHUNK_SIZE // 2))))
     filled = lengths = np.diff(rows.starts)
     if separator != " " and (blank := rows.cells.holds("")) is not None:
         filled = lengths - np.diff(np.searchsorted(np.flatnonzero(blank), rows.starts))
@@ -56,7 +56,9 @@ def read_rows(text: Text, separator: str, comments: Sequence[bytes] = (b"# ",)) 
     return replace(kept, starts=starts, notes=_skipped(len(rows.starts) - len(starts), "blank line"))
 
 
-def read_columns(text: Text, header: Row, sample: Rows, options: ReadOptions, like: Codebook | None) -> Table:
+def read_columns(
+    text: TextReader, header: Cells, sample: Sample, options: ReadOptions, like: Codebook | None
+) -> Table:
     """Rows of one length."""
     usual = usual_width(sample)[0]
     if header and len(header) == usual - 1 and all(row[-1] for row in sample):
@@ -91,17 +93,17 @@ def read_columns(text: Text, header: Row, sample: Rows, options: ReadOptions, li
     return Table(columns, bool(header), table.notes + notes)
 
 
-def _parse_table(text: Text, types: Sequence[pa.DataType], needed: int, options: ReadOptions) -> Table:
+def _parse_table(text: TextReader, types: Sequence[pa.DataType], needed: int, options: ReadOptions) -> Table:
     separator = options.separator or ","
 
-    def parse(block: Block) -> tuple[list[Column], int]:
-        columns = parse_columns(block, separator, types, needed, options.markers)
-        is_dense = len(columns[0]) == block.lines
-        return columns, 0 if is_dense else len(re.findall(rb"\n[ \t]*(?=\n)", b"\n" + block.data))
+    def parse(chunk: TextChunk) -> tuple[list[Column], int]:
+        columns = parse_columns(chunk, separator, types, needed, options.markers)
+        is_dense = len(columns[0]) == chunk.lines
+        return columns, 0 if is_dense else len(re.findall(rb"\n[ \t]*(?=\n)", b"\n" + chunk.data))
 
     pieces: list[list[Column]] = [[] for _ in types]
-    blank, size = 0, min(max(BLOCK, len(types) * COLUMN_BLOCK), 8 * BLOCK)
-    for columns, skipped in in_threads(parse, text.blocks(separator, size)):
+    blank, size = 0, min(max(CHUNK_SIZE, len(types) * CHUNK_SIZE_PER_COLUMN), 8 * CHUNK_SIZE)
+    for columns, skipped in in_threads(parse, text.chunks(separator, size)):
         blank += skipped
         for piece, column in zip(pieces, columns, strict=True):
             piece.append(column)
@@ -114,7 +116,9 @@ def _parse_table(text: Text, types: Sequence[pa.DataType], needed: int, options:
     return Table(list(in_threads(stack_columns, released(), rows)), False, _skipped(blank, "blank line"))
 
 
-def _column_types(names: Row, sample: Rows, options: ReadOptions, like: Codebook | None) -> list[pa.DataType]:
+def _column_types(
+    names: Cells, sample: Sample, options: ReadOptions, like: Codebook | None
+) -> list[pa.DataType]:
     """The cheapest way to hold each column. Its text is given up only if it is sure to be cut into bins."""
     may_cut = set(range(len(names)) if options.format == "table" and options.bins != 0 else ())
     for column in set(options.columns) - set(options.numeric):
@@ -141,7 +145,7 @@ def _column_types(names: Row, sample: Rows, options: ReadOptions, like: Codebook
     return types
 
 
-def _unused(names: Row, options: ReadOptions, like: Codebook | None) -> set[int]:
+def _unused(names: Cells, options: ReadOptions, like: Codebook | None) -> set[int]:
     """A till export has many columns, and the long format needs two."""
     if options.basket is None:
         return set()
@@ -157,7 +161,7 @@ def _as_table(rows: Baskets, width: int) -> Table:
     return Table([rows.field(at, "") for at in range(width)], False, rows.notes)
 
 
-def _rows_holding(columns: Sequence[Column], texts: Row) -> list[int]:
+def _rows_holding(columns: Sequence[Column], texts: Cells) -> list[int]:
     """The rows whose every cell has its column's text. One column is usually enough to find none."""
     rows = None
     pairs = [pair for pair in zip(columns, texts, strict=False) if len(pair[0].values)]  # not the unused ones

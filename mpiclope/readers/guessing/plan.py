@@ -10,8 +10,7 @@ from mpiclope.core.errors import InputError
 from mpiclope.data.codebook import Codebook
 from mpiclope.data.columns import column_names, find_columns
 from mpiclope.options.reading import ReadOptions
-from mpiclope.readers.blocks import python_rows
-from mpiclope.readers.header import (
+from mpiclope.readers.guessing.header import (
     are_slots,
     count_bare_titles,
     count_suspects,
@@ -19,60 +18,28 @@ from mpiclope.readers.header import (
     names_columns,
     names_slots,
 )
-from mpiclope.readers.layout import (
-    Row,
-    Rows,
-    full_rows_format,
-    guess_format,
-    is_long,
-    padding_word,
-    usual_width,
-)
-from mpiclope.readers.roles import FEWEST_ROWS
+from mpiclope.readers.guessing.row_format import full_rows_format, guess_format, is_long, padding_word
+from mpiclope.readers.guessing.sample import ENOUGH_ROWS, Cells, Sample, usual_width
 
-SAMPLE_ROWS = 1000
 _LAYOUT_CELLS = 5000
 
 
-class Plan(NamedTuple):
+class ReadingPlan(NamedTuple):
     format: str
     titles: int  # rows above the header, or above the data
-    header: Row  # empty if there is none
+    header: Cells  # empty if there is none
     first: int  # the first row of data
 
 
-def find_separator(lines: Sequence[str], name: str, like: Codebook | None) -> str:
-    """The mark that cuts the most lines, most evenly. Failing any, spaces, unless the name says CSV."""
-    lines = [line for line in lines[:200] if line.strip() and not line.startswith("# ")]
-    text, scores = "".join(lines), {}
-    for mark in (mark for mark in "\t;|," if mark in text):
-        rows = [row for _, row in python_rows(lines, mark)]
-        rows = rows[len(rows) // 4 if len(rows) > FEWEST_ROWS else 0 :]  # below any title
-        width, regular = usual_width(rows)
-        cut = sum(len(row) > 1 for row in rows) / len(rows)
-        # Where semicolons or tabs cut every row, the commas are decimal marks or inside the text.
-        scores[mark] = (round(cut, 2), width > 1 and regular > 0.9, mark in "\t;", width)
-    best = max(scores, key=scores.__getitem__, default=" ")
-    cut = scores[best][0] if scores else 0
-    if best in " \t" and re.fullmatch(r"[-\d\s]*", text[len(text) // 2 :]) and re.search(r"\d +\d", text):
-        return " "  # FIMI, under any name
-    if like is not None and like.options.separator and cut < 0.5:
-        return like.options.separator
-    suffix = re.search(r"\.(csv|tsv|tab)(\.\w+)?$", name.lower())
-    if cut >= (0.05 if best == "," else 0.2) or (" " not in text and not suffix):
-        return best
-    return " " if not suffix else "," if suffix[1] == "csv" else "\t"
-
-
 def plan(
-    rows: Rows, after_blank: Sequence[bool], separator: str, options: ReadOptions, like: Codebook | None
-) -> Plan:
+    rows: Sample, after_blank: Sequence[bool], separator: str, options: ReadOptions, like: Codebook | None
+) -> ReadingPlan:
     """For the first rows that are not blank. `like` describes input that these should resemble."""
     width, regular = usual_width(rows[len(rows) // 2 :])
 
     def layout_from(top: int) -> str | None:
         return options.format or layout_of(
-            rows[top], rows[top + (len(rows) > top + FEWEST_ROWS) :], separator, options
+            rows[top], rows[top + (len(rows) > top + ENOUGH_ROWS) :], separator, options
         )
 
     def is_header(at: int) -> bool | None:
@@ -108,10 +75,12 @@ def plan(
     header, first = rows[titles] if named else [], titles + bool(named)
     if header and layout != "baskets" and rows[first:] and is_units(rows[first], rows[first + 1 :], options):
         first += 1
-    return Plan(options.format or settled(layout, header, rows[first:], separator), titles, header, first)
+    return ReadingPlan(
+        options.format or settled(layout, header, rows[first:], separator), titles, header, first
+    )
 
 
-def layout_of(first: Row, body: Rows, separator: str | None, options: ReadOptions) -> str | None:
+def layout_of(first: Cells, body: Sample, separator: str | None, options: ReadOptions) -> str | None:
     """`guess_format`, on some of the cells that could be items."""
     if options.missing == "item" or options.numeric:
         return "table"
@@ -122,7 +91,7 @@ def layout_of(first: Row, body: Rows, separator: str | None, options: ReadOption
     for column in filter(None, (options.truth, *options.ignore, *options.id)):
         with suppress(InputError):
             aside.update(find_columns(column, names))
-    sample = list(body[:: math.ceil(len(body) / max(_LAYOUT_CELLS // len(names), 2 * FEWEST_ROWS))])
+    sample = list(body[:: math.ceil(len(body) / max(_LAYOUT_CELLS // len(names), 2 * ENOUGH_ROWS))])
     if usual_width(sample)[1] == 1:
         sample += [row for row in body if len(row) != len(sample[0])][:1]
     markers = options.markers
@@ -139,7 +108,7 @@ def layout_of(first: Row, body: Rows, separator: str | None, options: ReadOption
     return layout
 
 
-def settled(layout: str | None, header: Row, data: Rows, separator: str | None) -> str:
+def settled(layout: str | None, header: Cells, data: Sample, separator: str | None) -> str:
     """The format, now that the header is known."""
     if not data:
         return layout or "table"

@@ -1,14 +1,10 @@
 """Threads and memory while reading. The other ranks wait for rank 0, so it uses every core it may."""
 
-import ctypes
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from typing import TypeVar
-
-import pyarrow as pa
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -31,10 +27,3 @@ def in_threads(work: Callable[[T], R], tasks: Iterable[T], rows: int = TALL) -> 
             if len(running) > threads + 1:
                 yield running.popleft().result()
         yield from (future.result() for future in running)
-
-
-def release_memory() -> None:
-    """Gives freed blocks back to the system. Both allocators would keep them, adding to the peak."""
-    pa.default_memory_pool().release_unused()
-    with suppress(AttributeError):  # only glibc has it
-        ctypes.CDLL(None).malloc_trim(0)

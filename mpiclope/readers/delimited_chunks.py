@@ -1,4 +1,4 @@
-"""Parses one block of delimited text with pyarrow, as columns or as rows of any length."""
+"""Parses one chunk of delimited text with pyarrow, as columns or as rows of any length."""
 
 import csv
 import io
@@ -14,8 +14,10 @@ from mpiclope.core.errors import InputError
 from mpiclope.core.text import counted
 from mpiclope.data.arrays import code_type, filled, text_array, text_buffers, to_numpy
 from mpiclope.data.columns import Baskets, Column
-from mpiclope.readers.merge import from_numbers
-from mpiclope.readers.streams import MAX_FIELD, Block
+from mpiclope.readers.streams import TextChunk
+from mpiclope.readers.typed_columns import from_numbers
+
+MAX_FIELD = 1 << 20
 
 CODED = pa.dictionary(pa.int32(), pa.large_string())  # for cells that recur
 PLAIN = pa.large_string()
@@ -43,15 +45,15 @@ def python_rows(lines: Sequence[str], separator: str, first_line: int = 1) -> It
 
 
 def parse_columns(
-    block: Block, separator: str, types: Sequence[pa.DataType], needed: int, markers: frozenset[str]
+    chunk: TextChunk, separator: str, types: Sequence[pa.DataType], needed: int, markers: frozenset[str]
 ) -> list[Column]:
     """A column for each type. A row has `needed` fields at least, and only empty ones past the types."""
-    if not _has_spaced_quotes(block.data, separator):
+    if not _has_spaced_quotes(chunk.data, separator):
         for attempt in (types, _as_text(types))[: 1 + (MEASURE in types)]:
-            if columns := _try_columns(block, separator, attempt, markers):
+            if columns := _try_columns(chunk, separator, attempt, markers):
                 return columns
     rows = []
-    for line, row in _rows_of(block, separator):
+    for line, row in _rows_of(chunk, separator):
         if len(row) < needed or any(row[len(types) :]):
             if any(row) and not re.match(r"#( |$)" if row[1:] else "#", row[0]):
                 raise wrong_width(f"line {line:,}", len(row), needed)
@@ -59,7 +61,7 @@ def parse_columns(
             rows.append((row + [""] * len(types))[: len(types)])
     if not rows:
         return [Column.of_texts("", [])] * len(types)
-    tidy = block._replace(data=_written(rows, separator))
+    tidy = chunk._replace(data=_written(rows, separator))
     return _columns(tidy, separator, _as_text(types), markers)
 
 
@@ -75,16 +77,16 @@ def _as_text(types: Sequence[pa.DataType]) -> list[pa.DataType]:
 
 
 def _try_columns(
-    block: Block, separator: str, types: Sequence[pa.DataType], markers: frozenset[str]
+    chunk: TextChunk, separator: str, types: Sequence[pa.DataType], markers: frozenset[str]
 ) -> list[Column]:
     try:
-        return _columns(block, separator, types, markers)
+        return _columns(chunk, separator, types, markers)
     except pa.ArrowInvalid:
         return []
 
 
 def _columns(
-    block: Block,
+    chunk: TextChunk,
     separator: str,
     types: Sequence[pa.DataType],
     markers: frozenset[str],
@@ -93,8 +95,8 @@ def _columns(
     names = list(map(str, range(len(types))))
     wanted = {name: kind for name, kind in zip(names, types, strict=True) if kind != UNUSED}
     table = arrow_csv.read_csv(
-        pa.py_buffer(block.data),
-        arrow_csv.ReadOptions(use_threads=False, block_size=len(block.data) + 1, column_names=names),
+        pa.py_buffer(chunk.data),
+        arrow_csv.ReadOptions(use_threads=False, block_size=len(chunk.data) + 1, column_names=names),
         arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, **syntax),
         arrow_csv.ConvertOptions(
             column_types=wanted, include_columns=list(wanted), null_values=list(markers), check_utf8=False
@@ -104,10 +106,10 @@ def _columns(
         return []
     table = table.combine_chunks()
     unused = Column("", np.full(len(table), -1, np.int8), text_array([]))
-    return [_column(table[name].chunk(0), block, separator) if name in wanted else unused for name in names]
+    return [_column(table[name].chunk(0), chunk, separator) if name in wanted else unused for name in names]
 
 
-def _column(cells: pa.Array, block: Block, separator: str) -> Column:
+def _column(cells: pa.Array, chunk: TextChunk, separator: str) -> Column:
     if cells.type == MEASURE:
         numbers = filled(cells, np.nan)
         if np.count_nonzero(np.isnan(numbers)) > cells.null_count:
@@ -119,8 +121,8 @@ def _column(cells: pa.Array, block: Block, separator: str) -> Column:
         cells = cells.view(PLAIN).dictionary_encode()
     values = cells if cells.type == PLAIN else cells.dictionary
     if np.diff(text_buffers(values)[0]).max(initial=0) > MAX_FIELD:
-        list(_rows_of(block, separator))  # which names the line
-        raise InputError(f"a line from {block.line:,} on has {_LONG_FIELD}")
+        list(_rows_of(chunk, separator))  # which names the line
+        raise InputError(f"a line from {chunk.line:,} on has {_LONG_FIELD}")
     if cells.type == PLAIN:
         return Column("", np.arange(len(cells), dtype=np.int32), values, distinct=False)
     return Column("", to_numpy(cells.indices).astype(code_type(len(values))), values)
@@ -137,20 +139,20 @@ def _short_column(cells: pa.Array) -> Column | None:
     return Column("", np.frombuffer(codes, np.int8), text_array(list(used.decode())))
 
 
-def parse_rows(block: Block, separator: str, quoted: bool = True) -> Baskets:
+def parse_rows(chunk: TextChunk, separator: str, quoted: bool = True) -> Baskets:
     """A row for each line, blank ones too. A space stands for any run of spaces and tabs.
 
     pyarrow takes only rows of one length. So it is given one field a line, and a marker after each row.
     """
-    if not (data := block.data):
+    if not (data := chunk.data):
         return Baskets.of_rows([])
     if quoted and _has_spaced_quotes(data, separator):
-        data = _written([row for _, row in _rows_of(block, separator)], separator)
+        data = _written([row for _, row in _rows_of(chunk, separator)], separator)
     breaks = b" \t" if separator == " " else separator.encode()
     marker = f"\n{_ROW_END}\n"
     data = data.replace(b"\n", marker.encode()).translate(bytes.maketrans(breaks, b"\n" * len(breaks)))
     syntax = {"ignore_empty_lines": separator == " ", "quote_char": quoted and '"'}
-    (cells,) = _columns(block._replace(data=data), separator, [CODED], frozenset(), **syntax)
+    (cells,) = _columns(chunk._replace(data=data), separator, [CODED], frozenset(), **syntax)
     if quoted and b'"' in data:
         texts = (text.split(marker) for text in cells.values.to_pylist())
         values = ["\n".join(line.replace("\n", separator) for line in lines) for lines in texts]
@@ -175,8 +177,8 @@ def _has_spaced_quotes(data: bytes, separator: str) -> bool:
     return bool(re.search(re.escape(separator.encode()) + b' +"', data) or re.search(b'\n +"', b"\n" + data))
 
 
-def _rows_of(block: Block, separator: str) -> Iterator[tuple[int, list[str]]]:
-    return python_rows(list(io.StringIO(block.data.decode())), separator, block.line)
+def _rows_of(chunk: TextChunk, separator: str) -> Iterator[tuple[int, list[str]]]:
+    return python_rows(list(io.StringIO(chunk.data.decode())), separator, chunk.line)
 
 
 def _written(rows: Sequence[Sequence[str]], separator: str) -> bytes:

@@ -1,0 +1,1 @@
+"""Everything that is guessed about an input when no option says it."""
