@@ -1,42 +1,23 @@
 """Bit instructions that numba does not offer. LLVM lowers each to the best that the CPU has."""
 
-import math
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic
 
 from mpiclope.core.jit import inline
+from mpiclope.kernels.vectors import LANE_WORDS, WORDS, address, splat
 
-# Kernels cast to one signed type so that a step is compiled once, and index with the unsigned one in hot
-# loops so that numba does not test for a negative index.
+# Kernels cast every integer to `signed`, so that numba compiles a step for one type only. In hot loops they
+# index with `unsigned`, which spares numba's test for a negative index.
 signed: Any = np.int64
 unsigned: Any = np.uint64
 
 ONE = unsigned(1)
-LANE_WORDS = 8  # one cache line
-LANES = 64 * LANE_WORDS
-_WORD = ir.IntType(64)
-_VECTOR = ir.VectorType(_WORD, LANE_WORDS)
-
-
-class _LanesType(types.Type):
-    """LANES bits in vector registers."""
-
-
-_lanes = _LanesType("mpiclope.Lanes")
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
-
-
-def aligned_words(shape: tuple[int, ...]) -> np.ndarray:
-    """An unfilled uint64 array that starts on a cache line, so that no load of lanes straddles two."""
-    size = math.prod(shape)
-    words = np.empty(size + LANE_WORDS, np.uint64)
-    first = -words.__array_interface__["data"][0] // 8 % LANE_WORDS
-    return words[first : first + size].reshape(shape)
+_WORD, _VECTOR = WORDS.llvm.element, WORDS.llvm
 
 
 @inline
@@ -60,18 +41,6 @@ def lowest_bit(_typing: Any, word: Any) -> Any:
     return types.uint64(types.uint64), emit
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
-    """Of vector `args[1]` in the contiguous array `args[0]`."""
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.gep(builder.bitcast(data, kind.as_pointer()), [args[1]])
-
-
-def _splat(builder: Any, value: Any, count: int) -> Any:
-    index = ir.IntType(32)
-    first = builder.insert_element(ir.VectorType(value.type, count)(None), value, index(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(index, count)(None))
-
-
 def _as_word(builder: Any, truths: Any) -> Any:
     return builder.zext(builder.bitcast(truths, ir.IntType(truths.type.count)), _WORD)
 
@@ -82,38 +51,13 @@ def _call(builder: Any, name: str, result: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def load_lanes(_typing: Any, lines: Any, line: Any) -> Any:
-    """`lines[line]` of a contiguous uint64 [n, LANE_WORDS] array."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args, _VECTOR), align=8)
-
-    return _lanes(lines, types.int64), emit
-
-
-@intrinsic
-def store_lanes(_typing: Any, lines: Any, line: Any, lanes: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args, _VECTOR), align=8)
-
-    return types.void(lines, types.int64, _lanes), emit
-
-
-@intrinsic
-def in_all_words(_typing: Any, word: Any) -> Any:
-    return _lanes(types.uint64), lambda _context, builder, _signature, args: _splat(
-        builder, args[0], LANE_WORDS
-    )
-
-
-@intrinsic
 def common_bits(_typing: Any, lanes: Any) -> Any:
     """The bits that are set in every word."""
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         return _call(builder, f"llvm.vector.reduce.and.v{LANE_WORDS}i64", _WORD, args[0])
 
-    return types.uint64(_lanes), emit
+    return types.uint64(WORDS), emit
 
 
 @intrinsic
@@ -123,7 +67,7 @@ def words_with_zeros(_typing: Any, lanes: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         return _as_word(builder, builder.icmp_unsigned("!=", args[0], _VECTOR([-1] * LANE_WORDS)))
 
-    return types.uint64(_lanes), emit
+    return types.uint64(WORDS), emit
 
 
 @intrinsic
@@ -131,10 +75,10 @@ def add_overlaps(_typing: Any, totals: Any, lanes: Any, word: Any) -> Any:
     """To each word of `totals`, adds the number of bits that the same word of `lanes` shares with `word`."""
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        shared = builder.and_(args[1], _splat(builder, args[2], LANE_WORDS))
+        shared = builder.and_(args[1], splat(builder, args[2], LANE_WORDS))
         return builder.add(args[0], _call(builder, f"llvm.ctpop.v{LANE_WORDS}i64", _VECTOR, shared))
 
-    return _lanes(_lanes, _lanes, types.uint64), emit
+    return WORDS(WORDS, WORDS, types.uint64), emit
 
 
 @intrinsic
@@ -144,18 +88,18 @@ def negative_words(_typing: Any, lanes: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         return _as_word(builder, builder.icmp_signed("<", args[0], _VECTOR(None)))
 
-    return types.uint64(_lanes), emit
+    return types.uint64(WORDS), emit
 
 
 @intrinsic
 def add_where(_typing: Any, counts: Any, word: Any, bits: Any, step: Any) -> Any:
-    """Adds `step` to int32 `counts[64 * word + bit]` for each set bit. Marks the counts that are then 1."""
+    """Adds `step` to int32 `counts[64 * word + bit]` for each set bit. Returns a mask of the counts at 1."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = ir.VectorType(ir.IntType(32), 64)
-        place = _address(context, builder, signature, args, kind)
+        place = address(context, builder, signature, args, kind)
         chosen = builder.bitcast(args[2], ir.VectorType(ir.IntType(1), 64))
-        steps = builder.select(chosen, _splat(builder, builder.trunc(args[3], kind.element), 64), kind(None))
+        steps = builder.select(chosen, splat(builder, builder.trunc(args[3], kind.element), 64), kind(None))
         total = builder.add(builder.load(place, align=4), steps)
         builder.store(total, place, align=4)
         return _as_word(builder, builder.icmp_signed("==", total, kind([1] * 64)))
@@ -165,7 +109,7 @@ def add_where(_typing: Any, counts: Any, word: Any, bits: Any, step: Any) -> Any
 
 @intrinsic
 def either(_typing: Any, a: Any, b: Any) -> Any:
-    return _lanes(_lanes, _lanes), lambda _context, builder, _signature, args: builder.or_(*args)
+    return WORDS(WORDS, WORDS), lambda _context, builder, _signature, args: builder.or_(*args)
 
 
 @intrinsic
@@ -175,7 +119,7 @@ def half_add(_typing: Any, a: Any, b: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, (builder.and_(*args), builder.xor(*args)))
 
-    return types.UniTuple(_lanes, 2)(_lanes, _lanes), emit
+    return types.UniTuple(WORDS, 2)(WORDS, WORDS), emit
 
 
 @intrinsic
@@ -188,4 +132,4 @@ def full_add(_typing: Any, a: Any, b: Any, c: Any) -> Any:
         carry = builder.or_(builder.and_(b, c), builder.and_(odd, a))
         return context.make_tuple(builder, signature.return_type, (carry, builder.xor(odd, a)))
 
-    return types.UniTuple(_lanes, 2)(_lanes, _lanes, _lanes), emit
+    return types.UniTuple(WORDS, 2)(WORDS, WORDS, WORDS), emit

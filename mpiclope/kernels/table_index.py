@@ -15,28 +15,30 @@ import numpy as np
 
 from mpiclope.core.jit import inline, not_inlined
 from mpiclope.kernels.bits import (
-    LANE_WORDS,
-    LANES,
     ONE,
     add_overlaps,
-    aligned_words,
     common_bits,
     either,
     full_add,
     half_add,
-    in_all_words,
-    load_lanes,
     lowest_bit,
     negative_words,
     popcount,
     signed,
-    store_lanes,
     unsigned,
     words_with_zeros,
 )
 from mpiclope.kernels.rule import list_candidate
 from mpiclope.kernels.steps import Members
 from mpiclope.kernels.table import TableStore, count_shared
+from mpiclope.kernels.vectors import (
+    BIT_LANES,
+    LANE_WORDS,
+    aligned_empty,
+    in_all_lanes,
+    load_vector,
+    store_vector,
+)
 
 _DIGITS = 8  # of a counter; one more line marks the lanes that are out
 _TOP = 2**_DIGITS - 1
@@ -60,15 +62,15 @@ class TableIndex(NamedTuple):
     @classmethod
     def empty(cls, members: Members, store: TableStore, n_cells: int) -> "TableIndex":
         (n_slots, n_items), bands = store.counts.shape, len(store.rule.bands)
-        groups = -(-n_slots // LANES)
-        absent = aligned_words((groups, n_items + 1, LANE_WORDS))
-        counters = aligned_words((groups, bands, _DIGITS + 1, LANE_WORDS))
+        groups = -(-n_slots // BIT_LANES)
+        absent = aligned_empty((groups, n_items + 1, LANE_WORDS), np.uint64)
+        counters = aligned_empty((groups, bands, _DIGITS + 1, LANE_WORDS), np.uint64)
         octets = _FEW_MEMBERS // LANE_WORDS
         few = (
-            aligned_words((octets, n_items // 64, LANE_WORDS)),
+            aligned_empty((octets, n_items // 64, LANE_WORDS), np.uint64),
             np.zeros((bands, octets, LANE_WORDS), np.int64),
         )
-        scratch = np.empty(n_items + _BATCH, np.uint32), aligned_words((1, LANE_WORDS))
+        scratch = np.empty(n_items + _BATCH, np.uint32), aligned_empty((1, LANE_WORDS), np.uint64)
         return cls(members, absent, counters, *few, *scratch)
 
     def has_room(self, store: TableStore, n_cells: int) -> bool:
@@ -79,8 +81,8 @@ class TableIndex(NamedTuple):
 
     def enter(self, store: TableStore, slot: int) -> None:
         place = self.members.places[slot]
-        if place % LANES == 0:
-            _wipe(self.absent[place // LANES], self.counters[place // LANES])
+        if place % BIT_LANES == 0:
+            _wipe(self.absent[place // BIT_LANES], self.counters[place // BIT_LANES])
         _flip(self.absent, place, store.present[slot])
         for band in range(len(store.rule.bands)):
             _set_counter(self.counters, place, band, store.budgets[slot, band])
@@ -111,9 +113,9 @@ def _probe_few(
     for first in range(0, size, 64):
         within = unsigned(0)
         for octet in range(first >> 3, min(first + 64, size + 7) >> 3):
-            margins = load_lanes(index.margins[band], octet)
+            margins = load_vector(index.margins[band], octet)
             for word in range(len(row)):
-                margins = add_overlaps(margins, load_lanes(index.lacks, octet * len(row) + word), row[word])
+                margins = add_overlaps(margins, load_vector(index.lacks, octet * len(row) + word), row[word])
             within |= negative_words(margins) << unsigned(8 * octet - first)
         within &= _ALL >> unsigned(max(first + 64 - size, 0))
         while within:
@@ -134,14 +136,14 @@ def _probe_many(
     band, size, effort = store.rule.band_of[length], index.members.size[0], 0
     _list_items(row, index.items, index.absent.shape[1] - 1)
     counted = min(length, _TOP - _BATCH)  # so that a count never overflows if its budget is above _TOP
-    for group in range(-(-size // LANES)):
+    for group in range(-(-size // BIT_LANES)):
         counter = index.counters[group, band]
         effort += 18 * _knock_out(index.absent[group], counter, index.items, counted, len(row), index.out)
-        words = words_with_zeros(load_lanes(index.out, 0))
+        words = words_with_zeros(load_vector(index.out, 0))
         while words:
             word = lowest_bit(words)
             words &= words - ONE
-            first, left = unsigned(group * LANES + 64 * signed(word)), ~index.out[0, word]
+            first, left = unsigned(group * BIT_LANES + 64 * signed(word)), ~index.out[0, word]
             while left:
                 slot = unsigned(index.members.slots[first + lowest_bit(left)])
                 left &= left - ONE
@@ -171,9 +173,9 @@ def _knock_out(
     absent: np.ndarray, counter: np.ndarray, items: np.ndarray, last: int, words: int, result: np.ndarray
 ) -> int:
     """Marks in `result` lanes that miss more than their budget. Returns the batches it took."""
-    d0, d1, d2 = load_lanes(counter, 0), load_lanes(counter, 1), load_lanes(counter, 2)
-    d3, d4, d5 = load_lanes(counter, 3), load_lanes(counter, 4), load_lanes(counter, 5)
-    d6, d7, out = load_lanes(counter, 6), load_lanes(counter, 7), load_lanes(counter, _DIGITS)
+    d0, d1, d2 = load_vector(counter, 0), load_vector(counter, 1), load_vector(counter, 2)
+    d3, d4, d5 = load_vector(counter, 3), load_vector(counter, 4), load_vector(counter, 5)
+    d6, d7, out = load_vector(counter, 6), load_vector(counter, 7), load_vector(counter, _DIGITS)
     first = 0
     while first < last and popcount(~common_bits(out)) * words > _FEW_WORDS:
         fours_a, d1, d0 = _add_four(absent, items, first, d1, d0)
@@ -186,7 +188,7 @@ def _knock_out(
         carry, d7 = half_add(d7, carry)
         out = either(out, carry)
         first += _BATCH
-    store_lanes(result, 0, out)
+    store_vector(result, 0, out)
     return first // _BATCH
 
 
@@ -196,8 +198,8 @@ def _add_four(
 ) -> tuple[Any, Any, Any]:
     at = unsigned(first)
     a, b, c, d = items[at], items[at + ONE], items[at + unsigned(2)], items[at + unsigned(3)]
-    twos_a, ones = full_add(ones, load_lanes(absent, a), load_lanes(absent, b))
-    twos_b, ones = full_add(ones, load_lanes(absent, c), load_lanes(absent, d))
+    twos_a, ones = full_add(ones, load_vector(absent, a), load_vector(absent, b))
+    twos_b, ones = full_add(ones, load_vector(absent, c), load_vector(absent, d))
     fours, twos = full_add(twos, twos_a, twos_b)
     return fours, twos, ones
 
@@ -221,16 +223,16 @@ def _list_items(row: np.ndarray, items: np.ndarray, padding: int) -> None:
 def _wipe(absent: np.ndarray, counters: np.ndarray) -> None:
     """Empties a group. A lane without a member lacks every item, and is out from the start."""
     for item in range(len(absent)):
-        store_lanes(absent, item, in_all_words(_ALL if item < len(absent) - 1 else unsigned(0)))
+        store_vector(absent, item, in_all_lanes(_ALL if item < len(absent) - 1 else unsigned(0)))
     for band in range(len(counters)):
-        store_lanes(counters[band], _DIGITS, in_all_words(_ALL))
+        store_vector(counters[band], _DIGITS, in_all_lanes(_ALL))
 
 
 @inline
 def _flip(absent: np.ndarray, place: int, items: np.ndarray) -> None:
     lines, lane_word, lane = (
-        absent[place // LANES],
-        unsigned(place % LANES // 64),
+        absent[place // BIT_LANES],
+        unsigned(place % BIT_LANES // 64),
         ONE << unsigned(place & 63),
     )
     for word in range(len(items)):
@@ -242,7 +244,11 @@ def _flip(absent: np.ndarray, place: int, items: np.ndarray) -> None:
 
 @inline
 def _set_counter(counters: np.ndarray, place: int, band: int, budget: int) -> None:
-    digits, word, lane = counters[place // LANES, band], unsigned(place % LANES // 64), unsigned(place & 63)
+    digits, word, lane = (
+        counters[place // BIT_LANES, band],
+        unsigned(place % BIT_LANES // 64),
+        unsigned(place & 63),
+    )
     start = unsigned(max(_TOP - budget, 0))  # a budget of -1 starts out
     for digit in range(_DIGITS + 1):
         digits[digit, word] = digits[digit, word] & ~(ONE << lane) | (start >> unsigned(digit) & ONE) << lane

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mpiclope.core.jit import inline, lean_kernel
+from mpiclope.kernels.vectors import FLOAT64_LANES, add_square, aligned_empty, load_vector, store_vector
 from mpiclope.kmeans.frame import split
-from mpiclope.kmeans.lanes import WIDE_LANES, add_square, aligned_zeros, load, store
 from mpiclope.kmeans.search import Centres, Found, Tile, new_found, new_tile, search, squared_distance
 
 MOVES, DISTANCES = range(2)
@@ -38,7 +38,7 @@ class Scratch(NamedTuple):
 
 
 def new_totals(k: int, dimensions: int) -> tuple[np.ndarray, Totals]:
-    buffer = aligned_zeros(3 * k * dimensions + k + 2, np.float64)
+    buffer = aligned_empty((3 * k * dimensions + k + 2,), np.float64)
     coarse, fine, squares = buffer[: -k - 2].reshape(3, k, dimensions)
     return buffer, Totals(buffer[-k - 2 : -2], coarse, fine, squares, buffer[-2:])
 
@@ -67,15 +67,17 @@ def _stays(square: float, row: int, label: int, bounds: Bounds, longest: float, 
 @inline
 def _add(points: np.ndarray, row: int, label: np.uintp, centres: Centres, totals: Totals) -> None:
     totals.counts[label] += 1
-    whole = points.shape[1] & -WIDE_LANES
-    for axis in range(0, whole, WIDE_LANES):
-        values = load(points, row, axis)
-        gaps = values - load(centres.exact, label, axis)
-        coarses, fines = split(values, load(centres.frame.ceilings, 0, axis))
-        store(totals.coarse, label, axis, load(totals.coarse, label, axis) + coarses)
-        store(totals.fine, label, axis, load(totals.fine, label, axis) + fines)
-        store(totals.squares, label, axis, add_square(load(totals.squares, label, axis), gaps))
-    for rest in range(points.shape[1] & (WIDE_LANES - 1)):
+    whole = points.shape[1] & -FLOAT64_LANES
+    for axis in range(0, whole, FLOAT64_LANES):
+        values = load_vector(points, (row, axis))
+        gaps = values - load_vector(centres.exact, (label, axis))
+        coarses, fines = split(values, load_vector(centres.frame.ceilings, (0, axis)))
+        store_vector(totals.coarse, (label, axis), load_vector(totals.coarse, (label, axis)) + coarses)
+        store_vector(totals.fine, (label, axis), load_vector(totals.fine, (label, axis)) + fines)
+        store_vector(
+            totals.squares, (label, axis), add_square(load_vector(totals.squares, (label, axis)), gaps)
+        )
+    for rest in range(points.shape[1] & (FLOAT64_LANES - 1)):
         last = np.uintp(whole + rest)
         value = points[row, last]
         gap = value - centres.exact[label, last]

@@ -1,7 +1,7 @@
 """Kernels that find each point's nearest centre among some candidates.
 
 `squared_distance` is the rule, and the lowest index wins a tie. Candidates are first screened in float32,
-LANES points at a time. Where rounding could have changed the winner, the rule decides.
+16 points at a time. Where rounding could have changed the winner, the rule decides.
 """
 
 from typing import Any, NamedTuple
@@ -9,8 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mpiclope.core.jit import inline, lean_kernel
+from mpiclope.kernels.vectors import (
+    FLOAT32_LANES,
+    add_square,
+    aligned_empty,
+    in_all_lanes,
+    load_vector,
+    store_vector,
+    where_less,
+)
 from mpiclope.kmeans.frame import Frame
-from mpiclope.kmeans.lanes import LANES, add_square, aligned_zeros, load, spread, store, where_less
 
 _ROUNDING = np.float32(2.0**-24)
 _UNDERFLOW = np.float32(1e-18)  # a shorter distance has no float32 square to speak of
@@ -31,11 +39,11 @@ class Found(NamedTuple):
 
 
 class Tile(NamedTuple):
-    """Scratch for LANES points."""
+    """Scratch for lanes points."""
 
-    points: np.ndarray  # float32 [d, LANES]
-    squares: np.ndarray  # float32 [3, LANES]: to the best candidate, to the second best, to the origin
-    winners: np.ndarray  # int32 [1, LANES]
+    points: np.ndarray  # float32 [d, lanes]
+    squares: np.ndarray  # float32 [3, lanes]: to the best candidate, to the second best, to the origin
+    winners: np.ndarray  # int32 [1, lanes]
 
 
 def prepare(centres: np.ndarray, frame: Frame) -> Centres:
@@ -49,7 +57,8 @@ def new_found(rows: int) -> Found:
 
 
 def new_tile(dimensions: int) -> Tile:
-    rows = aligned_zeros((dimensions + 4) * LANES, np.float32).reshape(-1, LANES)
+    rows = aligned_empty((dimensions + 4, FLOAT32_LANES), np.float32)
+    rows[:] = 0  # lanes that hold no point are computed too
     return Tile(rows[4:], rows[:3], rows[3:4].view(np.int32))
 
 
@@ -78,33 +87,33 @@ def _compete(best: Any, second: Any, winners: Any, square: Any, centre: int) -> 
     return (
         where_less(best, square, best, square),
         where_less(second, loser, second, loser),
-        where_less(square, best, spread(centre), winners),
+        where_less(square, best, in_all_lanes(centre), winners),
     )
 
 
 @inline
 def _screen(tile: Tile, candidates: np.ndarray, rough: np.ndarray) -> None:
     """Two candidates at a time, which halves the loads and fills AVX2's registers without spilling."""
-    zero = spread(np.float32(0))
-    best = second = spread(_OVERFLOW)
+    zero = in_all_lanes(np.float32(0))
+    best = second = in_all_lanes(_OVERFLOW)
     winners = norm = zero
     last = len(candidates) - 1
     for place in range(0, len(candidates), 2):
         a, b = candidates[np.uintp(place)], candidates[np.uintp(min(place + 1, last))]
         to_a = to_b = zero
         for axis in range(rough.shape[1]):
-            values = load(tile.points, axis, 0)
-            to_a = add_square(to_a, values - spread(rough[np.uintp(a), axis]))
-            to_b = add_square(to_b, values - spread(rough[np.uintp(b), axis]))
+            values = load_vector(tile.points, axis)
+            to_a = add_square(to_a, values - in_all_lanes(rough[np.uintp(a), axis]))
+            to_b = add_square(to_b, values - in_all_lanes(rough[np.uintp(b), axis]))
         best, second, winners = _compete(best, second, winners, to_a, a)
         if place < last:
             best, second, winners = _compete(best, second, winners, to_b, b)
     for axis in range(rough.shape[1]):
-        norm = add_square(norm, load(tile.points, axis, 0))
-    store(tile.squares, 0, 0, best)
-    store(tile.squares, 1, 0, second)
-    store(tile.squares, 2, 0, norm)
-    store(tile.winners, 0, 0, winners)
+        norm = add_square(norm, load_vector(tile.points, axis))
+    store_vector(tile.squares, 0, best)
+    store_vector(tile.squares, 1, second)
+    store_vector(tile.squares, 2, norm)
+    store_vector(tile.winners, 0, winners)
 
 
 @inline
@@ -115,7 +124,7 @@ def _bound_runners_up(tile: Tile) -> None:
     Twice that is allowed, which also covers the rounding here, in the rule, and in P-CLUSTER's updates.
     """
     relative = np.float32(len(tile.points) + 8) * _ROUNDING
-    for lane in range(LANES):
+    for lane in range(FLOAT32_LANES):
         absolute = np.float32(4) * _ROUNDING * np.sqrt(tile.squares[2, lane]) + _UNDERFLOW
         best, second = np.sqrt(tile.squares[0, lane]), np.sqrt(tile.squares[1, lane])
         at_most, at_least = best + best * relative + absolute, second - second * relative - absolute
@@ -127,8 +136,8 @@ def search(
     points: np.ndarray, rows: np.ndarray, candidates: np.ndarray, centres: Centres, tile: Tile, found: Found
 ) -> None:
     """Fill `found` for these rows (uintp) of the points. The candidates (int32) ascend."""
-    for first in range(0, len(rows), LANES):
-        used = min(LANES, len(rows) - first)
+    for first in range(0, len(rows), FLOAT32_LANES):
+        used = min(FLOAT32_LANES, len(rows) - first)
         for lane in range(used):
             row = rows[np.uintp(first + lane)]
             for axis in range(points.shape[1]):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mpiclope.core.jit import inline, lean_kernel
+from mpiclope.kernels.vectors import FLOAT64_LANES, load_vector, store_vector
 from mpiclope.kmeans.frame import Frame, split
-from mpiclope.kmeans.lanes import WIDE_LANES, load, store
 
 MAX_DEPTH = 64
 _BLOCK = 128
@@ -54,12 +54,12 @@ def _choose_cut(points: np.ndarray, start: int, stop: int, step: int) -> tuple[i
 @inline
 def _swap(points: np.ndarray, order: np.ndarray, a: np.uintp, b: np.uintp) -> None:
     order[a], order[b] = order[b], order[a]
-    whole = points.shape[1] & -WIDE_LANES
-    for axis in range(0, whole, WIDE_LANES):
-        values = load(points, a, axis)
-        store(points, a, axis, load(points, b, axis))
-        store(points, b, axis, values)
-    for rest in range(points.shape[1] & (WIDE_LANES - 1)):
+    whole = points.shape[1] & -FLOAT64_LANES
+    for axis in range(0, whole, FLOAT64_LANES):
+        values = load_vector(points, (a, axis))
+        store_vector(points, (a, axis), load_vector(points, (b, axis)))
+        store_vector(points, (b, axis), values)
+    for rest in range(points.shape[1] & (FLOAT64_LANES - 1)):
         last = np.uintp(whole + rest)
         points[a, last], points[b, last] = points[b, last], points[a, last]
 
