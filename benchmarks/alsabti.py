@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.timing import best_seconds, print_table
 from mpiclope.core.mpi import Ranks
 from mpiclope.kmeans.lloyd import cluster
-from mpiclope.options.kmeans import Options
+from mpiclope.options.kmeans import KMeansSettings
 
 ITERATIONS = 10
 STARTS = 3
@@ -75,7 +75,7 @@ def random_start(points: np.ndarray, k: int, seed: int = 0) -> np.ndarray:
 
 def measure(name: str, k: int, **options: Any) -> tuple[float, float]:
     """Distances a point in an iteration, and seconds with the tree's building: means over the starts."""
-    points, asked = paper_points(name), Options(k, ITERATIONS, **options)
+    points, asked = paper_points(name), KMeansSettings(k, ITERATIONS, **options)
     runs = [partial(cluster, Ranks(), points, asked, random_start(points, k, seed)) for seed in range(STARTS)]
     counts = [run().distances[:ITERATIONS].mean() / len(points) for run in runs]
     return float(np.mean(counts)), float(np.mean([best_seconds(run, 0.1) for run in runs]))

@@ -13,6 +13,7 @@ from benchmarks.timing import command_cost, print_table
 from mpiclope import generate
 from mpiclope.data.dataset import Dataset
 from mpiclope.data.transactions import Transactions
+from mpiclope.records.inputs import save_dataset
 from mpiclope.records.run import Run
 
 INPUTS = {
@@ -28,7 +29,7 @@ INPUTS = {
 
 def measure(name: str, rows: Transactions, repulsion: float, folder: Path) -> tuple[object, ...]:
     source, output = folder / "rows.h5", folder / "run.h5"
-    Dataset.of(rows).save(source)
+    save_dataset(source, Dataset.of(rows))
     runs: dict[int, list[Run]] = {1: [], 2: []}
     for n_ranks in (1, 2, 1, 2):
         command_cost("fit", source, "-r", repulsion, "-o", output, ranks=n_ranks)

@@ -31,8 +31,10 @@ def dealt(run: Run, transactions: Transactions, n_clusters: int) -> Run:
         run,
         clustering=replace(run.clustering, labels=labels, ages=np.arange(n_clusters)),
         histograms=Histograms.of(transactions, labels),
-        codebook=Dataset.of(transactions).codebook,
-        truth=Column.of_texts("class", map(str, random.integers(20, size=len(labels)).tolist())),
+        input=replace(
+            Dataset.of(transactions).description,
+            truth=Column.of_texts("class", map(str, random.integers(20, size=len(labels)).tolist())),
+        ),
     )
 
 

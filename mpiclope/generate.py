@@ -16,6 +16,7 @@ from mpiclope.data.columns import Column
 from mpiclope.data.dataset import Dataset
 from mpiclope.data.transactions import Transactions
 from mpiclope.options.reading import ReadOptions
+from mpiclope.records.inputs import save_dataset
 
 _BLOCK = 1 << 14  # rows made or written at a time
 
@@ -171,7 +172,7 @@ def write(kind: str, path: Path | None, rows: int, seed: int = 0, truth: bool = 
     if path is None:
         _write_text(dataset, sys.stdout.buffer)
     elif path.suffix.lower() in (".h5", ".hdf5"):
-        dataset.save(path)
+        save_dataset(path, dataset)
     else:
         compression = "gz" if path.suffix.lower() == ".gz" else None
         with replacing(path) as temporary, xopen(temporary, "wb", threads=0, format=compression) as file:

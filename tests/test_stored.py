@@ -61,8 +61,8 @@ def test_a_run_opens_whole(name):
     dataset = read_files(["shoppers.csv"], known=run.codebook)
     assert (run.digest, run.settings.repulsion) == (dataset.digest, 2.6)
     assert (run.mixture is not None, run.settings.weighted) == (name == "regrouped", name == "weighted")
-    assert run.truth.cells().equals(dataset.truth.cells())
-    assert run.identifiers[0].cells().equals(dataset.identifiers[0].cells())
+    assert run.input.truth.cells().equals(dataset.truth.cells())
+    assert run.input.identifiers[0].cells().equals(dataset.identifiers[0].cells())
     np.testing.assert_equal(vars(run.histograms), vars(Histograms.of(dataset.transactions, run.labels)))
     assert sum(cluster["size"] for cluster in CLOPE.load(f"{name}.h5").describe(None)) == 120
     command(Ranks(), f"report {name}.h5 -o page.html")
@@ -111,8 +111,8 @@ def test_an_encoded_input_gives_the_same_clusters():
     assert labels_in("now.h5") == labels_in("plain.h5")
     now, then = (Run.load(Path(name), identifiers=True) for name in ("now.h5", "plain.h5"))
     assert (now.item_names, now.digest) == (then.item_names, then.digest)
-    assert now.truth.cells().equals(then.truth.cells())
-    assert now.identifiers[0].cells().equals(then.identifiers[0].cells())
+    assert now.input.truth.cells().equals(then.input.truth.cells())
+    assert now.input.identifiers[0].cells().equals(then.input.identifiers[0].cells())
 
 
 def test_a_checkpoint_resumes(caplog):

@@ -12,7 +12,7 @@ from mpiclope.core.mpi import Ranks
 from mpiclope.kmeans import lloyd
 from mpiclope.methods import steps
 from mpiclope.options.fit import Settings
-from mpiclope.options.kmeans import ALGORITHMS, Options
+from mpiclope.options.kmeans import ALGORITHMS, KMeansSettings
 
 
 def engine():
@@ -26,7 +26,7 @@ def the_rest():
     for settings in Settings(), Settings(2, polish=True):
         steps.warm_up(settings)
     for algorithm in ALGORITHMS:
-        lloyd.cluster(Ranks(), np.eye(2), Options(2, algorithm=algorithm))
+        lloyd.cluster(Ranks(), np.eye(2), KMeansSettings(2, algorithm=algorithm))
 
 
 if __name__ == "__main__":

@@ -26,10 +26,11 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 def _encode(args: argparse.Namespace) -> None:
     from mpiclope.core.paths import check_outputs
+    from mpiclope.records.inputs import save_dataset
 
     check_outputs([args.output], args.inputs)
     dataset = reading.read(args)
-    dataset.save(args.output)
+    save_dataset(args.output, dataset)
     for note in dataset.notes:
         log.info("%s", note)
     print(f"{len(dataset):,} transactions of {dataset.transactions.n_items:,} items written to {args.output}")

@@ -132,7 +132,7 @@ def _deliver(result: "Run", args: argparse.Namespace, checkpoints: "Checkpoints"
         failures.append(failure)
     try:
         if args.labels:
-            write_labels(args.labels, result.labels, result.identifiers)
+            write_labels(args.labels, result.labels, result.input.identifiers)
             written += [] if args.labels == STANDARD_STREAM else [args.labels]
     except InputError as failure:
         failures.append(failure)

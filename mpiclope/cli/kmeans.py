@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from mpiclope.cli import reading
 from mpiclope.core.errors import InputError
-from mpiclope.options.kmeans import ALGORITHMS, PRUNINGS, Options
+from mpiclope.options.kmeans import ALGORITHMS, PRUNINGS, KMeansSettings
 
 if TYPE_CHECKING:
     from mpiclope.core.mpi import Ranks
-    from mpiclope.data.points import Description
+    from mpiclope.data.dataset import InputDescription
     from mpiclope.records.kmeans import KMeansRun
 
 _FOR_CATEGORIES = ("format", "basket", "item", "category", "bins", "missing")
@@ -26,15 +26,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("clustering").add_argument
     add("-k", "--clusters", type=int, dest="n_clusters", metavar="K", help="(default: the rows of --init)")
     add("--init", metavar="CENTRES", help="starting centres, as any input or a run (default: k-means++)")
-    add("--seed", type=int, metavar="S", help=f"for k-means++ (default: {Options.seed})")
-    most = f"at most this many (default: {Options.max_iterations})"
+    add("--seed", type=int, metavar="S", help=f"for k-means++ (default: {KMeansSettings.seed})")
+    most = f"at most this many (default: {KMeansSettings.max_iterations})"
     add("--iterations", type=int, dest="max_iterations", metavar="N", help=most)
     add("--tolerance", type=float, metavar="T", help="as scikit-learn's tol (default: until no point moves)")
 
     add = parser.add_argument_group("speed", "These never change the labels.").add_argument
     add("--algorithm", choices=ALGORITHMS, type=str.lower, help="(default: auto, by the data)")
-    add("--pruning", choices=PRUNINGS, type=str.lower, help=f"the tree's test (default: {Options.pruning})")
-    add("--leaf-size", type=int, metavar="N", help=f"of the tree (default: {Options.leaf_size})")
+    add(
+        "--pruning",
+        choices=PRUNINGS,
+        type=str.lower,
+        help=f"the tree's test (default: {KMeansSettings.pruning})",
+    )
+    add("--leaf-size", type=int, metavar="N", help=f"of the tree (default: {KMeansSettings.leaf_size})")
 
     add = parser.add_argument_group("output").add_argument
     add("-o", "--output", type=Path, metavar="RUN.h5", help="(default: a new file, named after the input)")
@@ -88,9 +93,9 @@ def _problem(args: argparse.Namespace) -> tuple[Any, ...]:
 
     if args.n_clusters is None and args.init is None:
         raise InputError("give the number of clusters with -k, or their starting centres with --init")
-    asked = {field.name: getattr(args, field.name) for field in fields(Options)}
+    asked = {field.name: getattr(args, field.name) for field in fields(KMeansSettings)}
     asked = {name: value for name, value in asked.items() if value is not None}
-    options = replace(Options(1), **asked)
+    options = replace(KMeansSettings(1), **asked)
     if str(args.output) == STANDARD_STREAM:
         raise InputError("HDF5 cannot go to standard output: name a file, and use --labels - for the labels")
     check_labels_name(args.labels)
@@ -109,7 +114,7 @@ def _problem(args: argparse.Namespace) -> tuple[Any, ...]:
     return options, points, about, start
 
 
-def _read(args: argparse.Namespace, known: "Description | None" = None) -> tuple[Any, ...]:
+def _read(args: argparse.Namespace, known: "InputDescription | None" = None) -> tuple[Any, ...]:
     from mpiclope.readers.points import read_points
 
     for name in _FOR_CATEGORIES:
@@ -132,7 +137,7 @@ def _deliver(result: "KMeansRun", args: argparse.Namespace) -> None:
     print_summary([*_fit_lines(result), wrote], args.labels)
 
 
-def _input_lines(n_points: int, about: "Description") -> Iterator[str]:
+def _input_lines(n_points: int, about: "InputDescription") -> Iterator[str]:
     from mpiclope.cli.summary import input_lines
     from mpiclope.core.text import counted
 

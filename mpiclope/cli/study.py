@@ -74,6 +74,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _launch(args: argparse.Namespace) -> None:
+    from mpiclope.records.inputs import save_dataset
     from mpiclope.study.launch import find_launcher, launch_pending
 
     launcher = find_launcher(args.launcher)
@@ -85,7 +86,7 @@ def _launch(args: argparse.Namespace) -> None:
         with tempfile.TemporaryDirectory(prefix=".study-input-", dir=args.output.resolve().parent) as folder:
             if dataset is not None:
                 worker.append(f"{folder}/input.h5")
-                dataset.save(Path(worker[-1]))
+                save_dataset(Path(worker[-1]), dataset)
                 del dataset  # rank 0 will need the memory
             launch_pending(args.output, launcher, worker)
     except KeyboardInterrupt:

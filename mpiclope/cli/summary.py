@@ -32,7 +32,7 @@ def print_summary(lines: Iterable[str], labels_destination: str | None) -> None:
 def fit_lines(run: Run) -> Iterator[str]:
     clustering, sizes = run.clustering, run.histograms.sizes
     contents = f"{counted(len(run.labels), 'transaction')}, {counted(len(run.codebook), 'item')}"
-    yield from input_lines(run.sources, contents, run.input_notes)
+    yield from input_lines(run.input.sources, contents, run.input.notes)
     yield from run.method_notes
     yield (
         f"{counted(run.n_clusters, 'cluster')} at r = {run.settings.repulsion:.12g}, "
@@ -42,7 +42,7 @@ def fit_lines(run: Run) -> Iterator[str]:
         f"  the largest holds {sizes.max() / sizes.sum():.1%} of the rows; "
         f"{sizes[sizes < _TINY].sum() / sizes.sum():.1%} are in clusters of fewer than {_TINY}"
     )
-    yield from truth_lines(run.labels, run.truth)
+    yield from truth_lines(run.labels, run.input.truth)
     execution, used = run.execution, np.count_nonzero(clustering.clusters_held)
     idle = f" ({used} held clusters)" if used < execution.n_ranks else ""
     yield (

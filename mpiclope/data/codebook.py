@@ -1,16 +1,12 @@
 """What each item number means, and how the input was read: all that is needed to read more of it alike."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-import h5py
 import numpy as np
 
-from mpiclope.data.arrays import text_array
-from mpiclope.data.columns import save_texts
 from mpiclope.options.reading import ReadOptions
 
 Role = Literal["category", "numeric", "id", "truth", "ignore", "basket", "item", "flag"]
@@ -55,25 +51,3 @@ class Codebook:
             return self.values
         pairs = zip(self.item_columns.tolist(), self.values, strict=True)
         return [f"{self.fields[column].name}={value or MISSING_NAME}" for column, value in pairs]
-
-    def save(self, group: h5py.Group) -> None:
-        choices = {"options": self.options.given(), "fields": self.fields}
-        group["choices"] = json.dumps(choices | {"named": self.named, "matrix_width": self.matrix_width})
-        save_texts(group, "names", text_array(self.item_names))
-        if self.item_columns is not None:
-            save_texts(group, "values", text_array(self.values))
-            group["columns"] = self.item_columns
-
-    @classmethod
-    def load(cls, group: h5py.Group) -> "Codebook":
-        choices = json.loads(group["choices"][()])
-        is_table = "columns" in group
-        keys = group["values" if is_table else "names"].asstr()[:].tolist()
-        return cls(
-            ReadOptions(**choices["options"]),
-            keys,
-            group["columns"][:] if is_table else None,
-            [Field(name, role, tuple(edges), *more) for name, role, edges, *more in choices["fields"]],
-            choices["named"],
-            choices["matrix_width"],
-        )

@@ -8,7 +8,6 @@ from difflib import get_close_matches
 from itertools import chain
 from typing import Any
 
-import h5py
 import numpy as np
 import pyarrow as pa
 
@@ -17,7 +16,6 @@ from mpiclope.core.text import listed
 from mpiclope.data.arrays import code_type, filled, number_values, starts_of, text_array, to_arrow, to_numpy
 
 MANY_VALUES = 20_000  # past this, work on them in Python takes longer than importing pyarrow.compute
-_HDF5_BLOCK = 1 << 16  # texts a call, so that few are Python objects at once
 
 
 @dataclass(frozen=True)
@@ -103,18 +101,6 @@ class Column:
         renumbered[-1] = -1
         kept = self.values.take(to_arrow(np.flatnonzero(used[:-1])))
         return replace(self, codes=renumbered[codes], values=kept)
-
-    def save(self, group: h5py.Group) -> None:
-        group.attrs["name"] = storable(self.name)
-        group["codes"] = self.codes
-        save_texts(group, "values", self.values if self.is_text else text_array(self.texts()))
-
-    @classmethod
-    def load(cls, group: h5py.Group) -> "Column":
-        stored = group["values"].asstr()
-        blocks = [text_array(stored[at : at + _HDF5_BLOCK]) for at in range(0, len(stored), _HDF5_BLOCK)]
-        values = pa.concat_arrays(blocks or [text_array([])])
-        return cls(group.attrs["name"], group["codes"][:], values, distinct=False)
 
 
 @dataclass(frozen=True)
@@ -225,16 +211,3 @@ def find_columns(wanted: str, names: Sequence[str]) -> list[int]:
         ends = [find_column(end, names) for end in (span.groups() if span else [part])]
         positions += range(min(ends), max(ends) + 1)
     return positions
-
-
-def storable(text: str) -> str:
-    """HDF5 ends a text at NUL."""
-    return text.replace("\0", "\\0")
-
-
-def save_texts(group: h5py.Group, name: str, texts: pa.Array) -> None:
-    stored = group.create_dataset(name, len(texts), h5py.string_dtype())
-    for at in range(0, len(texts), _HDF5_BLOCK):
-        stored[at : at + _HDF5_BLOCK] = np.array(
-            list(map(storable, texts[at : at + _HDF5_BLOCK].to_pylist())), object
-        )

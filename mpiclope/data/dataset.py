@@ -1,18 +1,14 @@
-"""An input that is ready to cluster, and its HDF5 form."""
+"""An input that is ready to cluster, and what is kept of it in a result."""
 
 import hashlib
-import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks
-from mpiclope.core.store import create_hdf5, open_hdf5
 from mpiclope.data.codebook import Codebook, Field
 from mpiclope.data.columns import Column, column_names
 from mpiclope.data.transactions import Transactions
@@ -25,12 +21,40 @@ class Source(NamedTuple):
 
 
 @dataclass(frozen=True)
+class InputDescription:
+    """All of an input but the values that are clustered."""
+
+    codebook: Codebook  # for the points of k-means it has columns, and no items
+    truth: Column | None = None  # the known classes: its values are distinct, and code -1 is an unknown class
+    identifiers: list[Column] = field(default_factory=list)  # columns that are carried to the labels file
+    notes: list[str] = field(default_factory=list)  # what the reader decided and counted, a line each
+    sources: list[Source] = field(default_factory=list)
+
+    @classmethod
+    def of_matrix(cls, width: int, names: Sequence[str] = ()) -> "InputDescription":
+        fields = [Field(name, "numeric") for name in column_names(names, width)]
+        return cls(Codebook(ReadOptions("table"), [], None, fields, len(names) > 0))
+
+    @property
+    def axes(self) -> list[str]:
+        """The names of the columns that k-means clusters."""
+        return [column.name for column in self.codebook.fields if column.role == "numeric"]
+
+    def without_rows(self) -> "InputDescription":
+        identifiers = [column.take(slice(0)) for column in self.identifiers]
+        truth = None if self.truth is None else self.truth.take(slice(0))
+        return replace(self, truth=truth, identifiers=identifiers)
+
+
+@dataclass(frozen=True)
 class Dataset:
+    """Transactions, followed by the fields of their `InputDescription`."""
+
     transactions: Transactions
     codebook: Codebook
-    truth: Column | None = None  # its values are distinct, and -1 is an unknown class
+    truth: Column | None = None
     identifiers: list[Column] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # what was decided and counted, a line each
+    notes: list[str] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
     unseen: np.ndarray | None = None  # int32 [rows]: items left out because a stored codebook lacks them
 
@@ -50,14 +74,12 @@ class Dataset:
             return ranks.keep_on_root(read, Dataset.without_rows)
 
     def without_rows(self) -> "Dataset":
-        none = slice(0)
-        return replace(
-            self,
-            transactions=self.transactions[none],
-            truth=None if self.truth is None else self.truth.take(none),
-            identifiers=[column.take(none) for column in self.identifiers],
-            unseen=None if self.unseen is None else self.unseen[none],
-        )
+        unseen = None if self.unseen is None else self.unseen[:0]
+        return Dataset(self.transactions[:0], **vars(self.description.without_rows()), unseen=unseen)
+
+    @property
+    def description(self) -> InputDescription:
+        return InputDescription(self.codebook, self.truth, self.identifiers, self.notes, self.sources)
 
     def __len__(self) -> int:
         return len(self.transactions)
@@ -74,43 +96,3 @@ class Dataset:
         for array in (rows.starts, rows.items, rows.item_columns):
             digest.update(b"" if array is None else array.data)
         return digest.hexdigest()
-
-    def save(self, path: Path) -> None:
-        with create_hdf5(path, "dataset") as file:
-            file["starts"] = self.transactions.starts
-            narrowest = np.min_scalar_type(self.transactions.n_items)
-            items = file.create_dataset("items", len(self.transactions.items), narrowest)
-            for block in _blocks(len(items)):
-                items[block] = self.transactions.items[block].astype(narrowest)
-            file["origin"] = json.dumps({"notes": self.notes, "sources": self.sources})
-            self.codebook.save(file.create_group("codebook"))
-            if self.truth is not None:
-                self.truth.save(file.create_group("truth"))
-            for number, column in enumerate(self.identifiers):
-                column.save(file.create_group(f"identifiers/{number}"))
-
-    @classmethod
-    def load(cls, path: Path) -> "Dataset":
-        with open_hdf5(path, "dataset") as file:
-            codebook, origin = Codebook.load(file["codebook"]), json.loads(file["origin"][()])
-            starts, items = file["starts"][:], np.empty(len(file["items"]), np.int32)
-            # Kernels do not check bounds.
-            sound = starts[0] == 0 and starts[-1] == len(items) and (np.diff(starts) >= 0).all()
-            for block in _blocks(len(items)):
-                items[block] = stored = file["items"][block]
-                sound = sound and stored.max() < len(codebook)
-            if not sound:
-                raise InputError(f"{path} is damaged: encode its input again")
-            return cls(
-                Transactions(starts, items, len(codebook), codebook.item_columns),
-                codebook,
-                Column.load(file["truth"]) if "truth" in file else None,
-                [Column.load(file[f"identifiers/{n}"]) for n in range(len(file.get("identifiers", ())))],
-                origin["notes"],
-                [Source(*source) for source in origin["sources"]],
-            )
-
-
-def _blocks(length: int, step: int = 1 << 20) -> list[slice]:
-    """HDF5 converts types slowly, and NumPy would hold a second copy."""
-    return [slice(at, at + step) for at in range(0, length, step)]

@@ -1,39 +1,13 @@
-"""Numeric input, for k-means: what is kept of it, and the values that can be clustered."""
+"""Checks of the points and starting centres that k-means is given."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import counted, shown
-from mpiclope.data.codebook import Codebook, Field
-from mpiclope.data.columns import Column, column_names
-from mpiclope.data.dataset import Source
-from mpiclope.options.reading import ReadOptions
 
-LARGEST, SMALLEST = 1e100, 1e-100  # of the largest value, so that squares and their sums fit a float64
-
-
-@dataclass(frozen=True)
-class Description:
-    """All that is kept of an input."""
-
-    codebook: Codebook  # with no items: what each column is for, and how the file was read
-    sources: list[Source] = field(default_factory=list)
-    truth: Column | None = None
-    identifiers: list[Column] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    @classmethod
-    def of_matrix(cls, width: int, names: Sequence[str] = ()) -> "Description":
-        fields = [Field(name, "numeric") for name in column_names(names, width)]
-        return cls(Codebook(ReadOptions("table"), [], None, fields, len(names) > 0))
-
-    @property
-    def axes(self) -> list[str]:
-        """The names of the columns that are clustered."""
-        return [column.name for column in self.codebook.fields if column.role == "numeric"]
+LARGEST, SMALLEST = 1e100, 1e-100  # limits on the largest value, so that sums of squares fit a float64
 
 
 def check_values(values: np.ndarray, axes: Sequence[str], row: str = "row") -> None:

@@ -234,7 +234,7 @@ class CLOPE(ClusterMixin, MPIEstimator):
 
     def _adopt(self, run: Run) -> None:
         self._record = _Deferred(lambda: run)
-        self._publish(run.settings, run.clustering, run.codebook, [*run.input_notes, *run.method_notes])
+        self._publish(run.settings, run.clustering, run.codebook, [*run.input.notes, *run.method_notes])
 
     def _publish(
         self, settings: Settings, clustering: Clustering, codebook: Codebook, notes: list[str]

@@ -48,12 +48,10 @@ def _joined(run: Run, batch: Dataset, placed: Clustering, seconds: float, execut
         clustering=replace(placed, labels=np.concatenate((run.labels, placed.labels)), profit=profit),
         histograms=histograms,
         mixture=mixture,
-        codebook=batch.codebook,
+        input=replace(run.input, codebook=batch.codebook, truth=None, identifiers=[]),
         execution=execution,
         fit_seconds=run.fit_seconds + seconds,
         digest=hashlib.sha256(f"{run.digest} {batch.digest}".encode()).hexdigest(),
-        truth=None,
-        identifiers=[],
     )
 
 

@@ -14,10 +14,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks
 from mpiclope.core.paths import check_outputs
-from mpiclope.data.points import Description, check_start, check_values
+from mpiclope.data.dataset import InputDescription
+from mpiclope.data.points import check_start, check_values
 from mpiclope.estimators.base import MPIEstimator, seed_of
 from mpiclope.kmeans import lloyd
-from mpiclope.options.kmeans import Options
+from mpiclope.options.kmeans import KMeansSettings
 from mpiclope.readers.numbers import cell_numbers
 from mpiclope.readers.python import to_table
 from mpiclope.records.kmeans import KMeansRun
@@ -63,12 +64,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MP
         n_clusters: int = 8,
         *,
         init: Any = "k-means++",
-        max_iter: int = Options.max_iterations,
-        tol: float = Options.tolerance,
-        algorithm: str = Options.algorithm,
-        pruning: str = Options.pruning,
-        leaf_size: int = Options.leaf_size,
-        random_state: Any = Options.seed,
+        max_iter: int = KMeansSettings.max_iterations,
+        tol: float = KMeansSettings.tolerance,
+        algorithm: str = KMeansSettings.algorithm,
+        pruning: str = KMeansSettings.pruning,
+        leaf_size: int = KMeansSettings.leaf_size,
+        random_state: Any = KMeansSettings.seed,
         comm: Any = None,
     ) -> None:
         self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
@@ -111,13 +112,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MP
         model = cls(comm=comm)
         with model._ranks() as ranks:
             model._adopt(ranks.from_root(lambda: KMeansRun.load(Path(path))))
-        options = model.run_.options
+        options = model.run_.settings
         return model.set_params(**{ours: getattr(options, theirs) for ours, theirs in _PARAMETERS.items()})
 
-    def _problem(self, X: Any) -> tuple[Options, np.ndarray, Description, np.ndarray | None]:
+    def _problem(self, X: Any) -> tuple[KMeansSettings, np.ndarray, InputDescription, np.ndarray | None]:
         asked = {theirs: getattr(self, ours) for ours, theirs in _PARAMETERS.items()}
         asked["seed"] = seed_of(self.random_state)
-        options = Options(**asked)
+        options = KMeansSettings(**asked)
         reader = KMeans()  # a refused X must leave this one's earlier fit as it was
         points = reader._points(X, reset=True)
         start = None
@@ -144,8 +145,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MP
         check_values(points, self._description().axes)
         return points
 
-    def _description(self) -> Description:
-        return Description.of_matrix(self.n_features_in_, list(getattr(self, "feature_names_in_", ())))
+    def _description(self) -> InputDescription:
+        return InputDescription.of_matrix(self.n_features_in_, list(getattr(self, "feature_names_in_", ())))
 
     def _centres(self) -> np.ndarray:
         """Users do assign to `cluster_centers_`, and kernels do not check bounds."""

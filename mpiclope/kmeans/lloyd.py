@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from mpiclope.core.mpi import Ranks
-from mpiclope.data.points import Description
+from mpiclope.data.dataset import InputDescription
 from mpiclope.kmeans.assign import DISTANCES, MOVES, Totals
 from mpiclope.kmeans.frame import frame_of
 from mpiclope.kmeans.seeding import plus_plus
 from mpiclope.kmeans.share import Share, choose_algorithm, nearest
-from mpiclope.options.kmeans import Options
+from mpiclope.options.kmeans import KMeansSettings
 from mpiclope.records.execution import Execution
 from mpiclope.records.kmeans import KMeansClustering, KMeansRun, sample_rows
 
@@ -26,8 +26,8 @@ _MESSAGE_VALUES = 1 << 19
 def fit(
     ranks: Ranks,
     points: np.ndarray | None,
-    about: Description | None,
-    options: Options,
+    about: InputDescription | None,
+    options: KMeansSettings,
     start: np.ndarray | None,
 ) -> KMeansRun | None:
     """Collective: `cluster`, warmed up and timed. The root passes the data, and alone gets the record."""
@@ -42,7 +42,7 @@ def fit(
 
 
 def cluster(
-    ranks: Ranks, points: np.ndarray | None, options: Options, start: np.ndarray | None = None
+    ranks: Ranks, points: np.ndarray | None, options: KMeansSettings, start: np.ndarray | None = None
 ) -> KMeansClustering:
     """Collective. The root passes at least k finite float64 points, and k starting centres or None.
 
@@ -100,7 +100,7 @@ def predict(ranks: Ranks, points: np.ndarray | None, centres: np.ndarray) -> tup
 @cache
 def _warm_up(algorithm: str) -> None:
     for each in ("direct", "tree") if algorithm == "auto" else (algorithm,):
-        cluster(Ranks(), np.eye(2), Options(2, algorithm=each))
+        cluster(Ranks(), np.eye(2), KMeansSettings(2, algorithm=each))
 
 
 def _deal(ranks: Ranks, points: Any) -> np.ndarray:

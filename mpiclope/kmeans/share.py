@@ -9,13 +9,13 @@ from mpiclope.kmeans.filtering import descend, new_walk
 from mpiclope.kmeans.frame import Frame
 from mpiclope.kmeans.search import Centres, Found, measure, new_found, new_tile, prepare, search
 from mpiclope.kmeans.tree import build
-from mpiclope.options.kmeans import Options
+from mpiclope.options.kmeans import KMeansSettings
 
 _PROBE_LEAF = 16
 _MOST_TREE_DIMENSIONS = 64  # past this a tree so rarely pays that trying one is a waste
 
 
-def choose_algorithm(points: np.ndarray, frame: Frame, centres: np.ndarray, options: Options) -> str:
+def choose_algorithm(points: np.ndarray, frame: Frame, centres: np.ndarray, options: KMeansSettings) -> str:
     """The tree, if on a sample it saves half of the distances.
 
     The sample's leaves are smaller by about the factor that a box's distance costs more than a point's,
@@ -56,7 +56,9 @@ def _search_all(points: np.ndarray, centres: Centres) -> Found:
 class Share:
     """A tree or none, and P-CLUSTER's bounds or none: those two choices make the four algorithms."""
 
-    def __init__(self, points: np.ndarray, frame: Frame, options: Options, owned: bool = False) -> None:
+    def __init__(
+        self, points: np.ndarray, frame: Frame, options: KMeansSettings, owned: bool = False
+    ) -> None:
         """Points that are `owned` may be reordered in place."""
         k, bounded = options.n_clusters, options.algorithm in ("p-cluster", "hybrid")
         self._tree = None

@@ -39,14 +39,10 @@ class Fit:
             clustering=self.outcome.clustering,
             histograms=Histograms.of(dataset.transactions, self.outcome.clustering.labels),
             mixture=self.outcome.mixture,
-            codebook=dataset.codebook,
+            input=dataset.description,
             execution=self.execution,
             fit_seconds=self.seconds,
             digest=dataset.digest,
-            sources=dataset.sources,
-            truth=dataset.truth,
-            identifiers=dataset.identifiers,
-            input_notes=dataset.notes,
             method_notes=list(self.outcome.notes),
         )
 

@@ -12,7 +12,7 @@ PRUNINGS = ("corner", "minimax")
 
 
 @dataclass(frozen=True)
-class Options:
+class KMeansSettings:
     n_clusters: int
     max_iterations: int = 300
     tolerance: float = 0.0  # stop at a squared shift of the centres below this share of the mean variance

@@ -24,6 +24,7 @@ from mpiclope.readers.roles import given_roles
 from mpiclope.readers.stacking import stack_baskets, stack_tables
 from mpiclope.readers.streams import TextReader, decompressing, is_plain_file, opened
 from mpiclope.readers.to_dataset import renumbered, to_dataset, with_stored
+from mpiclope.records.inputs import load_dataset
 
 _HDF5 = b"\x89HDF"
 _PARQUET = b"PAR1\x15"
@@ -77,7 +78,7 @@ def _is_encoded(name: str) -> bool:
 
 def _read_encoded(name: str, options: ReadOptions) -> Dataset:
     """The options that it was encoded with may be repeated."""
-    dataset = Dataset.load(Path(name))
+    dataset = load_dataset(Path(name))
     stored = dataset.codebook
     if dataset.truth is not None and plain(options.truth or "") == plain(dataset.truth.name):
         options = replace(options, truth=None)

@@ -10,7 +10,8 @@ from mpiclope.core.errors import InputError
 from mpiclope.core.text import listed
 from mpiclope.data.codebook import Codebook, Field, Role
 from mpiclope.data.columns import Table, column_names
-from mpiclope.data.points import Description, check_values
+from mpiclope.data.dataset import InputDescription
+from mpiclope.data.points import check_values
 from mpiclope.options.reading import NO_OPTIONS, ReadOptions
 from mpiclope.readers.files import read_table, sources
 from mpiclope.readers.guessing.column_roles import ID_NAME
@@ -27,8 +28,8 @@ def read_points(
     options: ReadOptions = NO_OPTIONS,
     *,
     dataset: str | None = None,
-    known: Description | None = None,
-) -> tuple[np.ndarray, Description]:
+    known: InputDescription | None = None,
+) -> tuple[np.ndarray, InputDescription]:
     """The files' rows, one file after the other. With `known`, its columns in its order."""
     options = with_stored(replace(options, format="table"), known.codebook if known else None)
     suffixes = [Path(path).suffix.lower() for path in paths]
@@ -39,7 +40,7 @@ def read_points(
         values, about = _from_table(table, options, known)
     else:
         values = read_matrices(paths, dataset)
-        about = Description.of_matrix(values.shape[1])
+        about = InputDescription.of_matrix(values.shape[1])
         if options.columns or (known and len(known.axes) != values.shape[1]):
             values, about = _from_table(to_table(values), options, known)
     check_values(values, about.axes)
@@ -47,8 +48,8 @@ def read_points(
 
 
 def _from_table(
-    table: Table, options: ReadOptions, known: Description | None
-) -> tuple[np.ndarray, Description]:
+    table: Table, options: ReadOptions, known: InputDescription | None
+) -> tuple[np.ndarray, InputDescription]:
     given, notes = given_roles(table.names, options), list(table.notes)
     roles: dict[int, Role]
     if known is None:
@@ -74,7 +75,7 @@ def _from_table(
             raise InputError(f"{error}{hint}") from None
     fields = [Field(table.names[at], role) for at, role in roles.items()]
     beside = [(role, table.columns[at]) for at, role in (given | roles | given).items()]
-    return values.T.copy(), Description(
+    return values.T.copy(), InputDescription(
         Codebook(options, [], None, fields, table.named),
         truth=next((classes(column, options) for role, column in beside if role == "truth"), None),
         identifiers=[identifier(column) for role, column in beside if role == "id"],

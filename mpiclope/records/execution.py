@@ -1,4 +1,4 @@
-"""Where a job ran and what each rank spent: the part that every kind of result file shares."""
+"""Where a job ran and what each rank spent: the part that every kind of result file has."""
 
 import os
 import platform
@@ -14,6 +14,7 @@ import h5py
 import numpy as np
 
 from mpiclope.core.mpi import Ranks, library_version
+from mpiclope.records.hdf5 import arrays
 
 _LIBRARIES = ("mpiclope", "numpy", "numba", "h5py", "mpi4py", "pyarrow")
 
@@ -47,7 +48,7 @@ class Execution:
 
     @classmethod
     def gather(cls, ranks: Ranks, spent: Spent | None = None) -> "Execution":
-        """Collective. Every rank gets what each has spent, by now unless it says otherwise."""
+        """Collective. Every rank gets the counters of all, as they are now or as `spent` has them."""
         spent = spent or Spent.so_far(ranks)
         everyone = ranks.allgather((platform.node(), _cpus(), _peak_bytes(), *spent))
         hosts, cpus, peak_bytes, seconds, collectives, cpu_seconds, until = zip(*everyone, strict=True)
@@ -72,11 +73,11 @@ class Execution:
 
     @property
     def n_cores(self) -> int:
-        """The union of the ranks' affinities on each host. More ranks than this have to take turns."""
+        """The CPUs that any rank may run on, over all hosts. More ranks than this have to take turns."""
         return len({(host, cpu) for host, cpus in zip(self.hosts, self.cpus, strict=True) for cpu in cpus})
 
     def save(self, parent: h5py.Group, writing: float = 0.0) -> None:
-        """As `parent/ranks`. Call it last: `writing` is the root's time on the rest of this file."""
+        """Writes the group `ranks`. Call it last, with the seconds spent `writing` the rest of the file."""
         parent.attrs["n_ranks"] = self.n_ranks
         group = parent.create_group("ranks")
         group.attrs["finished"] = self.finished
@@ -94,8 +95,8 @@ class Execution:
         return cls(
             hosts=list(group["hosts"].asstr()),
             cpus=[list(map(int, cpus.split(","))) for cpus in group["cpus"].asstr()],
-            seconds={name: values[:] for name, values in group["seconds"].items()},
-            collectives={name: values[:] for name, values in group["collectives"].items()},
+            seconds=arrays(group["seconds"]),
+            collectives=arrays(group["collectives"]),
             cpu_seconds=group["cpu_seconds"][:],
             peak_bytes=group["peak_bytes"][:],
             versions=dict(group["versions"].attrs),
@@ -115,6 +116,6 @@ def _cpus() -> list[int]:
 
 
 def _peak_bytes() -> int:
-    if sys.platform == "linux":  # where getrusage would count the parent's peak as ours
+    if sys.platform == "linux":  # there, getrusage would count the parent process's peak as ours
         return 1024 * int(Path("/proc/self/status").read_bytes().split(b"VmHWM:")[1].split()[0])
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -1,30 +1,27 @@
-"""One timed fit, its record, and its HDF5 file. docs/kmeans.md gives the layout."""
+"""The record of one k-means fit, and its HDF5 file. docs/kmeans.md gives the layout."""
 
 import json
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
 
-import h5py
 import numpy as np
 
-from mpiclope.core.errors import InputError
-from mpiclope.core.store import create_hdf5, open_hdf5
+from mpiclope.core.store import create_hdf5
 from mpiclope.core.text import counted
-from mpiclope.data.codebook import Codebook
-from mpiclope.data.columns import Column
-from mpiclope.data.dataset import Source
-from mpiclope.data.points import Description, check_values
-from mpiclope.options.kmeans import Options
+from mpiclope.data.dataset import InputDescription
+from mpiclope.data.points import check_values
+from mpiclope.options.kmeans import KMeansSettings
 from mpiclope.records.execution import Execution
+from mpiclope.records.hdf5 import Keys, arrays, attributes, open_record
+from mpiclope.records.inputs import SOURCE, load_input, save_input
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 2000, 100_000
 
 
 @dataclass(frozen=True)
 class KMeansClustering:
-    """The last three have an element for each labelling: one an iteration, and one more to close if the
-    last iteration moved the centres."""
+    """Every iteration labels the points, and they are labelled once more if the last moved the centres."""
 
     labels: np.ndarray  # int32 [n]: each point's nearest centre
     centres: np.ndarray  # [k, d]
@@ -35,7 +32,7 @@ class KMeansClustering:
     algorithm: str
     n_iterations: int
     converged: bool
-    moves: np.ndarray
+    moves: np.ndarray  # this and the next two have an element for each labelling
     inertias: np.ndarray
     distances: np.ndarray  # how many were computed
 
@@ -44,11 +41,18 @@ class KMeansClustering:
         return float(self.inertias[-1])
 
 
+_SETTINGS = Keys(KMeansSettings, "n_clusters max_iterations tolerance seed algorithm pruning leaf_size")
+_CLUSTERING = Keys(
+    KMeansClustering,
+    "labels centres sizes squares mean variance algorithm n_iterations converged moves inertias distances",
+)
+
+
 @dataclass(frozen=True)
 class KMeansRun:
-    options: Options
+    settings: KMeansSettings
     clustering: KMeansClustering
-    input: Description
+    input: InputDescription
     sample: np.ndarray  # the points at `sample_rows`, for the report's picture
     execution: Execution
     fit_seconds: float  # clustering alone: no reading, compiling or writing
@@ -63,60 +67,35 @@ class KMeansRun:
         return warnings
 
     def save(self, path: Path) -> None:
-        began, about = perf_counter(), self.input
+        began, found = perf_counter(), self.clustering
         with create_hdf5(path, "kmeans") as file:
-            for name, value in vars(self.clustering).items():
-                (file if isinstance(value, np.ndarray) else file.attrs)[name] = value
+            for key, value in _CLUSTERING.of(found).items():
+                (file if isinstance(value, np.ndarray) else file.attrs)[key] = value
             file.attrs.update(
-                n_clusters=self.options.n_clusters,
-                inertia=self.clustering.inertia,
-                fit_seconds=self.fit_seconds,
+                n_clusters=len(found.sizes), inertia=found.inertia, fit_seconds=self.fit_seconds
             )
-            file.create_group("settings").attrs.update(asdict(self.options))
+            file.create_group("settings").attrs.update(_SETTINGS.of(self.settings))
             file["sample"] = self.sample
-            about.codebook.save(file.create_group("input"))
-            file["input/sources"], file["input/notes"] = json.dumps(about.sources), json.dumps(about.notes)
-            if about.truth is not None:
-                about.truth.save(file.create_group("truth"))
-            for number, column in enumerate(about.identifiers):
-                column.save(file.create_group(f"identifiers/{number}"))
+            save_input(file, "input", self.input)
+            file["input/notes"] = json.dumps(self.input.notes)
+            file["input/sources"] = json.dumps(list(map(SOURCE.list_of, self.input.sources)))
             self.execution.save(file, writing=perf_counter() - began)
 
     @classmethod
     def load(cls, path: Path) -> "KMeansRun":
-        """Without the identifiers, which can take longer to read than all the rest."""
-        with open_hdf5(path, "kmeans") as file:
-            try:
-                run = cls._read(file)
-                found = run.clustering
-                if not found.centres.shape == found.squares.shape == (len(found.sizes), len(run.input.axes)):
-                    raise ValueError("its centres, clusters and columns do not match")
-                check_values(found.centres, run.input.axes, "centre")
-            except (KeyError, TypeError, ValueError) as error:
-                raise InputError(f"{path} is damaged: {error.args[0]}") from error
-        return run
-
-    @classmethod
-    def _read(cls, file: h5py.File) -> "KMeansRun":
-        found = {
-            field.name: file[field.name][:]
-            if field.type is np.ndarray
-            else field.type(file.attrs[field.name])  # type: ignore[operator]
-            for field in fields(KMeansClustering)
-        }
-        about = Description(
-            Codebook.load(file["input"]),
-            [Source(*source) for source in json.loads(file["input/sources"][()])],
-            Column.load(file["truth"]) if "truth" in file else None,
-            notes=json.loads(file["input/notes"][()]),
-        )
-        options, seconds = Options(**file["settings"].attrs), float(file.attrs["fit_seconds"])
-        return cls(
-            options, KMeansClustering(**found), about, file["sample"][:], Execution.load(file), seconds
-        )
+        """Without the identifiers."""
+        with open_record(path, "kmeans") as file:
+            found = _CLUSTERING.build(arrays(file) | attributes(file))
+            notes, sources = json.loads(file["input/notes"][()]), json.loads(file["input/sources"][()])
+            about = load_input(file, "input", notes, sources)
+            if not found.centres.shape == found.squares.shape == (len(found.sizes), len(about.axes)):
+                raise ValueError("its centres, clusters and columns do not match")
+            check_values(found.centres, about.axes, "centre")
+            settings, seconds = _SETTINGS.build(file["settings"].attrs), float(file.attrs["fit_seconds"])
+            return cls(settings, found, about, file["sample"][:], Execution.load(file), seconds)
 
 
 def sample_rows(n_points: int, dimensions: int) -> np.ndarray:
-    """Evenly spaced."""
+    """The evenly spaced rows that a record keeps for the report's picture."""
     rows = min(n_points, _SAMPLE_ROWS, _SAMPLE_VALUES // dimensions + 2)
     return np.linspace(0, n_points - 1, rows).astype(int)

@@ -3,40 +3,45 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
 
-from mpiclope.core.store import create_hdf5, edit_hdf5, open_hdf5
+from mpiclope.core.store import create_hdf5, edit_hdf5
 from mpiclope.options.study import Case, Grid, Point
 from mpiclope.records.execution import Execution
+from mpiclope.records.hdf5 import Keys, arrays, attributes, open_record
 
 Traffic = dict[str, np.ndarray]  # by kind of collective: int64 [sizes, 2], bytes and calls
 MESSAGE_BYTES = 16 * 8 ** np.arange(7)  # the sizes at which collectives are timed: 16 B to 4 MiB
 Costs = dict[str, np.ndarray]  # by kind of collective: the seconds of a call at each of MESSAGE_BYTES
 
-_ATTRIBUTES = ("profit", "n_clusters", "passes", "cores", "oversubscribed")
-_ARRAYS = ("seconds", "clusters_held", "slowest_seconds", "work_seconds")
-
 
 @dataclass(frozen=True)
 class Measurement:
     seconds: np.ndarray  # by repeat: wall time of the clustering alone, on the slowest rank
-    label_digests: list[str]  # the distinct ones among the repeats
+    label_digests: list[str]  # of the repeats' labels, each distinct one once
     profit: float
     n_clusters: int
     passes: int
     cores: int
     oversubscribed: bool
     clusters_held: np.ndarray  # by rank
-    slowest_seconds: np.ndarray  # by replay; one rank needs none
-    work_seconds: np.ndarray  # [replays, ranks]
+    slowest_seconds: np.ndarray  # by replay (see study/projection.py); empty on one rank
+    work_seconds: np.ndarray  # [replays, ranks]: CPU time outside collectives
     traffic: Traffic
     execution: Execution  # of the repeat with the median time
     environment: dict[str, str]
+
+
+_CASE = Keys(Case, "data rows repulsion window")
+_GRID = Keys(Grid, "series ranks repeats letters scale own own_name own_digest")
+_MEASUREMENT = Keys(
+    Measurement,
+    "profit n_clusters passes cores oversubscribed seconds clusters_held slowest_seconds work_seconds",
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Study:
     grid: Grid
     creator: str
     measured: dict[Point, Measurement]
-    started: set[Point]  # and neither finished nor known to have failed
+    started: set[Point]  # those begun, but neither finished nor known to have failed
     failed: dict[Point, str]
     costs: dict[int, Costs]  # by rank count, where ranks had a core each
 
@@ -62,13 +67,13 @@ class Study:
 
 def create_study(path: Path, grid: Grid) -> None:
     with create_hdf5(path, "study") as file:
-        file.attrs["grid"] = json.dumps(asdict(grid))
+        file.attrs["grid"] = json.dumps(_GRID.of(grid) | {"own": grid.own and _CASE.list_of(grid.own)})
         file.create_group("points")
         file.create_group("collective_seconds")
 
 
 def load_study(path: Path) -> Study:
-    with open_hdf5(path, "study") as file:
+    with open_record(path, "study") as file:
         grid = _read_grid(file.attrs["grid"])
         study = Study(grid, file.attrs["creator"], {}, set(), {}, {})
         for point in grid.points():
@@ -80,25 +85,23 @@ def load_study(path: Path) -> Study:
                 study.failed[point] = group.attrs["error"]
             elif state == "started":
                 study.started.add(point)
-        study.costs.update(
-            {int(ranks): _read_arrays(costs) for ranks, costs in file["collective_seconds"].items()}
-        )
+        study.costs.update({int(ranks): arrays(costs) for ranks, costs in file["collective_seconds"].items()})
     return study
 
 
-def mark(path: Path, points: Iterable[Point], state: str, **attributes: str) -> None:
+def mark(path: Path, points: Iterable[Point], state: str, **more: str) -> None:
     """Sets these points to "pending", "started" or "failed"."""
     with edit_hdf5(path) as file:
         for point in points:
-            _new_point(file, point, state).attrs.update(attributes)
+            _new_point(file, point, state).attrs.update(more)
 
 
 def save_measurement(path: Path, point: Point, measurement: Measurement) -> None:
     with edit_hdf5(path) as file:
         group = _new_point(file, point, "measured")
-        group.attrs.update({name: getattr(measurement, name) for name in _ATTRIBUTES})
+        for key, value in _MEASUREMENT.of(measurement).items():
+            (group if isinstance(value, np.ndarray) else group.attrs)[key] = value
         group.attrs["label_digests"] = " ".join(measurement.label_digests)
-        group.update({name: getattr(measurement, name) for name in _ARRAYS})
         group.create_group("traffic").update(measurement.traffic)
         group.create_group("environment").attrs.update(measurement.environment)
         measurement.execution.save(group)
@@ -113,28 +116,20 @@ def _new_point(file: h5py.File, point: Point, state: str) -> h5py.Group:
     file["points"].pop(point.name, None)
     group = file["points"].create_group(point.name)
     case = point.case._replace(window=point.case.window or 0)
-    group.attrs.update(case._asdict(), n_ranks=point.ranks, state=state)
+    group.attrs.update(_CASE.of(case), n_ranks=point.ranks, state=state)
     return group
 
 
 def _read_grid(text: str) -> Grid:
-    fields: dict[str, Any] = {
-        name: tuple(value) if isinstance(value, list) else value for name, value in json.loads(text).items()
-    }
-    own = fields.pop("own")
-    return Grid(**fields, own=own and Case(*own))
+    stored = {key: tuple(value) if type(value) is list else value for key, value in json.loads(text).items()}
+    return _GRID.build(stored | {"own": stored["own"] and _CASE.from_list(stored["own"])})
 
 
 def _read_measurement(group: h5py.Group) -> Measurement:
-    return Measurement(
-        **{name: group.attrs[name].item() for name in _ATTRIBUTES},
-        **{name: group[name][:] for name in _ARRAYS},
+    return _MEASUREMENT.build(
+        attributes(group) | arrays(group),
         label_digests=group.attrs["label_digests"].split(),
-        traffic=_read_arrays(group["traffic"]),
+        traffic=arrays(group["traffic"]),
         execution=Execution.load(group),
         environment=dict(group["environment"].attrs),
     )
-
-
-def _read_arrays(group: h5py.Group) -> dict[str, np.ndarray]:
-    return {name: values[:] for name, values in group.items()}

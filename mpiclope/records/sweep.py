@@ -2,16 +2,18 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from mpiclope.core.store import create_hdf5, open_hdf5
+from mpiclope.core.store import create_hdf5
 from mpiclope.data.quality import Gain, as_good_as_any
 from mpiclope.options.fit import Settings
 from mpiclope.records.execution import Execution
+from mpiclope.records.hdf5 import Keys, open_record
+from mpiclope.records.run import SETTINGS
 
 
 class SweepPoint(NamedTuple):
@@ -22,13 +24,19 @@ class SweepPoint(NamedTuple):
     profit: float
     converged: bool
     largest: float  # the share of rows in the largest cluster
-    scattered: float  # and in clusters too small to use
+    scattered: float  # the share of rows in clusters too small to use
     score: float  # bits saved on a held-out row, by which `fit` chooses r
     score_error: float
     stability: float  # the mean adjusted Rand index between these labels and those of shuffled rows
     purity: float
     nmi: float
     seconds: float
+
+
+SWEEP_POINT = Keys(
+    SweepPoint,
+    "repulsion n_clusters profit converged largest scattered score score_error stability purity nmi seconds",
+)
 
 
 @dataclass(frozen=True)
@@ -49,11 +57,9 @@ class Sweep:
 
     def save(self, path: Path, labels: Sequence[np.ndarray]) -> None:
         with create_hdf5(path, "sweep") as file:
-            file.attrs.update(settings=json.dumps(asdict(self.settings)), shuffles=self.shuffles)
+            file.attrs.update(settings=json.dumps(SETTINGS.of(self.settings)), shuffles=self.shuffles)
             file.attrs.update(inputs=json.dumps(self.inputs), digest=self.digest)
-            file.create_group("points").update(
-                zip(SweepPoint._fields, zip(*self.points, strict=True), strict=True)
-            )
+            file.create_group("points").update(SWEEP_POINT.columns_of(self.points))
             stored = file.create_dataset("labels", (len(labels), len(labels[0])), np.int32)
             for number, row in enumerate(labels):
                 stored[number] = row
@@ -61,11 +67,10 @@ class Sweep:
 
     @classmethod
     def load(cls, path: Path) -> "Sweep":
-        with open_hdf5(path, "sweep") as file:
-            columns = [file["points"][name][:].tolist() for name in SweepPoint._fields]
+        with open_record(path, "sweep") as file:
             return cls(
-                points=[SweepPoint(*values) for values in zip(*columns, strict=True)],
-                settings=Settings(**json.loads(file.attrs["settings"])),
+                points=SWEEP_POINT.from_columns(file["points"]),
+                settings=SETTINGS.build(json.loads(file.attrs["settings"])),
                 shuffles=int(file.attrs["shuffles"]),
                 inputs=json.loads(file.attrs["inputs"]),
                 digest=file.attrs["digest"],

@@ -129,7 +129,7 @@ def page(path: Path) -> "Page":
     add_timings(page, run.execution)
     page.section("Input and settings", "; ".join(run.input.notes))
     settings = {
-        name.replace("_", " ").capitalize(): str(value) for name, value in asdict(run.options).items()
+        name.replace("_", " ").capitalize(): str(value) for name, value in asdict(run.settings).items()
     }
     del settings["N clusters"]
     versions = ", ".join(f"{name} {version}" for name, version in run.execution.versions.items())

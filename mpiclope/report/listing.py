@@ -21,7 +21,7 @@ FORMATS = {"Cluster": "d", "Of all": ".1%", "Height": ",.1f"}
 
 def listing(path: Path, selection: Selection) -> dict[str, Any]:
     run = Run.load(path)
-    if selection.truth and run.truth is None:
+    if selection.truth and run.input.truth is None:
         raise InputError(f"{path} holds no classes: give --truth COL to `mpiclope fit`")
     return describe(run, Profiles(run.histograms, len(run.codebook)), selection)
 
@@ -42,10 +42,10 @@ def describe(run: Run, profiles: Profiles, selection: Selection) -> dict[str, An
         "truth": None,
         "clusters": _clusters(profiles, run.item_names, chosen, selection.items),
     }
-    if run.truth is not None and (agreement := run.agreement()):
-        classes = Classes(run.labels, run.truth, run.n_clusters)
+    if run.input.truth is not None and (agreement := run.agreement()):
+        classes = Classes(run.labels, run.input.truth, run.n_clusters)
         scores = asdict(agreement) | {"purity": agreement.purity}
-        summary["truth"] = {"column": run.truth.name, **scores, "classes": classes.totals}
+        summary["truth"] = {"column": run.input.truth.name, **scores, "classes": classes.totals}
         for cluster in summary["clusters"]:
             cluster["classes"] = classes.of(cluster["cluster"])
     return summary

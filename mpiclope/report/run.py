@@ -34,14 +34,14 @@ def page(path: Path) -> Page:
     profiles = Profiles(run.histograms, len(run.codebook))
     largest = profiles.by_size[: LARGEST if run.n_clusters > SHOWN_IN_FULL else None]
     summary = describe(run, profiles, Selection(len(largest), items=PROFILE_ITEMS))
-    inputs = [Path(source.name).name for source in run.sources if source.name != "-"]
+    inputs = [Path(source.name).name for source in run.input.sources if source.name != "-"]
     page = Page(
         f"Clusters of {listed(inputs, 1 if len(inputs) > 2 else 2)}"
         if inputs
         else f"Clusters in {path.name}",
         f"{_METHODS[run.settings.method]} at repulsion {run.settings.repulsion:g}, from {path.name}",
     )
-    page.inputs = [source.name for source in run.sources if source.name != "-"]
+    page.inputs = [source.name for source in run.input.sources if source.name != "-"]
     _overview(page, run, profiles, summary)
     if run.n_clusters:
         _sizes(page, profiles, largest[:DRAWN], summary)
@@ -197,7 +197,7 @@ def _convergence(page: Page, run: Run) -> None:
 
 def _provenance(page: Page, run: Run) -> None:
     page.section("Input and settings")
-    page.bullets(run.input_notes)
+    page.bullets(run.input.notes)
     execution = run.execution
     page.facts(
         {

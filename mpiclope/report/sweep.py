@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mpiclope.data.quality import FEWEST_ROWS, Balance, Gain
-from mpiclope.records.sweep import Sweep
+from mpiclope.records.sweep import SWEEP_POINT, Sweep
 from mpiclope.report.kinds import Selection
 from mpiclope.report.table import Table
 
@@ -71,7 +71,7 @@ def page(path: Path) -> "Page":
 
 def _listing(sweep: Sweep) -> dict[str, Any]:
     points = [
-        {name: None if math.isnan(value) else value for name, value in point._asdict().items()}
+        {name: None if math.isnan(value) else value for name, value in SWEEP_POINT.of(point).items()}
         for point in sweep.points
     ]
     best = sweep.best

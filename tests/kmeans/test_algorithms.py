@@ -9,11 +9,11 @@ from mpiclope.core.mpi import Ranks
 from mpiclope.kmeans.frame import frame_of
 from mpiclope.kmeans.lloyd import cluster, predict
 from mpiclope.kmeans.tree import MAX_DEPTH, build
-from mpiclope.options.kmeans import PRUNINGS, Options
+from mpiclope.options.kmeans import PRUNINGS, KMeansSettings
 
 
 def fit(points, start, iterations=10, algorithm="auto", **options):
-    options = Options(len(start), iterations, algorithm=algorithm, **options)
+    options = KMeansSettings(len(start), iterations, algorithm=algorithm, **options)
     return cluster(Ranks(), np.array(points, float), options, np.array(start, float))
 
 
@@ -144,7 +144,7 @@ def test_the_default_follows_the_data():
 
 class TestSeeding:
     def seeded(self, points, k, seed=0):
-        return cluster(Ranks(), points, Options(k, 1, seed=seed))
+        return cluster(Ranks(), points, KMeansSettings(k, 1, seed=seed))
 
     def test_the_seed_decides(self):
         points = blobs(2000, 3)

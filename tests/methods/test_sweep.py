@@ -9,9 +9,9 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from mpiclope.cli.main import parse
 from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks
-from mpiclope.data.dataset import Dataset
 from mpiclope.methods.search import search
 from mpiclope.options.fit import Settings
+from mpiclope.records.inputs import load_dataset
 from mpiclope.records.sweep import Sweep
 
 
@@ -30,7 +30,7 @@ def folder(tmp_path_factory):
 
 
 def test_each_point_is_the_fit_at_its_repulsion(folder):
-    dataset, sweep = Dataset.load(folder / "input.h5"), Sweep.load(folder / "sweep.h5")
+    dataset, sweep = load_dataset(folder / "input.h5"), Sweep.load(folder / "sweep.h5")
     assert [point.repulsion for point in sweep.points] == [1.1, 1.5, 1.9, 2.3, 2.7]
     with h5py.File(folder / "sweep.h5") as file:
         stored = file["labels"][:]
@@ -48,7 +48,7 @@ def test_each_point_is_the_fit_at_its_repulsion(folder):
 
 def test_the_best_of_the_default_range_is_what_fit_chooses(folder):
     run("sweep", folder / "input.h5", "--shuffles", 0, "-o", folder / "default.h5")
-    chosen = search(Ranks(), Dataset.load(folder / "input.h5").transactions, Settings())
+    chosen = search(Ranks(), load_dataset(folder / "input.h5").transactions, Settings())
     assert Sweep.load(folder / "default.h5").best.repulsion == chosen.settings.repulsion
 
 

@@ -9,7 +9,7 @@ from plain_lloyd import ALGORITHMS, plain_lloyd, problems
 from mpiclope import InputError, KMeans
 from mpiclope.core.mpi import Ranks, world
 from mpiclope.kmeans.lloyd import cluster, predict
-from mpiclope.options.kmeans import Options
+from mpiclope.options.kmeans import KMeansSettings
 
 pytestmark = pytest.mark.mpi
 POINTS = np.random.default_rng(0).normal(size=(3001, 3)).round(1)
@@ -25,7 +25,10 @@ def test_any_number_of_ranks_is_plain_lloyd(problem, algorithm):
     """Some of these have fewer points than there are ranks."""
     (points, start), ranks = problem, world()
     found = cluster(
-        ranks, on_root(points), Options(len(start), 5, algorithm=algorithm, leaf_size=4), on_root(start)
+        ranks,
+        on_root(points),
+        KMeansSettings(len(start), 5, algorithm=algorithm, leaf_size=4),
+        on_root(start),
     )
     predicted = predict(ranks, on_root(points), found.centres)[0]
     labels, centres, n_iterations = plain_lloyd(points, start, 5)
@@ -36,8 +39,8 @@ def test_any_number_of_ranks_is_plain_lloyd(problem, algorithm):
 
 @pytest.mark.parametrize(("points", "k"), [(POINTS, 300), (POINTS[:2], 2), (np.ones((9, 1)), 3)])
 def test_ranks_change_no_start(points, k):
-    alone = cluster(Ranks(), points, Options(k, 8, seed=5))
-    shared = cluster(world(), on_root(points), Options(k, 8, seed=5))
+    alone = cluster(Ranks(), points, KMeansSettings(k, 8, seed=5))
+    shared = cluster(world(), on_root(points), KMeansSettings(k, 8, seed=5))
     assert np.array_equal(shared.centres, alone.centres) and np.array_equal(shared.moves, alone.moves)
     assert np.array_equal(world().broadcast_object(shared.labels), alone.labels)
 

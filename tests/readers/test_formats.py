@@ -17,6 +17,7 @@ from mpiclope.cli import reading
 from mpiclope.core.errors import InputError
 from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.files import read_files
+from mpiclope.records.inputs import save_dataset
 
 ARFF = """% a comment
 @RELATION 'a test'
@@ -177,7 +178,7 @@ def test_an_encoded_input_is_the_same_input(read, saved, tmp_path, mpiclope):
 
 
 def test_encoded_baskets_are_renumbered_for_a_stored_run(read, tmp_path):
-    read("c d\nb\n", suffix="").save(tmp_path / "new.h5")
+    save_dataset(tmp_path / "new.h5", read("c d\nb\n", suffix=""))
     dataset = read_files([tmp_path / "new.h5"], known=read("a b\nc\n", suffix="").codebook)
     assert (sets_of(dataset), dataset.unseen.tolist()) == ([{"c"}, {"b"}], [1, 0])
 

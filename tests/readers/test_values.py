@@ -13,9 +13,9 @@ from reading import as_csv, baskets, cells_of, notes_of, sets_of, survey
 
 from mpiclope.core.errors import InputError
 from mpiclope.data.arrays import has_distinct, starts_of, text_array
-from mpiclope.data.codebook import Codebook
 from mpiclope.readers import packing, threads
 from mpiclope.readers.numbers import quantile_edges
+from mpiclope.records.inputs import load_codebook, save_codebook
 
 
 def column(cells, name="x", separator=","):
@@ -134,8 +134,8 @@ def test_new_rows_get_the_stored_bins_and_numbers(read, tmp_path):
     header, *rows = survey()
     fitted = read(as_csv(survey()), truth="size")
     with h5py.File(tmp_path / "run.h5", "w") as file:
-        fitted.codebook.save(file)
-        known = pickle.loads(pickle.dumps(Codebook.load(file)))
+        save_codebook(file, fitted.codebook)
+        known = pickle.loads(pickle.dumps(load_codebook(file)))
     for text in (
         as_csv([header, *rows[:2]]),
         as_csv(rows[:2]),

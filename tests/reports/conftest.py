@@ -6,6 +6,7 @@ import pytest
 from mpiclope.cli.main import parse
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.columns import Column
+from mpiclope.data.dataset import InputDescription
 from mpiclope.data.histograms import Histograms
 from mpiclope.driver import Clustering, Pass
 from mpiclope.options.fit import Settings
@@ -19,22 +20,22 @@ from mpiclope.records.run import Run
 def store():
     """Stores a run with the given labels, so that a test can choose the clusters to be shown."""
 
-    def save(path, baskets, labels, classes=None, truth_name="class", **changes):
+    def save(path, baskets, labels, classes=None, truth_name="class", notes=(), sources=(), **changes):
         dataset, labels = read_python(baskets, ReadOptions(format="baskets")), np.array(labels, np.int32)
         histograms, settings = Histograms.of(dataset.transactions, labels), Settings(repulsion=2)
         k = len(histograms)
         passes = [Pass(len(labels), 0.5, k, 0.25), Pass(0, 0.5, k, 0.125)]
+        truth = classes and Column.of_texts(truth_name, classes)
         run = Run(
             asked=settings,
             settings=settings,
             clustering=Clustering(labels, np.arange(k), 0.5, passes, True, [k]),
             histograms=histograms,
             mixture=None,
-            codebook=dataset.codebook,
+            input=InputDescription(dataset.codebook, truth, notes=notes, sources=sources),
             execution=Execution.gather(Ranks()),
             fit_seconds=0.375,
             digest=dataset.digest,
-            truth=classes and Column.of_texts(truth_name, classes),
         )
         replace(run, **changes).save(path)
         return path

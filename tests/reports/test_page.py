@@ -61,7 +61,7 @@ def test_figures_draw_the_runs_numbers(shop):
 
 
 def test_names_stay_text_in_the_page_and_its_exports(command, store, tmp_path, caplog):
-    everywhere = {"sources": [Source(AWKWARD[1], 0)], "input_notes": AWKWARD, "truth_name": AWKWARD[0]}
+    everywhere = {"sources": [Source(AWKWARD[1], 0)], "notes": AWKWARD, "truth_name": AWKWARD[0]}
     path = store(tmp_path / "run.h5", [[name] for name in AWKWARD], range(6), AWKWARD, **everywhere)
     command("report", path, "--export", tmp_path / "out")
     seen, shown = rendered(tmp_path / "run.html"), [name.replace("\x1b", r"\x1b") for name in AWKWARD]

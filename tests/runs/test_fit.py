@@ -29,8 +29,8 @@ def test_mushrooms_first_pass_is_the_published_table(command, data):
     said = command("fit --truth 1 -r 2.6 --max-passes 1 -o run.h5", data / "agaricus-lepiota.data").out
     run = Run.load(Path("run.h5"))
     cells = [[] for _ in range(run.n_clusters)]
-    for cluster, kind, count in zip(*class_table(run.labels, run.truth.codes), strict=True):
-        cells[cluster].append((run.truth.texts()[kind], count))
+    for cluster, kind, count in zip(*class_table(run.labels, run.input.truth.codes), strict=True):
+        cells[cluster].append((run.input.truth.texts()[kind], count))
     assert " ".join("+".join(f"{n}{kind}" for kind, n in sorted(cell)) for cell in cells) == FIRST_PASS
     assert "27 clusters" in said
     assert "not converged" in said
