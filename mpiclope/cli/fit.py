@@ -8,7 +8,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mpiclope.cli import reading
+from mpiclope.cli import outputs, reading
 from mpiclope.cli.progress import ProgressDisplay
 from mpiclope.core.errors import InputError
 from mpiclope.options.fit import DEFAULT_BLOCKS, DEFAULT_REPLICAS, MAX_REPULSION, METHODS, WEIGHTS, Settings
@@ -35,9 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-k", "--clusters", type=int, dest="n_clusters", metavar="K", help="make exactly this many")
     add_search_arguments(add)
 
-    add = parser.add_argument_group("output").add_argument
-    add("-o", "--output", type=Path, metavar="RUN.h5", help="(default: a new file, named after the input)")
-    add("--labels", metavar="OUT.csv", help="each row's cluster, as CSV or .parquet; - is standard output")
+    outputs.add_arguments(parser, "row")
 
     add = parser.add_argument_group("checkpoints", "Also written on USR1, TERM and INT.").add_argument
     add("--resume", action="store_true", help="continue from the checkpoint, if there is one")
@@ -94,16 +92,9 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _check(args: argparse.Namespace) -> None:
-    from mpiclope.core.paths import STANDARD_STREAM, check_outputs, default_output
-    from mpiclope.records.labels import check_labels_name
-
     if not args.checkpoint_every >= 0:
         raise InputError(f"--checkpoint-every must be 0 seconds or more, not {args.checkpoint_every:g}")
-    if STANDARD_STREAM in (str(args.output), str(args.checkpoint)):
-        raise InputError("HDF5 cannot go to standard output: name a file, and use --labels - for the labels")
-    check_labels_name(args.labels)
-    output = args.output or default_output(args.inputs[0], ".h5")
-    check_outputs([output, args.labels, args.checkpoint or f"{output}{_CHECKPOINT_SUFFIX}"], args.inputs)
+    outputs.check(args, also_written=args.checkpoint or f"{outputs.result_path(args)}{_CHECKPOINT_SUFFIX}")
 
 
 def _checkpoint(args: argparse.Namespace, dataset: "Dataset", asked: Settings) -> tuple[Path, str]:
@@ -117,29 +108,7 @@ def _checkpoint(args: argparse.Namespace, dataset: "Dataset", asked: Settings) -
 
 
 def _deliver(result: "Run", args: argparse.Namespace, checkpoints: "Checkpoints") -> None:
-    """Every output is tried, whatever became of the others."""
-    from mpiclope.cli.summary import fit_lines, print_summary
-    from mpiclope.core.paths import STANDARD_STREAM, save_as_new
-    from mpiclope.records.labels import write_labels
+    from mpiclope.cli.summary import fit_lines
 
-    written, failures = [], []
-    try:
-        if args.output:
-            result.save(args.output)
-        written.append(args.output or save_as_new(result.save, args.inputs[0], ".h5"))
-        checkpoints.discard()
-    except InputError as failure:
-        failures.append(failure)
-    try:
-        if args.labels:
-            write_labels(args.labels, result.labels, result.input.identifiers)
-            written += [] if args.labels == STANDARD_STREAM else [args.labels]
-    except InputError as failure:
-        failures.append(failure)
-    wrote = [f"wrote {' and '.join(map(str, written))}"] if written else []
-    try:
-        print_summary([*fit_lines(result), *wrote], args.labels)
-    except InputError as failure:
-        failures.append(failure)
-    if failures:
-        raise InputError("; ".join(map(str, [*failures, *wrote])))
+    labels = result.labels, result.input.identifiers
+    outputs.deliver(args, fit_lines(result), labels, result.save, once_saved=checkpoints.discard)

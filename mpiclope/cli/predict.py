@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mpiclope.cli import reading
+from mpiclope.cli import outputs, reading
 
 if TYPE_CHECKING:
     from mpiclope.core.mpi import Ranks
@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--scores", action="store_true", help="add each row's score and unseen items (k-means: distance)")
     reading.add_arguments(parser)
+    parser.set_defaults(suffix=None)
     parser.add_argument(
         "--dataset", metavar="NAME", help="k-means: the points, in an HDF5 input with several"
     )
@@ -44,21 +45,17 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _checked_kind(args: argparse.Namespace) -> str:
-    from mpiclope.core.paths import check_outputs
     from mpiclope.core.store import open_hdf5
-    from mpiclope.records.labels import check_labels_name
 
-    check_outputs([args.labels], [args.run_file, *args.inputs])
-    check_labels_name(args.labels)
+    outputs.check(args, also_read=args.run_file)
     with open_hdf5(args.run_file, "run", "kmeans") as file:
         return file.attrs["kind"]
 
 
 def _deliver(prediction: "Prediction", dataset: "Dataset", args: argparse.Namespace) -> None:
-    from mpiclope.cli.summary import prediction_lines, print_summary
-    from mpiclope.records.labels import write_labels
+    from mpiclope.cli.summary import prediction_lines
 
     extras = {"score": prediction.scores, "unseen": prediction.unseen} if args.scores else {}
-    write_labels(args.labels, prediction.labels, dataset.identifiers, extras)
-    wrote = [] if args.labels == "-" else [f"wrote {args.labels}"]
-    print_summary([*prediction_lines(prediction, dataset), *wrote], args.labels)
+    outputs.deliver(
+        args, prediction_lines(prediction, dataset), (prediction.labels, dataset.identifiers, extras)
+    )

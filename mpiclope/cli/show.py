@@ -31,15 +31,13 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _show(args: argparse.Namespace) -> None:
-    from mpiclope.core.paths import standard_output
+    from mpiclope.core.paths import print_text
     from mpiclope.report.kinds import LISTINGS, Selection, presenter
 
     module = presenter(args.file, LISTINGS)
     top = TOP if args.top is None and not (args.all or args.json) else args.top
     listing = module.listing(args.file, Selection(top, tuple(args.cluster or ()), args.items, args.truth))
-    text = json.dumps(listing) if args.json else "\n".join(module.lines(listing))
-    with standard_output():
-        print(text)
+    print_text(json.dumps(listing) if args.json else "\n".join(module.lines(listing)))
 
 
 def _count(word: str) -> int:

@@ -1,16 +1,16 @@
-"""The few lines that `fit` and `predict` end with."""
+"""The few lines that `fit`, `kmeans` and `predict` end with."""
 
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mpiclope.core.paths import STANDARD_STREAM, standard_output
-from mpiclope.core.text import counted, printable
+from mpiclope.core.paths import STANDARD_STREAM
+from mpiclope.core.text import counted
 from mpiclope.data.agreement import agreement
 from mpiclope.data.columns import Column
-from mpiclope.data.dataset import Dataset, Source
+from mpiclope.data.dataset import Dataset, InputDescription
+from mpiclope.records.kmeans import KMeansRun
 from mpiclope.records.run import Run
 
 if TYPE_CHECKING:
@@ -19,20 +19,10 @@ if TYPE_CHECKING:
 _TINY = 5  # a cluster with fewer rows is of little use
 
 
-def print_summary(lines: Iterable[str], labels_destination: str | None) -> None:
-    """To standard output, unless the labels went there."""
-    text = "\n".join(map(printable, lines))
-    if labels_destination == STANDARD_STREAM:
-        print(text, file=sys.stderr)
-    else:
-        with standard_output():
-            print(text)
-
-
 def fit_lines(run: Run) -> Iterator[str]:
     clustering, sizes = run.clustering, run.histograms.sizes
     contents = f"{counted(len(run.labels), 'transaction')}, {counted(len(run.codebook), 'item')}"
-    yield from input_lines(run.input.sources, contents, run.input.notes)
+    yield from _input_lines(run.input, contents)
     yield from run.method_notes
     yield (
         f"{counted(run.n_clusters, 'cluster')} at r = {run.settings.repulsion:.12g}, "
@@ -42,12 +32,38 @@ def fit_lines(run: Run) -> Iterator[str]:
         f"  the largest holds {sizes.max() / sizes.sum():.1%} of the rows; "
         f"{sizes[sizes < _TINY].sum() / sizes.sum():.1%} are in clusters of fewer than {_TINY}"
     )
-    yield from truth_lines(run.labels, run.input.truth)
-    execution, used = run.execution, np.count_nonzero(clustering.clusters_held)
-    idle = f" ({used} held clusters)" if used < execution.n_ranks else ""
+    yield from _truth_lines(run.labels, run.input.truth)
+    used = np.count_nonzero(clustering.clusters_held)
+    yield from _timing_lines(run, f" ({used} held clusters)" if used < run.execution.n_ranks else "")
+
+
+def kmeans_lines(run: KMeansRun) -> Iterator[str]:
+    found = run.clustering
+    yield from _input_lines(run.input, _points_text(len(found.labels), run.input))
+    yield (
+        f"{counted(len(found.sizes), 'cluster')}, inertia {found.inertia:.9g}, "
+        f"{'converged in' if found.converged else 'stopped after'} {counted(found.n_iterations, 'iteration')}"
+    )
+    yield from (f"  {warning}" for warning in run.warnings())
+    distances = found.distances.mean() / len(found.labels)
+    yield f"  by {found.algorithm}: {distances:,.2f} distances a point in each iteration"
+    yield from _truth_lines(found.labels, run.input.truth)
+    yield from _timing_lines(run)
+
+
+def kmeans_prediction_lines(labels: np.ndarray, about: InputDescription) -> list[str]:
+    return [*_input_lines(about, _points_text(len(labels), about)), *_truth_lines(labels, about.truth)]
+
+
+def _points_text(n_points: int, about: InputDescription) -> str:
+    return f"{counted(n_points, 'point')} in {counted(len(about.axes), 'dimension')}"
+
+
+def _timing_lines(run: Run | KMeansRun, remark: str = "") -> Iterator[str]:
+    execution = run.execution
     yield (
         f"read in {execution.seconds['read'][0]:.3f} s, clustered in {run.fit_seconds:.3f} s "
-        f"on {counted(execution.n_ranks, 'rank')}{idle}"
+        f"on {counted(execution.n_ranks, 'rank')}{remark}"
     )
     if execution.n_ranks > execution.n_cores:
         yield f"  the ranks had to share {counted(execution.n_cores, 'core')}: fewer would be faster"
@@ -65,7 +81,7 @@ def _ending(run: Run) -> str:
 
 def prediction_lines(prediction: "Prediction", dataset: Dataset) -> Iterator[str]:
     labels, unseen = prediction.labels, prediction.unseen
-    yield from input_lines(dataset.sources, counted(len(labels), "transaction"), dataset.notes)
+    yield from _input_lines(dataset.description, counted(len(labels), "transaction"))
     sizes = np.bincount(labels[labels >= 0])
     yield f"{counted(int(sizes.sum()), 'row')} placed in {counted(int(np.count_nonzero(sizes)), 'cluster')}"
     if unseen.any():
@@ -73,17 +89,18 @@ def prediction_lines(prediction: "Prediction", dataset: Dataset) -> Iterator[str
         yield f"  {counted(int(unseen.sum()), 'unseen item')} left out, in {rows}"
     if unplaced := int(np.count_nonzero(labels < 0)):
         yield f"  {counted(unplaced, 'row')} with nothing known, labelled -1"
-    yield from truth_lines(labels, dataset.truth)
+    yield from _truth_lines(labels, dataset.truth)
 
 
-def input_lines(sources: Sequence[Source], contents: str, notes: Sequence[str]) -> Iterator[str]:
+def _input_lines(about: InputDescription, contents: str) -> Iterator[str]:
+    sources = about.sources
     first = "standard input" if sources[0].name == STANDARD_STREAM else sources[0].name
     others = f" and {counted(len(sources) - 1, 'more file')}" if sources[1:] else ""
     yield f"{first}{others}: {contents}"
-    yield from (f"  {note}" for note in notes)
+    yield from (f"  {note}" for note in about.notes)
 
 
-def truth_lines(labels: np.ndarray, truth: Column | None) -> Iterator[str]:
+def _truth_lines(labels: np.ndarray, truth: Column | None) -> Iterator[str]:
     if truth is None:
         return
     if found := agreement(labels, truth.codes):

@@ -5,7 +5,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mpiclope.cli import fit, reading
+from mpiclope.cli import fit, outputs, reading
 from mpiclope.core.errors import InputError
 from mpiclope.options.checks import whole_number
 from mpiclope.options.fit import REPULSIONS, Settings
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 MOST_REPULSIONS = 1000
 SHUFFLES = 2
-_SUFFIX = "-sweep.h5"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,14 +39,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, metavar="SWEEP.h5", help="(default: a new file, named after the input)")
     fit.add_search_arguments(parser.add_argument_group("clustering").add_argument)
     reading.add_arguments(parser)
+    parser.set_defaults(suffix="-sweep.h5", labels=None)
 
 
 def run(ranks: "Ranks", args: argparse.Namespace) -> None:
-    from mpiclope.cli.summary import print_summary
-    from mpiclope.core.paths import save_as_new
     from mpiclope.methods.sweep import sweep
-    from mpiclope.report.kinds import Selection
-    from mpiclope.report.sweep import lines, listing
+    from mpiclope.report.sweep import describe, lines
 
     settings = ranks.together(lambda: fit.settings(args))
     with ranks.clock.phase("read"):
@@ -57,21 +54,15 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     def deliver() -> None:
         assert swept is not None and dataset is not None
         result, labels = swept
-        if args.output:
-            result.save(args.output, labels)
-        path = args.output or save_as_new(lambda new: result.save(new, labels), args.inputs[0], _SUFFIX)
-        print_summary([*dataset.notes, *lines(listing(path, Selection())), f"wrote {path}"], None)
+        summary = [*dataset.notes, *lines(describe(result))]
+        outputs.deliver(args, summary, save=lambda path: result.save(path, labels))
 
     ranks.on_root(deliver)
 
 
 def _read(args: argparse.Namespace) -> "Dataset":
-    from mpiclope.core.paths import STANDARD_STREAM, check_outputs, default_output
-
     whole_number("the number of shuffles", args.shuffles, 0)
-    if str(args.output) == STANDARD_STREAM:
-        raise InputError("HDF5 cannot go to standard output: name a file")
-    check_outputs([args.output or default_output(args.inputs[0], _SUFFIX)], args.inputs)
+    outputs.check(args)
     dataset = reading.read(args)
     if (dataset.transactions.lengths > 0).sum() < 2:
         raise InputError(f"a sweep needs two rows with items, and {', '.join(args.inputs)} has fewer")

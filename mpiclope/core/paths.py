@@ -5,7 +5,7 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -49,7 +49,7 @@ def save_as_new(save: Callable[[Path], None], source: Location, suffix: str) -> 
 
 @contextmanager
 def standard_output() -> Iterator[BinaryIO]:
-    """A reader that has seen enough, as `head` does, is no failure."""
+    """Its bytes. It is no failure if the reader closes the pipe early, as `head` does."""
     try:
         sys.stdout.flush()
         yield sys.stdout.buffer
@@ -58,6 +58,12 @@ def standard_output() -> Iterator[BinaryIO]:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
         if not isinstance(error, BrokenPipeError):
             raise InputError(f"cannot write to standard output: {error.strerror}") from error
+
+
+def print_text(text: str) -> None:
+    """To standard output. A character that its encoding lacks is spelled out as an escape."""
+    with standard_output() as stream:
+        stream.write(f"{text}\n".encode(sys.stdout.encoding, "backslashreplace"))
 
 
 def check_outputs(outputs: Iterable[Location | None], inputs: Iterable[Location]) -> None:
@@ -76,7 +82,7 @@ def check_outputs(outputs: Iterable[Location | None], inputs: Iterable[Location]
 
 
 def _obstacle(path: Path) -> str | None:
-    """What a rename onto this path would fail on, or wrongly replace."""
+    """Why a finished file could not, or should not, be renamed onto this path."""
     try:
         mode = path.stat().st_mode
     except FileNotFoundError:
@@ -89,7 +95,7 @@ def _obstacle(path: Path) -> str | None:
 
 
 def _file_key(location: Location) -> tuple[int, int] | None:
-    """The same for every name and link of a file, also behind standard input. None if there is none."""
+    """A file's identity, by whatever name, link or redirection it is reached. None if there is no file."""
     try:
         status = os.stat(sys.stdin.fileno() if str(location) == STANDARD_STREAM else location)  # noqa: PTH116
     except (OSError, ValueError):
@@ -102,10 +108,7 @@ class _Rehearsed(Exception):
 
 
 def _rehearse(path: Path) -> None:
-    """Only a real write shows a quota, a full disk or a read-only mount."""
-    try:
-        with replacing(path) as temporary:
-            temporary.write_bytes(b"\0")
-            raise _Rehearsed
-    except _Rehearsed:
-        pass
+    """Writes a byte and discards it, since only a real write shows a quota or a read-only mount."""
+    with suppress(_Rehearsed), replacing(path) as temporary:
+        temporary.write_bytes(b"\0")
+        raise _Rehearsed

@@ -20,7 +20,7 @@ from mpiclope.core.errors import InputError
 
 FORMAT_VERSION = 1
 _HOST = f"{zlib.crc32(os.fsencode(os.uname().nodename)):08x}"
-_ABANDONED_SECONDS = 3600  # since the last byte of a write on another host, which cannot be asked
+_ABANDONED_SECONDS = 3600  # we cannot ask if a writer on another host lives, so it gets this long
 _SEAL_BYTES = hashlib.sha256().digest_size
 
 
@@ -68,7 +68,7 @@ def edit_hdf5(path: Path) -> Iterator[h5py.File]:
 
 
 def is_sealed(path: Path) -> bool:
-    """Whether the file ends in the SHA-256 of the rest. HDF5 ignores that tail, and misses most damage."""
+    """Whether the file ends in the SHA-256 of the rest, which shows damage that HDF5 itself would miss."""
     try:
         content = memoryview(path.read_bytes())
     except OSError as error:
@@ -97,7 +97,7 @@ def open_hdf5(path: Path, *kinds: str) -> Iterator[h5py.File]:
 
 
 class _PatientFile(io.FileIO):
-    """Keeps a failed write from HDF5, which crashes when it cannot close a file."""
+    """Hides a failed write from HDF5, which crashes if it cannot close a file. `_writing` raises it later."""
 
     failure: OSError | None = None
 
@@ -138,7 +138,7 @@ def _sync(path: Path) -> None:
 
 
 def _remove_abandoned(folder: Path, prefix: str) -> None:
-    """Temporary files of writers that were killed. Those of live ones stay."""
+    """Removes the temporary files of writers that were killed. Those of live writers stay."""
     pattern = re.compile(re.escape(prefix) + r"\.([0-9a-f]{8})-([0-9]{1,9})-[0-9a-f]{8}\.tmp")
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:

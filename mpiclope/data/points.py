@@ -1,11 +1,11 @@
-"""Checks of the points and starting centres that k-means is given."""
+"""The check of the numbers that k-means is given, as points or as centres."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from mpiclope.core.errors import InputError
-from mpiclope.core.text import counted, shown
+from mpiclope.core.text import shown
 
 LARGEST, SMALLEST = 1e100, 1e-100  # limits on the largest value, so that sums of squares fit a float64
 
@@ -22,13 +22,3 @@ def check_values(values: np.ndarray, axes: Sequence[str], row: str = "row") -> N
         raise InputError(f"{row} {at + 1:,}, column {shown(axes[axis])}: {fault}")
     if 0 < largest < SMALLEST:
         raise InputError(f"every value is below {SMALLEST:g}, too small to square: change their unit")
-
-
-def check_start(points: np.ndarray, k: int, start: np.ndarray | None) -> None:
-    if k > len(points):
-        raise InputError(f"cannot make {counted(k, 'cluster')} of {counted(len(points), 'point')}")
-    if start is not None and start.shape != (k, points.shape[1]):
-        raise InputError(
-            f"the starting centres are {len(start):,} x {start.shape[1]:,}, "
-            f"but {counted(k, 'cluster')} of these points need {k:,} x {points.shape[1]:,}"
-        )

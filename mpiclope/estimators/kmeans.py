@@ -15,7 +15,7 @@ from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks
 from mpiclope.core.paths import check_outputs
 from mpiclope.data.dataset import InputDescription
-from mpiclope.data.points import check_start, check_values
+from mpiclope.data.points import check_values
 from mpiclope.estimators.base import MPIEstimator, seed_of
 from mpiclope.kmeans import lloyd
 from mpiclope.options.kmeans import KMeansSettings
@@ -77,13 +77,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MP
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is ignored."""
         with self._ranks() as ranks:
-            with ranks.clock.phase("read"):
-                options, points, about, start = ranks.on_root(lambda: self._problem(X)) or [None] * 4
-            self._adopt(
-                ranks.broadcast_object(
-                    lloyd.fit(ranks, points, about, ranks.broadcast_object(options), start)
-                )
-            )
+            self._adopt(ranks.broadcast_object(lloyd.fit(ranks, lambda: self._problem(X))))
         if ranks.is_root and not self.run_.clustering.sizes.all():
             warnings.warn(self.run_.warnings()[-1], ConvergenceWarning, 2)
         return self
@@ -112,13 +106,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MP
         model = cls(comm=comm)
         with model._ranks() as ranks:
             model._adopt(ranks.from_root(lambda: KMeansRun.load(Path(path))))
-        options = model.run_.settings
-        return model.set_params(**{ours: getattr(options, theirs) for ours, theirs in _PARAMETERS.items()})
+        settings = model.run_.settings
+        return model.set_params(**{ours: getattr(settings, theirs) for ours, theirs in _PARAMETERS.items()})
 
-    def _problem(self, X: Any) -> tuple[KMeansSettings, np.ndarray, InputDescription, np.ndarray | None]:
+    def _problem(self, X: Any) -> lloyd.Problem:
         asked = {theirs: getattr(self, ours) for ours, theirs in _PARAMETERS.items()}
         asked["seed"] = seed_of(self.random_state)
-        options = KMeansSettings(**asked)
+        settings = KMeansSettings(**asked)
         reader = KMeans()  # a refused X must leave this one's earlier fit as it was
         points = reader._points(X, reset=True)
         start = None
@@ -129,8 +123,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MP
                 raise InputError(f"init: {error}") from error
         elif self.init != "k-means++":
             raise InputError(f"init must be 'k-means++' or an array of centres, not {self.init!r}")
-        check_start(points, options.n_clusters, start)
-        return options, points, reader._description(), start
+        return lloyd.Problem(settings, points, reader._description(), start)
 
     def _points(self, X: Any, reset: bool = False) -> np.ndarray:
         if not reset:
@@ -149,7 +142,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MP
         return InputDescription.of_matrix(self.n_features_in_, list(getattr(self, "feature_names_in_", ())))
 
     def _centres(self) -> np.ndarray:
-        """Users do assign to `cluster_centers_`, and kernels do not check bounds."""
+        """Checked, since a user may have assigned to `cluster_centers_`, and kernels do not check bounds."""
         centres = np.array(self.cluster_centers_, np.float64, ndmin=2)
         if centres.shape[1:] != (self.n_features_in_,):
             raise InputError(f"cluster_centers_ must have {self.n_features_in_} columns")

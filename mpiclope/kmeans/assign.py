@@ -6,8 +6,8 @@ import numpy as np
 
 from mpiclope.core.jit import inline, lean_kernel
 from mpiclope.kernels.vectors import FLOAT64_LANES, add_square, aligned_empty, load_vector, store_vector
-from mpiclope.kmeans.frame import split
-from mpiclope.kmeans.search import Centres, Found, Tile, new_found, new_tile, search, squared_distance
+from mpiclope.kmeans.extent import split
+from mpiclope.kmeans.search import Centres, Matches, Tile, new_matches, new_tile, search, squared_distance
 
 MOVES, DISTANCES = range(2)
 _CHUNK = 512  # rows that are searched, and then summed while still in the cache
@@ -24,7 +24,7 @@ class Totals(NamedTuple):
 
 
 class Bounds(NamedTuple):
-    """What P-CLUSTER knows. The direct method passes empty arrays."""
+    """Distances by which P-CLUSTER skips points. The other algorithms leave `runner_up` empty."""
 
     runner_up: np.ndarray  # float64 [n]: no candidate but the point's own centre is nearer than this
     shifts: np.ndarray  # float64 [k]: how far each centre has just moved
@@ -34,7 +34,7 @@ class Bounds(NamedTuple):
 class Scratch(NamedTuple):
     rows: np.ndarray
     tile: Tile
-    found: Found
+    matches: Matches
 
 
 def new_totals(k: int, dimensions: int) -> tuple[np.ndarray, Totals]:
@@ -44,7 +44,7 @@ def new_totals(k: int, dimensions: int) -> tuple[np.ndarray, Totals]:
 
 
 def new_scratch(dimensions: int) -> Scratch:
-    return Scratch(np.empty(_CHUNK, np.uintp), new_tile(dimensions), new_found(_CHUNK))
+    return Scratch(np.empty(_CHUNK, np.uintp), new_tile(dimensions), new_matches(_CHUNK))
 
 
 @inline
@@ -58,7 +58,7 @@ def _two_longest(shifts: np.ndarray, candidates: np.ndarray) -> tuple[float, flo
 
 @inline
 def _stays(square: float, row: int, label: int, bounds: Bounds, longest: float, second: float) -> bool:
-    """Whether a point this far from its centre must keep it. Lowers its bound by the others' shifts."""
+    """Whether a point must keep its centre. First lowers its bound by the most that another centre moved."""
     bounds.runner_up[row] -= second if bounds.shifts[np.uintp(label)] == longest else longest
     reach = max(bounds.runner_up[row], bounds.safe[np.uintp(label)])
     return square < reach * reach
@@ -71,7 +71,7 @@ def _add(points: np.ndarray, row: int, label: np.uintp, centres: Centres, totals
     for axis in range(0, whole, FLOAT64_LANES):
         values = load_vector(points, (row, axis))
         gaps = values - load_vector(centres.exact, (label, axis))
-        coarses, fines = split(values, load_vector(centres.frame.ceilings, (0, axis)))
+        coarses, fines = split(values, load_vector(centres.extent.ceilings, (0, axis)))
         store_vector(totals.coarse, (label, axis), load_vector(totals.coarse, (label, axis)) + coarses)
         store_vector(totals.fine, (label, axis), load_vector(totals.fine, (label, axis)) + fines)
         store_vector(
@@ -81,7 +81,7 @@ def _add(points: np.ndarray, row: int, label: np.uintp, centres: Centres, totals
         last = np.uintp(whole + rest)
         value = points[row, last]
         gap = value - centres.exact[label, last]
-        coarse, fine = split(value, centres.frame.ceilings[0, last])
+        coarse, fine = split(value, centres.extent.ceilings[0, last])
         totals.coarse[label, last] += coarse
         totals.fine[label, last] += fine
         totals.squares[label, last] += gap * gap
@@ -113,14 +113,14 @@ def assign(
                 label = labels[row]
                 square = squared_distance(points, row, centres.exact, label)
                 doubtful -= _stays(square, row, label, bounds, longest, second)
-        search(points, scratch.rows[:doubtful], candidates, centres, scratch.tile, scratch.found)
+        search(points, scratch.rows[:doubtful], candidates, centres, scratch.tile, scratch.matches)
         searched += doubtful
         for place in range(doubtful):
             row = scratch.rows[place]
-            moves += labels[row] != scratch.found.labels[place]
-            labels[row] = scratch.found.labels[place]
+            moves += labels[row] != scratch.matches.labels[place]
+            labels[row] = scratch.matches.labels[place]
             if bounded:
-                bounds.runner_up[row] = scratch.found.runner_up[place]
+                bounds.runner_up[row] = scratch.matches.runner_up[place]
         for row in chunk:
             _add(points, row, np.uintp(labels[row]), centres, totals)
     totals.tally[MOVES] += moves

@@ -11,7 +11,7 @@ from mpiclope.kmeans.tree import MAX_DEPTH, Tree, count, mean
 
 
 class Walk(NamedTuple):
-    """Scratch for one descent, and what the hybrid remembers of the last."""
+    """Scratch for one descent, and what the hybrid algorithm remembers of the one before."""
 
     pending: np.ndarray  # int64 [MAX_DEPTH + 1, 3]: a node, its depth, and how many candidates it inherits
     candidates: np.ndarray  # int32 [MAX_DEPTH + 2, k]: those that the nodes at each depth inherit
@@ -40,7 +40,7 @@ def _farthest(low: np.ndarray, high: np.ndarray, centre: np.ndarray) -> float:
 def _beyond(low: np.ndarray, high: np.ndarray, centre: np.ndarray, minimax: float) -> bool:
     """The paper's test: all of the box is farther from this centre than any of it is from another.
 
-    Rounding keeps order, so this holds for computed distances too, with no margin.
+    Rounding never reverses a comparison, so this holds for computed distances too, with no margin.
     """
     total = 0.0
     for axis in range(len(centre)):
@@ -60,7 +60,7 @@ def _dominated(
         corner = upper if centre[axis] > leader[axis] else lower
         own += (corner - centre[axis]) * (corner - centre[axis])
         leaders += (corner - leader[axis]) * (corner - leader[axis])
-    # The margin leaves to the points themselves whatever rounding could turn into a tie.
+    # The margin keeps any centre that rounding could make tie with the leader.
     return own > leaders + (len(centre) + 4) * 2.0**-50 * minimax + 1e-300
 
 
@@ -103,7 +103,7 @@ def _claim(tree: Tree, node: int, label: int, centres: Centres, labels: np.ndarr
 
 @inline
 def _bounds_hold(walk: Walk, node: int, candidates: np.ndarray, iteration: int) -> bool:
-    """A leaf's bounds cover only the candidates of the iteration before. Notes today's for the next."""
+    """Whether the leaf's bounds still hold, as they do if no candidate is new. Notes these candidates."""
     considered = walk.considered[node]
     hold = walk.visited[node] == iteration - 1
     for centre in candidates:

@@ -1,130 +1,126 @@
 """Lloyd's iterations across ranks: label the local points, sum once over all ranks, move the centres."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from time import perf_counter
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks
+from mpiclope.core.text import counted
 from mpiclope.data.dataset import InputDescription
+from mpiclope.data.rows import JobRows
 from mpiclope.kmeans.assign import DISTANCES, MOVES, Totals
-from mpiclope.kmeans.frame import frame_of
+from mpiclope.kmeans.extent import extent_of
+from mpiclope.kmeans.labeller import Labeller, choose_algorithm, nearest
 from mpiclope.kmeans.seeding import plus_plus
-from mpiclope.kmeans.share import Share, choose_algorithm, nearest
 from mpiclope.options.kmeans import KMeansSettings
 from mpiclope.records.execution import Execution
 from mpiclope.records.kmeans import KMeansClustering, KMeansRun, sample_rows
 
 log = logging.getLogger(__name__)
 _LOG_SECONDS = 5
-_MESSAGE_VALUES = 1 << 19
 
 
-def fit(
-    ranks: Ranks,
-    points: np.ndarray | None,
-    about: InputDescription | None,
-    options: KMeansSettings,
-    start: np.ndarray | None,
-) -> KMeansRun | None:
-    """Collective: `cluster`, warmed up and timed. The root passes the data, and alone gets the record."""
-    ranks.compile(lambda: _warm_up(options.algorithm))
+class Problem(NamedTuple):
+    settings: KMeansSettings
+    points: np.ndarray  # finite float64 [n, d]
+    about: InputDescription
+    start: np.ndarray | None  # the first centres, or None for k-means++
+
+    def checked(self) -> "Problem":
+        k, (n_points, dimensions) = self.settings.n_clusters, self.points.shape
+        if k > n_points:
+            raise InputError(f"cannot make {counted(k, 'cluster')} of {counted(n_points, 'point')}")
+        if self.start is not None and self.start.shape != (k, dimensions):
+            raise InputError(
+                f"the starting centres are {len(self.start):,} x {self.start.shape[1]:,}, "
+                f"but {counted(k, 'cluster')} of these points need {k:,} x {dimensions:,}"
+            )
+        return self
+
+    def without_rows(self) -> "Problem":
+        return self._replace(points=self.points[:0], about=self.about.without_rows())
+
+
+def fit(ranks: Ranks, read: Callable[[], Problem]) -> KMeansRun:
+    """Collective: `cluster`, warmed up and timed. The root runs local `read`, and so owns every row."""
+    with ranks.clock.phase("read"):
+        settings, points, about, start = ranks.keep_on_root(lambda: read().checked(), Problem.without_rows)
+    ranks.compile(lambda: _warm_up(settings.algorithm))
     began = perf_counter()
-    found = cluster(ranks, points, options, start)
+    found = cluster(ranks, points, settings, start)
     seconds = perf_counter() - began
-    execution = Execution.gather(ranks)
-    if points is None or about is None:
-        return None
-    return KMeansRun(options, found, about, points[sample_rows(*points.shape)], execution, seconds)
+    sample = JobRows.of(ranks, points).pick(points, sample_rows(found.sizes.sum(), points.shape[1]))
+    return KMeansRun(settings, found, about, sample, Execution.gather(ranks), seconds)
 
 
 def cluster(
-    ranks: Ranks, points: np.ndarray | None, options: KMeansSettings, start: np.ndarray | None = None
+    ranks: Ranks, points: np.ndarray, settings: KMeansSettings, start: np.ndarray | None = None
 ) -> KMeansClustering:
-    """Collective. The root passes at least k finite float64 points, and k starting centres or None.
-
-    Every rank gets the result, but `labels` is filled on the root only.
-    """
+    """Collective. Each rank passes the points that it owns, perhaps none, and gets their labels."""
     with ranks.clock.phase("prepare"):
-        frame, centres = ranks.broadcast_object(None if points is None else (frame_of(points), start))
-        mine = _deal(ranks, points)
-        if centres is None:
-            centres = plus_plus(ranks, mine, frame, options.n_clusters, options.seed)
-        if options.algorithm == "auto":
-            options = replace(options, algorithm=choose_algorithm(mine, frame, centres, options))
-        share = Share(mine, frame, options, owned=ranks.size > 1)
+        rows = JobRows.of(ranks, points)
+        extent, even = extent_of(rows), rows.spread_evenly()
+        mine = even.own
+        centres = (
+            plus_plus(ranks, mine, extent, settings.n_clusters, settings.seed) if start is None else start
+        )
+        if settings.algorithm == "auto":
+            settings = replace(settings, algorithm=choose_algorithm(mine, extent, centres, settings))
+        received = mine.flags.writeable and not np.may_share_memory(mine, points)
+        labeller = Labeller(mine, extent, settings, may_reorder=received)
 
-    totals = share.totals
+    totals = labeller.totals
     history: list[tuple[int, float, int]] = []
     n_iterations, settled, log_at = 0, False, perf_counter() + _LOG_SECONDS
     while True:
         with ranks.clock.phase("score"):
-            share.assign(centres)
-        ranks.allreduce(share.buffer)
+            labeller.assign(centres)
+        ranks.allreduce(labeller.buffer)
         moves = int(totals.tally[MOVES] if history else totals.counts.sum())
         history.append((moves, totals.squares.sum(), int(totals.tally[DISTANCES])))
-        if settled or n_iterations == options.max_iterations:
+        if settled or n_iterations == settings.max_iterations:
             break
         n_iterations += 1
         if not moves:
             break
         with ranks.clock.phase("commit"):
             before, centres = centres, _means(totals, centres)
-            if options.tolerance:
-                allowed = options.tolerance * _moments(totals, before)[1].mean()
+            if settings.tolerance:
+                allowed = settings.tolerance * _moments(totals, before)[1].mean()
                 settled = bool(np.square(centres - before).sum() <= allowed)
         if ranks.is_root and perf_counter() > log_at:
             log.info("iteration %d: moves %d, inertia %.9g", n_iterations, *history[-1][:2])
             log_at = perf_counter() + _LOG_SECONDS
 
     with ranks.clock.phase("commit"):
-        labels = _collect(ranks, share.labels(), np.min_scalar_type(len(centres)))
-    # Each rank chooses for its own points.
-    algorithms = set(ranks.allgather(options.algorithm if len(mine) else "")) - {""}
+        # Labels travel faster in the narrowest type that holds them.
+        sent_as = np.min_scalar_type(len(centres)) if ranks.size > 1 else np.dtype(np.int32)
+        labels = rows.fetch(np.asarray(labeller.labels(), sent_as), even).astype(np.int32, copy=False)
+    # With `auto`, each rank has chosen an algorithm for its own points.
+    algorithms = set(ranks.allgather(settings.algorithm if len(mine) else "")) - {""}
     clusters = centres, totals.counts.astype(np.int64), totals.squares.copy(), *_moments(totals, centres)
     course = " and ".join(sorted(algorithms)), n_iterations, settled or not moves
     return KMeansClustering(labels, *clusters, *course, *map(np.array, zip(*history, strict=True)))
 
 
-def predict(ranks: Ranks, points: np.ndarray | None, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Collective. On the root, which passes the points: their labels, and their distances to the centres."""
-    mine = _deal(ranks, points)
+def predict(ranks: Ranks, points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Collective. The nearest centre of each point that this rank passes, and the distance to it."""
+    extent = extent_of(JobRows.of(Ranks(), centres))
     with ranks.clock.phase("score"):
-        labels, squares = nearest(mine, centres, frame_of(centres))
-    return _collect(ranks, labels), _collect(ranks, np.sqrt(squares))
+        labels, squares = JobRows.of(ranks, points).map(lambda block: nearest(block, centres, extent))
+    return labels, np.sqrt(squares)
 
 
 @cache
 def _warm_up(algorithm: str) -> None:
     for each in ("direct", "tree") if algorithm == "auto" else (algorithm,):
         cluster(Ranks(), np.eye(2), KMeansSettings(2, algorithm=each))
-
-
-def _deal(ranks: Ranks, points: Any) -> np.ndarray:
-    """A copy of consecutive rows for each rank. A lone rank keeps the array itself."""
-    if ranks.size == 1:
-        return points
-    parts = np.array_split(points, ranks.size) if ranks.is_root else []
-    shapes = ranks.broadcast_object([part.shape for part in parts])
-    mine = np.empty(shapes[ranks.rank])
-    # Small messages reuse one buffer, which spares a second copy's page faults and memory.
-    step = _MESSAGE_VALUES // mine.shape[1] + 1
-    for first in range(0, shapes[0][0], step):
-        pieces = [part[first : first + step] for part in parts]
-        received = ranks.scatter([None, *pieces[1:]])
-        mine[first : first + step] = pieces[0] if ranks.is_root else received
-    return mine
-
-
-def _collect(ranks: Ranks, values: np.ndarray, sent_as: np.dtype | None = None) -> np.ndarray:
-    """Every rank's values, on the root. Labels travel faster in the narrowest type that holds them."""
-    others = ranks.gather(values[:0] if ranks.is_root else np.asarray(values, sent_as))[1:]
-    if not ranks.is_root:
-        return values[:0]
-    return np.concatenate((values, *others), dtype=values.dtype) if others else values
 
 
 def _means(totals: Totals, centres: np.ndarray) -> np.ndarray:

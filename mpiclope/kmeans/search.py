@@ -1,7 +1,7 @@
 """Kernels that find each point's nearest centre among some candidates.
 
-`squared_distance` is the rule, and the lowest index wins a tie. Candidates are first screened in float32,
-16 points at a time. Where rounding could have changed the winner, the rule decides.
+The least `squared_distance`, in float64, wins, and the lowest index wins a tie. Candidates are first screened
+in float32, a tile of points at a time. A point is done again in float64 if rounding could change its winner.
 """
 
 from typing import Any, NamedTuple
@@ -18,20 +18,20 @@ from mpiclope.kernels.vectors import (
     store_vector,
     where_less,
 )
-from mpiclope.kmeans.frame import Frame
+from mpiclope.kmeans.extent import Extent
 
 _ROUNDING = np.float32(2.0**-24)
-_UNDERFLOW = np.float32(1e-18)  # a shorter distance has no float32 square to speak of
-_OVERFLOW = np.float32(1e38)  # nor a longer one than this square's root
+_UNDERFLOW = np.float32(1e-18)  # the square of a shorter distance would underflow in float32
+_OVERFLOW = np.float32(1e38)  # about the largest square that a float32 holds
 
 
 class Centres(NamedTuple):
     exact: np.ndarray  # float64 [k, d]
     rough: np.ndarray  # float32 [k, d], measured from the origin
-    frame: Frame
+    extent: Extent
 
 
-class Found(NamedTuple):
+class Matches(NamedTuple):
     """What `search` writes, for each of the rows it was given."""
 
     labels: np.ndarray  # int32
@@ -39,21 +39,21 @@ class Found(NamedTuple):
 
 
 class Tile(NamedTuple):
-    """Scratch for lanes points."""
+    """Scratch for as many points as a float32 vector has lanes."""
 
     points: np.ndarray  # float32 [d, lanes]
     squares: np.ndarray  # float32 [3, lanes]: to the best candidate, to the second best, to the origin
     winners: np.ndarray  # int32 [1, lanes]
 
 
-def prepare(centres: np.ndarray, frame: Frame) -> Centres:
+def prepare(centres: np.ndarray, extent: Extent) -> Centres:
     with np.errstate(over="ignore"):
-        rough = (centres - frame.origin).astype(np.float32, order="C")
-    return Centres(centres.copy(), rough, frame)
+        rough = (centres - extent.origin).astype(np.float32, order="C")
+    return Centres(centres.copy(), rough, extent)
 
 
-def new_found(rows: int) -> Found:
-    return Found(np.empty(rows, np.int32), np.empty(rows, np.float32))
+def new_matches(rows: int) -> Matches:
+    return Matches(np.empty(rows, np.int32), np.empty(rows, np.float32))
 
 
 def new_tile(dimensions: int) -> Tile:
@@ -121,7 +121,7 @@ def _bound_runners_up(tile: Tile) -> None:
     """Turn `squares[1]` into a distance that every loser surely exceeds, or 0 if the winner is in doubt.
 
     With u the unit of rounding, a screened distance r from x is off by at most (d / 2 + 2) u r + 2 u |x|.
-    Twice that is allowed, which also covers the rounding here, in the rule, and in P-CLUSTER's updates.
+    Twice that is allowed, which also covers the rounding here, in float64, and in P-CLUSTER's updates.
     """
     relative = np.float32(len(tile.points) + 8) * _ROUNDING
     for lane in range(FLOAT32_LANES):
@@ -133,22 +133,27 @@ def _bound_runners_up(tile: Tile) -> None:
 
 @lean_kernel
 def search(
-    points: np.ndarray, rows: np.ndarray, candidates: np.ndarray, centres: Centres, tile: Tile, found: Found
+    points: np.ndarray,
+    rows: np.ndarray,
+    candidates: np.ndarray,
+    centres: Centres,
+    tile: Tile,
+    matches: Matches,
 ) -> None:
-    """Fill `found` for these rows (uintp) of the points. The candidates (int32) ascend."""
+    """Fill `matches` for these rows (uintp) of the points. The candidates (int32) ascend."""
     for first in range(0, len(rows), FLOAT32_LANES):
         used = min(FLOAT32_LANES, len(rows) - first)
         for lane in range(used):
             row = rows[np.uintp(first + lane)]
             for axis in range(points.shape[1]):
-                tile.points[axis, lane] = points[row, axis] - centres.frame.origin[axis]
+                tile.points[axis, lane] = points[row, axis] - centres.extent.origin[axis]
         _screen(tile, candidates, centres.rough)
         _bound_runners_up(tile)
         for lane in range(used):
             place = np.uintp(first + lane)
-            found.labels[place], found.runner_up[place] = tile.winners[0, lane], tile.squares[1, lane]
+            matches.labels[place], matches.runner_up[place] = tile.winners[0, lane], tile.squares[1, lane]
             if tile.squares[1, lane] == 0:
-                found.labels[place] = _nearest(points, rows[place], candidates, centres.exact)
+                matches.labels[place] = _nearest(points, rows[place], candidates, centres.exact)
 
 
 @lean_kernel

@@ -1,36 +1,38 @@
 """Greedy k-means++ that reads the points a few times, not once for each centre.
 
 A pool is drawn from all ranks with k-means++'s own odds, the squared distance to the nearest centre.
-Centres are then picked from the pool, each draw weighted by the share of its odds that it has kept,
-until too little is left of them. The draws do not depend on how the points are dealt.
+Centres are then picked from the pool. Each new one lowers the odds of points near it, so a pool point is
+weighted by the share of its odds that it has kept. The draws do not depend on how the points are dealt.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
 from mpiclope.core.jit import lean_kernel
 from mpiclope.core.mpi import Ranks
-from mpiclope.kmeans.frame import Frame
-from mpiclope.kmeans.share import nearest
+from mpiclope.kmeans.extent import Extent
+from mpiclope.kmeans.labeller import nearest
 
+# These three change the starting centres. They are judgements that weigh reading against a stale pool.
 _POOL = 4096
 _MOST_FROM_A_POOL = 256
-_SPENT = 1 / 8  # of the pool's odds
+_SPENT = 1 / 8  # a new pool is drawn once the old has kept less than this share of its odds
 
 
-def plus_plus(ranks: Ranks, points: np.ndarray, frame: Frame, k: int, seed: int) -> np.ndarray:
-    """Collective: `points` is this rank's share. With under k distinct points, the last centre repeats."""
+def plus_plus(ranks: Ranks, points: np.ndarray, extent: Extent, k: int, seed: int) -> np.ndarray:
+    """Collective: Each rank passes its own points. With under k distinct points, the last centre repeats."""
     rng = np.random.default_rng(seed)
     centres = fresh = _draw(ranks, points, np.ones(len(points)), rng.random(1))[0]
     odds = np.full(len(points), np.inf)
     while len(centres) < k:
-        np.minimum(odds, nearest(points, fresh, frame)[1], out=odds)
+        np.minimum(odds, nearest(points, fresh, extent)[1], out=odds)
         pool, pool_odds = _draw(ranks, points, odds, np.sort(rng.random(_POOL)))
         if not len(pool):
             return centres[np.minimum(np.arange(k), len(centres) - 1)]
         chances = rng.random((min(k - len(centres), _MOST_FROM_A_POOL), 2 + int(math.log(k))))
-        fresh = ranks.broadcast_object(_pick(pool, pool_odds, chances) if ranks.is_root else None)
+        fresh = ranks.from_root(partial(_pick, pool, pool_odds, chances))
         centres = np.concatenate((centres, fresh))
     return centres
 
@@ -38,7 +40,7 @@ def plus_plus(ranks: Ranks, points: np.ndarray, frame: Frame, k: int, seed: int)
 def _draw(
     ranks: Ranks, points: np.ndarray, odds: np.ndarray, chances: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Collective. The point and its odds for each ascending chance in [0, 1); none if all odds are 0."""
+    """Collective. Draws a point, with its odds, for each rising chance in [0, 1). None if all odds are 0."""
     running = np.cumsum(odds)
     edges = np.cumsum([0.0, *ranks.allgather(running[-1] if len(running) else 0.0)])
     marks = chances * edges[-1]
@@ -50,7 +52,7 @@ def _draw(
 
 
 def _pick(pool: np.ndarray, odds: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    """For each row of chances, the trial that lowers the inertia most, until the pool is spent."""
+    """Each row of chances draws trial centres, and the one that lowers the inertia most is picked."""
     columns, kept = pool.T.copy(), np.ones(len(pool))
     after = np.empty((chances.shape[1], len(pool)))
     picked = []

@@ -6,7 +6,7 @@ import numpy as np
 
 from mpiclope.core.jit import inline, lean_kernel
 from mpiclope.kernels.vectors import FLOAT64_LANES, load_vector, store_vector
-from mpiclope.kmeans.frame import Frame, split
+from mpiclope.kmeans.extent import Extent, split
 
 MAX_DEPTH = 64
 _BLOCK = 128
@@ -25,15 +25,15 @@ class Tree(NamedTuple):
     squares: np.ndarray  # float64 [nodes, d], measured from the node's mean, so that nothing cancels
 
 
-def build(points: np.ndarray, frame: Frame, leaf_size: int) -> tuple[Tree, np.ndarray]:
-    """Reorders one point or more in place. Returns their tree, and the row that each came from."""
+def build(points: np.ndarray, extent: Extent, leaf_size: int) -> tuple[Tree, np.ndarray]:
+    """Reorders the points in place, and needs at least one. Returns the tree and each point's former row."""
     order = np.arange(len(points))
-    room = 8 * len(points) // leaf_size + 2 * MAX_DEPTH  # past it, lopsided data gets larger leaves
+    room = 8 * len(points) // leaf_size + 2 * MAX_DEPTH  # lopsided data that fills it gets larger leaves
     spans, left = np.empty((room, 2), np.int64), np.zeros(room, np.int64)
     pending = np.empty((MAX_DEPTH + 1, 2), np.int64)
     nodes = _grow(points, order, leaf_size, spans, left, pending, np.empty((2, _BLOCK), np.uintp))
     tree = Tree(spans[:nodes], left[:nodes], *np.empty((5, nodes, points.shape[1])))
-    _summarise(points, frame.ceilings, tree)
+    _summarise(points, extent.ceilings, tree)
     return tree, order
 
 

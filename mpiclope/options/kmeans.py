@@ -15,11 +15,11 @@ PRUNINGS = ("corner", "minimax")
 class KMeansSettings:
     n_clusters: int
     max_iterations: int = 300
-    tolerance: float = 0.0  # stop at a squared shift of the centres below this share of the mean variance
+    tolerance: float = 0.0  # stop once the centres' squared shifts sum to this share of the mean variance
     seed: int = 0
     algorithm: str = "auto"
     pruning: str = "corner"
-    leaf_size: int = 256  # screening a tile against a centre costs less than testing a box against it
+    leaf_size: int = 256  # large, since vectors compare points with a centre faster than a box is tested
 
     def __post_init__(self) -> None:
         if not isinstance(self.tolerance, Real) or not 0 <= self.tolerance < math.inf:

@@ -1,4 +1,4 @@
-"""What a study times. The local route and the Slurm route both take it from here."""
+"""What a study times. A local study and one under Slurm both take it from here."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -37,7 +37,7 @@ class Grid:
     repeats: int = 3
     letters: tuple[int, ...] = (1000, 2000, 3000, 4000, 5000)
     scale: float = 1.0  # of the rows in LARGE
-    own: Case | None = None  # takes the place of LARGE
+    own: Case | None = None  # the user's input, which takes the place of LARGE
     own_name: str = ""
     own_digest: str = ""
 

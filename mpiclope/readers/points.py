@@ -84,7 +84,7 @@ def _from_table(
 
 
 def _without_numbered_header(table: Table, options: ReadOptions) -> Table:
-    """pandas heads an array's columns 0, 1, 2, after a blank for its index. That looks like a point."""
+    """Takes off the header 0, 1, 2 that pandas writes for an array, which would pass for a point."""
     if options.header is not None or table.named or len(table) < 2 or len(table.columns) < 2:
         return table
     first = ["".join(column.take(slice(1)).texts()) for column in table.columns]
@@ -105,9 +105,9 @@ def _without_numbered_header(table: Table, options: ReadOptions) -> Table:
 
 
 def _is_serial(table: Table, at: int, options: ReadOptions) -> bool:
-    """Distinct whole numbers, under a name such as `id` or under none, as pandas and R write them.
+    """Whether it has distinct whole numbers, and a name such as `id` or none, as from pandas or R.
 
-    Values alone are no sign here: coordinates are distinct too.
+    The values alone are not enough, since coordinates can be distinct too.
     """
     column = table.columns[at]
     if not table.named or not (ID_NAME.search(column.name) or column.name in ("col1", "Unnamed: 0")):

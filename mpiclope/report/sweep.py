@@ -32,7 +32,7 @@ _COLUMNS = {
 
 
 def listing(path: Path, selection: Selection) -> dict[str, Any]:
-    return _listing(Sweep.load(path))
+    return describe(Sweep.load(path))
 
 
 def lines(listing: dict[str, Any]) -> Iterator[str]:
@@ -45,7 +45,7 @@ def page(path: Path) -> "Page":
     from mpiclope.report.timings import add_timings
 
     sweep = Sweep.load(path)
-    listed, best = _listing(sweep), sweep.best
+    listed, best = describe(sweep), sweep.best
     page = Page(
         f"Sweep of {', '.join(Path(name).name for name in sweep.inputs)}", " ".join(sweep.settings.options())
     )
@@ -69,7 +69,7 @@ def page(path: Path) -> "Page":
     return page
 
 
-def _listing(sweep: Sweep) -> dict[str, Any]:
+def describe(sweep: Sweep) -> dict[str, Any]:
     points = [
         {name: None if math.isnan(value) else value for name, value in SWEEP_POINT.of(point).items()}
         for point in sweep.points

@@ -1,1 +1,1 @@
-"""The scalability study: `grid` says what to time, `launch` starts the ranks, `measure` times them."""
+"""The scalability study: `launch` starts a job for each rank count, and `measure` times fits in it."""

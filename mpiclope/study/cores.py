@@ -16,6 +16,8 @@ SEAT_MARK = "mpiclope-seat "
 
 
 class Seat(NamedTuple):
+    """Where one rank may run."""
+
     host: str
     cores: list[int]  # those in the rank's affinity, each named by its first hardware thread
 

@@ -53,7 +53,7 @@ def launch_pending(path: Path, launcher: Sequence[str], worker: Sequence[str]) -
             yields = dict.fromkeys(_YIELD_SWITCHES, str(int(_would_oversubscribe(start, ranks))))
             last_words = _run([*start, *worker], yields)
             study = record.load_study(path)
-            # MPI may fail to start by chance. If that goes on, it would do so for every point.
+            # A job that began no point failed to start. That can be chance, so it gets a few tries.
             false_starts += not study.started
             lost = study.started or (study.pending(ranks) if false_starts >= _MOST_FALSE_STARTS else [])
             record.mark(path, lost, "failed", error=last_words)
@@ -62,7 +62,7 @@ def launch_pending(path: Path, launcher: Sequence[str], worker: Sequence[str]) -
 
 
 def _would_oversubscribe(start: Sequence[str], ranks: int) -> bool:
-    """MPI must be told before it starts, and only the launcher knows where ranks will run."""
+    """Asks the launcher where it puts ranks, since MPI must be told to yield before it starts."""
     if ranks == 1:
         return False
     probe = [*start, sys.executable, "-m", cores.__name__]

@@ -58,7 +58,7 @@ def _calls_of_size(size: int) -> dict[str, Callable[[Ranks], object]]:
 
 
 def _seconds_per_call(comm: Any, call: Callable[[Ranks], object], calls: int) -> float:
-    """What a call takes, less what a trace already counts as work, such as reading the clock."""
+    """A call's wall time, less the part that a replay counts as work, such as reading the clock."""
 
     def batch(ranks: Ranks) -> None:
         for _ in range(calls):

@@ -6,7 +6,8 @@ from plain_lloyd import ALGORITHMS, plain_labels, plain_lloyd, problems
 from sklearn.cluster import KMeans, kmeans_plusplus
 
 from mpiclope.core.mpi import Ranks
-from mpiclope.kmeans.frame import frame_of
+from mpiclope.data.rows import JobRows
+from mpiclope.kmeans.extent import extent_of
 from mpiclope.kmeans.lloyd import cluster, predict
 from mpiclope.kmeans.tree import MAX_DEPTH, build
 from mpiclope.options.kmeans import PRUNINGS, KMeansSettings
@@ -105,7 +106,7 @@ def test_screening_leaves_near_ties_to_float64(d, distance):
     "points", [blobs(3000, 3), np.ones((500, 2)), 1.5 ** np.arange(-400.0, 400)[:, None]]
 )
 def test_a_node_describes_its_points(points):
-    tree, order = build(ordered := points.copy(), frame_of(points), 4)
+    tree, order = build(ordered := points.copy(), extent_of(JobRows.of(Ranks(), points)), 4)
     assert np.array_equal(ordered, points[order]) and len(set(order)) == len(points)
     depths = np.zeros(len(tree.left), int)
     for node, (start, stop) in enumerate(tree.spans):

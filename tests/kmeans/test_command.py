@@ -1,5 +1,7 @@
 import csv
+import errno
 import json
+import os
 from pathlib import Path
 
 import h5py
@@ -234,6 +236,19 @@ def test_the_estimator_and_the_commands_share_one_file(shape, capsys):
         command(line)
     assert [int(row["cluster"]) for row in rows("out.csv")] == model.labels_.tolist()
     assert "holds no classes" in refusal("show run.h5 --truth")
+
+
+@pytest.mark.parametrize(("lost", "kept"), [("out.csv", "run.h5"), ("run.h5", "out.csv")])
+def test_an_output_that_fails_late_costs_no_other(monkeypatch, capsys, lost, kept):
+    def fsync(descriptor):
+        if any(os.path.samestat(os.fstat(descriptor), path.stat()) for path in Path().glob(f".{lost}*")):
+            raise OSError(errno.ENOSPC, "full")
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    said = refusal("kmeans points.csv -k 3 -o run.h5 --labels out.csv")
+    assert said == f"cannot write {lost}: No space left on device; wrote {kept}"
+    assert Path(kept).exists() and not Path(lost).exists()
+    assert "3 clusters, inertia" in capsys.readouterr().out
 
 
 def test_a_damaged_run_is_refused():

@@ -15,6 +15,10 @@ pytestmark = pytest.mark.mpi
 POINTS = np.random.default_rng(0).normal(size=(3001, 3)).round(1)
 
 
+def owned(points):
+    return points if world().is_root else points[:0]
+
+
 def on_root(value):
     return value if world().is_root else None
 
@@ -26,11 +30,11 @@ def test_any_number_of_ranks_is_plain_lloyd(problem, algorithm):
     (points, start), ranks = problem, world()
     found = cluster(
         ranks,
-        on_root(points),
+        owned(points),
         KMeansSettings(len(start), 5, algorithm=algorithm, leaf_size=4),
-        on_root(start),
+        start,
     )
-    predicted = predict(ranks, on_root(points), found.centres)[0]
+    predicted = predict(ranks, owned(points), found.centres)[0]
     labels, centres, n_iterations = plain_lloyd(points, start, 5)
     assert ranks.broadcast_object((found.labels.tolist(), predicted.tolist())) == (labels.tolist(),) * 2
     np.testing.assert_allclose(found.centres, centres, rtol=1e-15)
@@ -40,9 +44,19 @@ def test_any_number_of_ranks_is_plain_lloyd(problem, algorithm):
 @pytest.mark.parametrize(("points", "k"), [(POINTS, 300), (POINTS[:2], 2), (np.ones((9, 1)), 3)])
 def test_ranks_change_no_start(points, k):
     alone = cluster(Ranks(), points, KMeansSettings(k, 8, seed=5))
-    shared = cluster(world(), on_root(points), KMeansSettings(k, 8, seed=5))
+    shared = cluster(world(), owned(points), KMeansSettings(k, 8, seed=5))
     assert np.array_equal(shared.centres, alone.centres) and np.array_equal(shared.moves, alone.moves)
     assert np.array_equal(world().broadcast_object(shared.labels), alone.labels)
+
+
+@pytest.mark.parametrize("algorithm", ["direct", "tree"])
+def test_any_rank_may_own_points_and_gets_their_labels(algorithm):
+    ranks, asked = world(), KMeansSettings(7, 8, algorithm=algorithm)
+    mine = np.array_split(np.arange(len(POINTS)), np.arange(1, ranks.size) ** 2 * 100)[ranks.rank]
+    points, alone = POINTS[mine], cluster(Ranks(), POINTS, asked)
+    assert np.array_equal(cluster(ranks, points, asked).labels, alone.labels[mine])
+    assert np.array_equal(predict(ranks, points, alone.centres)[0], alone.labels[mine])
+    assert np.array_equal(points, POINTS[mine])
 
 
 def test_every_rank_gets_the_estimators_result_or_its_error():

@@ -1,0 +1,75 @@
+"""The result file, the labels and the summary of a command. All of it is local: only the root writes."""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from mpiclope.core.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser, row: str) -> None:
+    add = parser.add_argument_group("output").add_argument
+    add("-o", "--output", type=Path, metavar="RUN.h5", help="(default: a new file, named after the input)")
+    add("--labels", metavar="OUT.csv", help=f"each {row}'s cluster, as CSV or .parquet; - is standard output")
+    parser.set_defaults(suffix=".h5")  # what ends the result file's name if -o gives none
+
+
+def result_path(args: argparse.Namespace) -> Path | None:
+    """Where the result file would go now. A command that writes none has no suffix."""
+    from mpiclope.core.paths import default_output
+
+    return args.suffix and (args.output or default_output(args.inputs[0], args.suffix))
+
+
+def check(args: argparse.Namespace, also_read: Any = None, also_written: Any = None) -> None:
+    """Refuses, before the work starts, any output that could not be written or would replace an input."""
+    from mpiclope.core.paths import STANDARD_STREAM, check_outputs
+    from mpiclope.records.labels import check_labels_name
+
+    result = result_path(args)
+    if STANDARD_STREAM in (str(result), str(also_written)):
+        raise InputError("HDF5 cannot go to standard output: name a file (only --labels can be -)")
+    check_labels_name(args.labels)
+    check_outputs([result, args.labels, also_written], filter(None, [*args.inputs, also_read]))
+
+
+def deliver(
+    args: argparse.Namespace,
+    summary: Iterable[str],
+    labels: tuple[Any, ...] = (),
+    save: Callable[[Path], None] | None = None,
+    once_saved: Callable[[], None] = lambda: None,
+) -> None:
+    """Every output is tried, whatever became of the others. `labels` are arguments for `write_labels`."""
+    from mpiclope.core.paths import STANDARD_STREAM, print_text, save_as_new
+    from mpiclope.core.text import printable
+    from mpiclope.records.labels import write_labels
+
+    written, failures = [], []
+    try:
+        if save:
+            if args.output:
+                save(args.output)
+            written.append(args.output or save_as_new(save, args.inputs[0], args.suffix))
+            once_saved()
+    except InputError as failure:
+        failures.append(failure)
+    try:
+        if args.labels:
+            write_labels(args.labels, *labels)
+            written += [] if args.labels == STANDARD_STREAM else [args.labels]
+    except InputError as failure:
+        failures.append(failure)
+    wrote = [f"wrote {' and '.join(map(str, written))}"] if written else []
+    text = "\n".join(map(printable, [*summary, *wrote]))
+    try:
+        if args.labels == STANDARD_STREAM:
+            print(text, file=sys.stderr)
+        else:
+            print_text(text)
+    except InputError as failure:
+        failures.append(failure)
+    if failures:
+        raise InputError("; ".join(map(str, [*failures, *wrote])))
