@@ -18,7 +18,7 @@ from mpiclope.data.transactions import Transactions
 from mpiclope.options.reading import ReadOptions
 from mpiclope.records.inputs import save_dataset
 
-_BLOCK = 1 << 14  # rows made or written at a time
+_ROWS_AT_ONCE = 1 << 14  # random numbers are drawn block by block, so this changes what a seed gives
 
 _SHOPPER_COLUMNS = ("home", "travels_by", "shops_on", "shops_at", "pays_with", "breakfast", "dinner", "drink")
 _SHOPPERS = {
@@ -68,7 +68,7 @@ def _census(rows: int, seed: int, columns: int = 68, groups: int = 2000) -> Plan
 def _noisy_table(
     random: np.random.Generator, typical: np.ndarray, levels: np.ndarray, members: np.ndarray, noise: float
 ) -> Planted:
-    """Each member is its group's typical row, with a share of the cells moved on to the next level."""
+    """Each row is its group's typical row, with the fraction `noise` of cells moved to the next value."""
     firsts = starts_of(levels)[:-1]
     usual, changed = (typical + firsts).astype(np.int32), (typical + 1) % levels + firsts
     cells = usual[members]
@@ -85,9 +85,8 @@ def _baskets(rows: int, seed: int, items: int = 20_000, groups: int = 200, lengt
     members = _skewed(random, groups, rows, 0.7)
     lengths, parts = [np.empty(0, np.int64)], [np.empty(0, np.int32)]
     for block in _blocks(members):
-        owners = np.repeat(
-            np.arange(len(block)), 1 + random.negative_binomial(3, 3 / (length + 2), len(block))
-        )
+        sizes = 1 + random.negative_binomial(3, 3 / (length + 2), len(block))
+        owners = np.repeat(np.arange(len(block)), sizes)
         picks = favourites[block[owners], (3 * length * random.random(len(owners)) ** 2).astype(int)]
         strays = np.flatnonzero(random.random(len(owners)) < 0.2)
         picks[strays] = _skewed(random, items, len(strays), 1.0)
@@ -109,7 +108,7 @@ def _rectangle(cells: np.ndarray, n_items: int, item_columns: np.ndarray | None 
 
 
 def _blocks(array: np.ndarray) -> Iterator[np.ndarray]:
-    return (array[at : at + _BLOCK] for at in range(0, len(array), _BLOCK))
+    return (array[at : at + _ROWS_AT_ONCE] for at in range(0, len(array), _ROWS_AT_ONCE))
 
 
 def _letters_dataset(rows: int, seed: int) -> Dataset:
@@ -133,24 +132,20 @@ def _baskets_dataset(rows: int, seed: int) -> Dataset:
 def _shoppers_dataset(rows: int, seed: int) -> Dataset:
     random = np.random.default_rng(seed)
     habits = [np.unique(column, return_inverse=True) for column in zip(*_SHOPPERS.values(), strict=True)]
-    typical, levels = (
-        np.array([codes for _, codes in habits]).T,
-        np.array([len(words) for words, _ in habits]),
-    )
+    typical = np.array([codes for _, codes in habits]).T
+    levels = np.array([len(words) for words, _ in habits])
     table, members = _noisy_table(random, typical, levels, _skewed(random, len(_SHOPPERS), rows, 0.5), 0.05)
     values = [str(word) for words, _ in habits for word in words]
+    segments = Column("segment", members, text_array(list(_SHOPPERS))).pruned()
+    customers = Column("customer", np.arange(rows), text_array([f"C{row + 1:04}" for row in range(rows)]))
     fields = [Field(name, "category") for name in _SHOPPER_COLUMNS]
-    return Dataset(
-        table,
-        Codebook(ReadOptions("table"), values, table.item_columns, fields, named=True),
-        Column("segment", members, text_array(list(_SHOPPERS))).take(slice(None)),
-        [Column("customer", np.arange(rows), text_array([f"C{row + 1:04}" for row in range(rows)]))],
-    )
+    codebook = Codebook(ReadOptions("table"), values, table.item_columns, fields, named=True)
+    return Dataset(table, codebook, segments, [customers])
 
 
 def _group_column(members: np.ndarray) -> Column:
     names = text_array([f"g{group + 1}" for group in range(members.max(initial=0) + 1)])
-    return Column("group", members, names).take(slice(None))
+    return Column("group", members, names).pruned()
 
 
 KINDS: dict[str, Callable[[int, int], Dataset]] = {
@@ -180,7 +175,7 @@ def write(kind: str, path: Path | None, rows: int, seed: int = 0, truth: bool = 
 
 
 def _write_text(dataset: Dataset, file: IO[bytes]) -> None:
-    """Every cell is a word of one list, so a block of lines is one gather of padded words."""
+    """Looks up a whole block's cells at once in an array of NUL-padded words, then deletes the padding."""
     rows, codebook = dataset.transactions, dataset.codebook
     leading = [*dataset.identifiers, *([] if dataset.truth is None else [dataset.truth])]
     separator = "," if codebook.fields else " "
@@ -189,13 +184,11 @@ def _write_text(dataset: Dataset, file: IO[bytes]) -> None:
     lists = [codebook.values, *(column.texts() for column in leading)]
     words = np.array([word + separator for words in lists for word in words], "S")
     firsts = np.cumsum(list(map(len, lists)))
-    for at in range(0, len(rows), _BLOCK):
-        starts = rows.starts[at : at + _BLOCK + 1]
+    for at in range(0, len(rows), _ROWS_AT_ONCE):
+        starts = rows.starts[at : at + _ROWS_AT_ONCE + 1]
         cells, starts = rows.items[starts[0] : starts[-1]], starts - starts[0]
         if leading:
-            heads = [
-                column.codes[at : at + _BLOCK] + first for column, first in zip(leading, firsts, strict=False)
-            ]
+            heads = [column.codes[at : at + _ROWS_AT_ONCE] + firsts[n] for n, column in enumerate(leading)]
             cells = np.insert(cells, np.repeat(starts[:-1], len(leading)), np.ravel(heads, "F"))
         ends = starts[1:] + len(leading) * np.arange(1, len(starts)) - 1
         padded = words.take(cells)

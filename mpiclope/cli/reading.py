@@ -12,12 +12,8 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser, required: bool = True) -> None:
-    parser.add_argument(
-        "inputs",
-        nargs="+" if required else "*",
-        metavar="INPUT",
-        help="CSV, TSV, baskets, ARFF, Parquet, xlsx or encoded HDF5; may be compressed; - is standard input",
-    )
+    kinds = "CSV, TSV, baskets, ARFF, Parquet, xlsx or encoded HDF5; may be compressed; - is standard input"
+    parser.add_argument("inputs", nargs="+" if required else "*", metavar="INPUT", help=kinds)
     add = parser.add_argument_group("input", "Worked out from the file unless given.").add_argument
     add("--format", choices=FORMATS, help="what a row is: a record, a basket, or one item of a basket")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
@@ -41,13 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser, required: bool = True) -> Non
 
     add = parser.add_argument_group("values").add_argument
     add("--missing", choices=MISSING_RULES, help="a missing cell adds no item (default), or is a category")
-    add(
-        "--missing-value",
-        action="append",
-        dest="missing_values",
-        metavar="TEXT",
-        help="means missing, in place of ?; an empty cell always does (repeatable)",
-    )
+    marker_help = "means missing, in place of ?; an empty cell always does (repeatable)"
+    add("--missing-value", action="append", dest="missing_values", metavar="TEXT", help=marker_help)
     add("--split", metavar="MARK", help="a cell is a basket, with this mark between its items")
     add("--fold-case", action="store_const", const=True, help="merge values that differ only in case")
 
@@ -69,7 +60,7 @@ def words(args: argparse.Namespace) -> list[str]:
 
 
 def read(args: argparse.Namespace, known: "Codebook | None" = None) -> "Dataset":
-    """Local: only the root reads."""
+    """Reads the inputs on the calling rank. It is not collective."""
     from mpiclope.readers.files import read_files
 
     return read_files(args.inputs, options(args), known=known)

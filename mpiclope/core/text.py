@@ -1,4 +1,4 @@
-"""Keeps users' text as text, wherever it is shown. Names come from files that anyone may have written."""
+"""Makes users' text safe to show in a terminal, page, figure or spreadsheet: anyone may have written it."""
 
 import html
 import re
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 # Controls, line breaks, changes of writing direction, and what UTF-8 or XML cannot hold.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
-# A cell that matches FORMULA and not NUMBER needs guarding. Both also suit pyarrow's RE2.
+# A spreadsheet would run a cell that matches FORMULA and not NUMBER. pyarrow's RE2 uses both patterns too.
 FORMULA = r"^([ \n]*[=+\-@]|[\t\r])"
 NUMBER = r"^[+\-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+\-]?[0-9]+)?$"
 _FORMULA = re.compile(FORMULA)

@@ -1,4 +1,4 @@
-"""Between Arrow, NumPy and Python. pyarrow's own conversions import pandas, which takes 0.4 s."""
+"""Converts between Arrow, NumPy and Python. pyarrow's own conversions import pandas, which takes 0.4 s."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -7,21 +7,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pyarrow import types
 
 from mpiclope.core.errors import InputError
 
 
 def to_numpy(array: pa.Array) -> np.ndarray:
     """A read-only view of numbers, or a copy of booleans. What stands at a null is undefined."""
-    if pa.types.is_boolean(array.type):
+    if types.is_boolean(array.type):
         return _bits(array, 1)
-    kind = (
-        "f" if pa.types.is_floating(array.type) else "u" if pa.types.is_unsigned_integer(array.type) else "i"
-    )
-    numbers = np.frombuffer(
-        array.buffers()[1] or b"", f"{kind}{array.type.byte_width}", array.offset + len(array)
-    )
-    return numbers[array.offset :]
+    kind = "f" if types.is_floating(array.type) else "u" if types.is_unsigned_integer(array.type) else "i"
+    dtype = f"{kind}{array.type.byte_width}"
+    return np.frombuffer(array.buffers()[1] or b"", dtype, array.offset + len(array))[array.offset :]
 
 
 def filled(array: pa.Array, null: float) -> np.ndarray:
@@ -45,20 +42,18 @@ def text_array(texts: Sequence[str]) -> pa.Array:
         encoded = list(map(str.encode, texts))
     except UnicodeEncodeError as error:
         raise InputError(f"the value {error.object[:40]!a} is not valid Unicode") from None
-    offsets = starts_of(np.fromiter(map(len, encoded), np.int64, len(encoded)))
-    return pa.LargeStringArray.from_buffers(
-        len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))
-    )
+    offsets = pa.py_buffer(starts_of(np.fromiter(map(len, encoded), np.int64, len(encoded))))
+    return pa.LargeStringArray.from_buffers(len(texts), offsets, pa.py_buffer(b"".join(encoded)))
 
 
 def text_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Of a large_string array: text i is `data[offsets[i]:offsets[i + 1]]`."""
+    """The offsets and data of a large_string array, whose text i is `data[offsets[i]:offsets[i + 1]]`."""
     offsets = np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, 8 * texts.offset)
     return offsets, np.frombuffer(texts.buffers()[2] or b"", np.uint8, offsets[-1])
 
 
 def has_distinct(texts: pa.Array, wanted: float) -> bool:
-    """Whether so many of the texts differ. Their last 8 bytes usually show it, in a fifth of the time."""
+    """Whether at least `wanted` texts differ. Sorting their last 8 bytes usually shows it, and is quicker."""
     offsets, data = text_buffers(texts)
     padded = np.concatenate((np.zeros(8, np.uint8), data))
     tails = np.ndarray(len(data) + 1, "<u8", padded, strides=(1,))[offsets[1:]]
@@ -74,7 +69,7 @@ def starts_of(lengths: np.ndarray) -> np.ndarray:
 
 
 def code_type(n_values: int) -> np.dtype:
-    """The narrowest type for -1 to `n_values`."""
+    """The narrowest integer type that holds -1 to `n_values`."""
     return np.min_scalar_type(-max(n_values, 0) - 1)
 
 

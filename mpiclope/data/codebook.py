@@ -10,7 +10,8 @@ import numpy as np
 from mpiclope.options.reading import ReadOptions
 
 Role = Literal["category", "numeric", "id", "truth", "ignore", "basket", "item", "flag"]
-MISSING_NAME = "(missing)"
+ITEM_ROLES = ("category", "numeric")  # the columns of a table whose cells become items
+ASIDE_ROLES = ("truth", "ignore", "id")
 
 
 class Field(NamedTuple):
@@ -18,17 +19,15 @@ class Field(NamedTuple):
 
     name: str
     role: Role
-    edges: Sequence[float] = ()  # numeric: the upper end of each bin but the last
-    decimal: str = "."  # numeric: the mark that its numbers had
-    like_items: bool = False  # beside baskets: its values alone would not tell it from an item
+    edges: Sequence[float] = ()  # for a numeric column, the upper end of each bin but the last
+    decimal: str = "."  # for a numeric column, its decimal mark
+    like_items: bool = False  # for a field beside baskets, whether its values occur as items too
 
 
 @dataclass(frozen=True)
 class Codebook:
-    options: ReadOptions  # as given or decided
-    keys: (
-        list[str] | range | np.ndarray
-    )  # by item: its text ("" for missing), or its column in a sparse matrix
+    options: ReadOptions  # as the user gave them, and with what was guessed
+    keys: list[str] | range | np.ndarray  # each item's text ("" if missing), or column in a sparse matrix
     item_columns: np.ndarray | None = None  # int32 [items], into `fields`; None for baskets
     fields: Sequence[Field] = ()
     named: bool = False  # whether the input named its columns
@@ -50,4 +49,4 @@ class Codebook:
         if self.item_columns is None:
             return self.values
         pairs = zip(self.item_columns.tolist(), self.values, strict=True)
-        return [f"{self.fields[column].name}={value or MISSING_NAME}" for column, value in pairs]
+        return [f"{self.fields[column].name}={value or '(missing)'}" for column, value in pairs]

@@ -15,7 +15,7 @@ from mpiclope.core.errors import InputError
 from mpiclope.core.text import listed
 from mpiclope.data.arrays import code_type, filled, number_values, starts_of, text_array, to_arrow, to_numpy
 
-MANY_VALUES = 20_000  # past this, work on them in Python takes longer than importing pyarrow.compute
+MANY_VALUES = 20_000  # with more values, a Python loop costs more than importing pyarrow.compute
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Column:
         return self.spread(matches, not text) if has_gaps or matches.any() else None
 
     def spread(self, by_value: np.ndarray, missing: float) -> np.ndarray:
-        """For each cell, its value's element."""
+        """Turns an array with an element for each value into one with an element for each cell."""
         return np.append(by_value, by_value.dtype.type(missing)).take(self.codes)
 
     def deduplicated(self) -> "Column":
@@ -84,12 +84,16 @@ class Column:
         return replace(self, codes=codes, values=encoded.dictionary, distinct=True)
 
     def renamed(self, texts: Sequence[str | None]) -> "Column":
-        """With a new text for each value. Equal texts merge, and None is missing."""
+        """The column with a new text for each value. Equal texts merge, and None makes a value missing."""
         codes, values = number_values(chain([None], texts))
         by_value = (codes[1:] - 1).astype(code_type(len(values)))
         return replace(self, codes=self.spread(by_value, -1), values=text_array(values[1:]), distinct=True)
 
+    def pruned(self) -> "Column":
+        return self.take(slice(None))
+
     def take(self, rows: np.ndarray | slice) -> "Column":
+        """The cells of these rows, without the values that none of them holds."""
         codes = self.codes[rows]
         used = np.zeros(len(self.values) + 1, bool)
         used[codes[:1000]] = True
@@ -115,9 +119,6 @@ class Table:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
-
-    def find(self, column: str) -> int:
-        return find_column(column, self.names)
 
 
 @dataclass(frozen=True)
@@ -145,18 +146,19 @@ class Baskets:
         present = places < self.starts[1:]
         codes = np.full(len(self), -1, self.cells.codes.dtype)
         codes[present] = self.cells.codes[places[present]]
-        return replace(self.cells, name=name, codes=codes).take(slice(None))
+        return replace(self.cells, name=name, codes=codes).pruned()
 
     def keeping(self, cells: np.ndarray) -> "Baskets":
         """With only the cells that this mask marks."""
-        dropped = np.flatnonzero(~cells)
-        return replace(
-            self, starts=self.starts - np.searchsorted(dropped, self.starts), cells=self.cells.take(cells)
-        )
+        starts = self.starts - np.searchsorted(np.flatnonzero(~cells), self.starts)
+        return replace(self, starts=starts, cells=self.cells.take(cells))
+
+
+Parsed = Table | Baskets
 
 
 def as_text(value: Any) -> str:
-    """A value as a file would hold it. A whole float is its integer, as a gap turns integers to floats."""
+    """A value as a file would hold it. 7.0 becomes 7, because one gap turns integers into floats."""
     if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e16:
         value = int(value)
     elif isinstance(value, bytes):
@@ -168,7 +170,7 @@ def as_text(value: Any) -> str:
 
 
 def column_names(header: Sequence[str], width: int) -> list[str]:
-    """A distinct name for each column; `col3` for a third that has none."""
+    """A distinct name for each column. A third column without a heading is called `col3`."""
     names: dict[str, None] = {}
     for position in range(width):
         name = (header[position] if position < len(header) else "") or f"col{position + 1}"

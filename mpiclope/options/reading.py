@@ -9,7 +9,7 @@ from mpiclope.core.errors import InputError
 FORMATS = ("table", "baskets", "long")
 MISSING_RULES = ("skip", "item")
 DEFAULT_MARKERS = ("?",)
-DEFAULT_BINS = 5
+DEFAULT_BINS = 5  # this changes labels; it is a judgement, with no recorded tuning
 MAX_BINS = 1000
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
@@ -29,7 +29,7 @@ class ReadOptions:
     id: tuple[str, ...] = ()
     category: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
-    bins: int | None = None  # 0: cut no column
+    bins: int | None = None  # 0 cuts no column into bins
     basket: str | None = None
     item: str | None = None
     split: str | None = None  # the mark between the items within a cell
@@ -97,7 +97,7 @@ class ReadOptions:
         return {name: value for name, value in values.items() if value != getattr(NO_OPTIONS, name)}
 
     def over(self, stored: "ReadOptions") -> "ReadOptions":
-        """The stored choices, but for those that are set here."""
+        """The stored options, overridden by those that are set here."""
         if self.format not in (None, "long"):
             stored = replace(stored, basket=None, item=None)
         return replace(stored, **self.given())  # type: ignore[arg-type]

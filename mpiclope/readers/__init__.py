@@ -1,6 +1,6 @@
 """From a user's data to a `Dataset`, in two steps.
 
-`files` and `python` parse an input into a `Table` or `Baskets` of text (`columns`), with `sniff` and
-`layout` working out what the options leave open. `items` then numbers the items, as `roles` and any
-stored `Codebook` direct.
+First `files` or `python` parses the input into a `Table` or `Baskets` of cells, and `guessing` decides
+what the options leave open. Then `to_dataset` numbers the items. Nothing here knows of MPI.
+A parameter `known` is the codebook of a stored run, and `like` is that or the one of the first file.
 """

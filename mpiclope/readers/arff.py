@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,8 +11,8 @@ import numpy as np
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import counted, shown
 from mpiclope.data.arrays import starts_of
-from mpiclope.data.codebook import Codebook
-from mpiclope.data.columns import Baskets, Column, Table, as_text, column_names
+from mpiclope.data.codebook import ASIDE_ROLES, Codebook
+from mpiclope.data.columns import Baskets, Column, Parsed, Table, as_text, column_names
 from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.delimited_chunks import parse_rows
 from mpiclope.readers.roles import given_roles
@@ -25,8 +26,8 @@ _TOKEN = re.compile(rf"{_VALUE}|%.*|[^\s,]")
 _CELL = re.compile(rf"\s*(?:{_VALUE}|\{{?\s*\d+\s+{_VALUE}\s*\}}?|\{{\s*\}}|)\s*")
 _ENTRY = re.compile(rf"\{{?\s*(\d+)\s+({_VALUE})\s*\}}?")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
-_ASIDE = ("truth", "ignore", "id")
 _ABSENT = frozenset(["0", "false", "f", "no", "n"])
+_Entries = tuple[np.ndarray, np.ndarray, Column]
 
 
 class Attribute(NamedTuple):
@@ -36,33 +37,29 @@ class Attribute(NamedTuple):
 
     @property
     def default(self) -> str:
-        """What a sparse row means by leaving it out."""
+        """The value that a sparse row means when it leaves this attribute out."""
         return next(iter(self.labels), "") if self.labels else "0" if self.is_numeric else ""
 
     def read(self, token: str) -> str:
-        """Empty for a missing value."""
+        """The token's text, or the empty text for a missing value. A value of the wrong kind is refused."""
         text = _unquoted(token)
         if token == "?" or (self.labels is None and not self.is_numeric) or text in (self.labels or ()):
             return "" if token == "?" else text
-        try:
-            if self.is_numeric:
+        if self.is_numeric:
+            with suppress(ValueError):
                 return as_text(float(text))
-        except ValueError:
-            pass
         expected = "a number" if self.is_numeric else "among its declared values"
         raise InputError(f"attribute {shown(self.name)} has {shown(text)!r}, which is not {expected}")
 
 
 def is_arff(text: TextReader, name: str) -> bool:
-    """By its first line that is no comment or, under a very long comment, by its name."""
+    """Judges by the first line that is not a comment, or by the name if the head is all comments."""
     lines = (line.strip().lower() for line in text.head())
     first = next((line for line in lines if line and line[0] != "%"), None)
     return ".arff" in name.lower() if first is None else first.startswith(("@relation", "@attribute"))
 
 
-def read_arff(
-    text: TextReader, options: ReadOptions, like: Codebook | None
-) -> tuple[Table | Baskets, ReadOptions]:
+def read_arff(text: TextReader, options: ReadOptions, like: Codebook | None) -> tuple[Parsed, ReadOptions]:
     attributes = _read_header(text)
     parts = list(in_threads(_parse, text.chunks(None)))
     if not sum(map(len, parts)):
@@ -76,19 +73,15 @@ def read_arff(
         order = np.argsort(positions, kind="stable")
         entries = np.split(order, np.searchsorted(positions[order], range(1, len(attributes))))
         pairs = zip(attributes, entries, strict=True)
-        columns = [
-            _filled_in(attribute, len(rows), owners[own], values.take(own)) for attribute, own in pairs
-        ]
+        columns = [_filled_in(each, len(rows), owners[own], values.take(own)) for each, own in pairs]
         return Table(columns, True, ["sparse ARFF"]), options
     names = [attribute.name for attribute in attributes]
     roles = given_roles(names, options)
-    stored = set() if like is None else {field.name for field in like.fields if field.role in _ASIDE}
-    aside = [at for at, name in enumerate(names) if name in stored or roles.get(at) in _ASIDE]
-    truth, ignore, id_ = ([names[at] for at in roles if roles[at] == role] for role in _ASIDE)
-    by_name = replace(
-        options, format="baskets", truth=truth[0] if truth else None, ignore=tuple(ignore), id=tuple(id_)
-    )
-    return _sparse_baskets(attributes, aside, len(rows), owners, positions, values), by_name
+    stored = set() if like is None else {field.name for field in like.fields if field.role in ASIDE_ROLES}
+    aside = [at for at, name in enumerate(names) if name in stored or roles.get(at) in ASIDE_ROLES]
+    truth, ignore, id_ = (tuple(names[at] for at in roles if roles[at] == role) for role in ASIDE_ROLES)
+    by_name = replace(options, format="baskets", truth=next(iter(truth), None), ignore=ignore, id=id_)
+    return _sparse_baskets(attributes, aside, len(rows), (owners, positions, values)), by_name
 
 
 def _read_header(text: TextReader) -> list[Attribute]:
@@ -130,12 +123,10 @@ def _unquoted(token: str) -> str:
 
 
 def _parse(chunk: TextChunk) -> Baskets:
-    """Rows of tokens, still quoted. Commas alone cut most files; if a piece shows otherwise, tokenise."""
-    data = (
-        re.sub(rb"(?m)^[ \t]*(?:%.*)?\n", b"", chunk.data)
-        if re.search(rb"\n[\s%]", b"\n" + chunk.data)
-        else chunk.data
-    )
+    """Rows of tokens, still quoted. Cutting at commas is fast; the tokeniser runs only where that fails."""
+    data = chunk.data
+    if re.search(rb"\n[\s%]", b"\n" + data):
+        data = re.sub(rb"(?m)^[ \t]*(?:%.*)?\n", b"", data)
     rows = parse_rows(chunk._replace(data=data), ",", quoted=False)
     pieces = rows.cells.texts()
     if all(pieces) and all(map(_CELL.fullmatch, pieces)) and _is_one_kind(rows, pieces):
@@ -145,9 +136,8 @@ def _parse(chunk: TextChunk) -> Baskets:
 
 def _is_one_kind(rows: Baskets, pieces: list[str]) -> bool:
     """Whether all rows are dense, or all are in braces. In a dense row, `1 2` is two values."""
-    opens, closes = (
-        np.array([piece[at] == brace for piece in pieces], bool) for at, brace in ((0, "{"), (-1, "}"))
-    )
+    opens = np.array([piece[0] == "{" for piece in pieces], bool)
+    closes = np.array([piece[-1] == "}" for piece in pieces], bool)
     if not opens.any():
         return not any(map(_ENTRY.fullmatch, pieces))
     codes = rows.cells.codes
@@ -169,13 +159,10 @@ def _cells(words: list[str]) -> list[str]:
 def _dense_columns(rows: Baskets, attributes: Sequence[Attribute]) -> list[Column]:
     lengths = np.diff(rows.starts)
     for row in np.flatnonzero(lengths != len(attributes))[:1]:
-        raise InputError(
-            f"row {row + 1:,} has {counted(lengths[row], 'value')} for {len(attributes)} attributes"
-        )
+        values = counted(lengths[row], "value")
+        raise InputError(f"row {row + 1:,} has {values} for {len(attributes)} attributes")
     cells = rows.cells.codes.reshape(len(rows), -1)
-    tokens = (
-        replace(rows.cells, codes=cells[:, at].copy()).take(slice(None)) for at in range(len(attributes))
-    )
+    tokens = (replace(rows.cells, codes=codes.copy()).pruned() for codes in cells.T)
     return list(map(_column, attributes, tokens))
 
 
@@ -184,7 +171,7 @@ def _column(attribute: Attribute, tokens: Column) -> Column:
     return replace(column, name=attribute.name, nominal=attribute.labels is not None)
 
 
-def _sparse_entries(rows: Baskets, attributes: Sequence[Attribute]) -> tuple[np.ndarray, np.ndarray, Column]:
+def _sparse_entries(rows: Baskets, attributes: Sequence[Attribute]) -> _Entries:
     """For each entry its row, its attribute and its value. Dense rows may be among the sparse ones."""
     tokens, lengths = rows.cells.texts(), np.diff(rows.starts)
     entries = [_ENTRY.fullmatch(token) for token in tokens]
@@ -203,18 +190,12 @@ def _sparse_entries(rows: Baskets, attributes: Sequence[Attribute]) -> tuple[np.
         row, position = divmod(place, len(attributes) + 1)
         if position < len(attributes):
             raise InputError(f"row {row + 1:,} gives {shown(attributes[position].name)} two values")
-    wrong = [
-        *owners[positions >= len(attributes)][:1],
-        *np.flatnonzero(~is_sparse & (lengths != len(attributes))),
-    ]
-    if wrong:
-        raise InputError(
-            f"row {min(wrong) + 1:,} does not fit the {len(attributes):,} attributes of the header"
-        )
-    values = rows.cells.renamed(
-        [entry[2] if entry else token for entry, token in zip(entries, tokens, strict=True)]
-    )
-    return owners[real], positions[real], values.take(real)
+    wrong = ~is_sparse & (lengths != len(attributes))
+    wrong[owners[positions >= len(attributes)]] = True
+    for row in np.flatnonzero(wrong)[:1]:
+        raise InputError(f"row {row + 1:,} does not fit the {len(attributes):,} attributes of the header")
+    values = [entry[2] if entry else token for entry, token in zip(entries, tokens, strict=True)]
+    return owners[real], positions[real], rows.cells.renamed(values).take(real)
 
 
 def _filled_in(attribute: Attribute, n_rows: int, owners: np.ndarray, tokens: Column) -> Column:
@@ -222,37 +203,24 @@ def _filled_in(attribute: Attribute, n_rows: int, owners: np.ndarray, tokens: Co
     codes = np.full(n_rows, len(texts) - 1, np.int32)
     codes[owners] = tokens.codes
     column = replace(tokens, name=attribute.name, codes=codes, nominal=attribute.labels is not None)
-    return column.renamed([text or None for text in texts]).take(slice(None))
+    return column.renamed([text or None for text in texts]).pruned()
 
 
-def _sparse_baskets(
-    attributes: Sequence[Attribute],
-    aside: list[int],
-    n_rows: int,
-    owners: np.ndarray,
-    positions: np.ndarray,
-    values: Column,
-) -> Baskets:
-    """As in Weka's CLOPE, a zero is no item. A first label that means more than `no` stays one."""
-    names = [attribute.name for attribute in attributes]
-    labelled = [
-        at
-        for at, attribute in enumerate(attributes)
-        if attribute.labels and attribute.default.lower() not in _ABSENT
-    ]
+def _sparse_baskets(attributes: list[Attribute], aside: list[int], n_rows: int, entries: _Entries) -> Baskets:
+    """As in Weka's CLOPE, a zero is no item. A default label is an item, unless it means `no`."""
+    owners, positions, values = entries
+    labelled = [at for at, a in enumerate(attributes) if a.labels and a.default.lower() not in _ABSENT]
     whole = {
         at: _filled_in(attributes[at], n_rows, owners[positions == at], values.take(positions == at))
         for at in sorted({*aside, *labelled})
     }
     tokens, listed = values.texts(), np.flatnonzero(~np.isin(positions, list(whole)))
     pairs = from_numbers("item", positions[listed] * len(tokens) + values.codes[listed]).deduplicated()
-    items = [
-        _item(attributes[pair // len(tokens)], tokens[pair % len(tokens)])
-        for pair in pairs.values.to_pylist()
-    ]
+    places = (divmod(pair, len(tokens)) for pair in pairs.values.to_pylist())
+    items = [_item(attributes[position], tokens[code]) for position, code in places]
     parts, rows = [pairs.renamed(items)], [owners[listed]]
     for at in sorted(set(labelled) - set(aside)):
-        parts.append(whole[at].renamed([f"{names[at]}={label}" for label in whole[at].texts()]))
+        parts.append(whole[at].renamed([f"{whole[at].name}={label}" for label in whole[at].texts()]))
         rows.append(np.arange(n_rows))
     owners = np.concatenate(rows)
     cells = stack_columns(parts).take(np.argsort(owners, kind="stable"))
@@ -265,8 +233,5 @@ def _item(attribute: Attribute, token: str) -> str | None:
     text = attribute.read(token)
     if text in ("", attribute.default):
         return None
-    return (
-        attribute.name
-        if attribute.is_numeric or len(attribute.labels or ()) == 2
-        else f"{attribute.name}={text}"
-    )
+    is_flag = attribute.is_numeric or len(attribute.labels or ()) == 2
+    return attribute.name if is_flag else f"{attribute.name}={text}"

@@ -1,4 +1,4 @@
-"""The three ways to write baskets, brought to one: items, and beside them the fields that are not items."""
+"""Turns a long table, a wide table or ragged rows into baskets of items, with other fields beside them."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import numpy as np
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import counted, shown
 from mpiclope.data.arrays import starts_of
-from mpiclope.data.codebook import Codebook, Field, Role
+from mpiclope.data.codebook import ASIDE_ROLES, Codebook, Field, Role
 from mpiclope.data.columns import Baskets, Table, column_names
 from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.guessing.basket_cells import (
@@ -17,15 +17,16 @@ from mpiclope.readers.guessing.basket_cells import (
     list_pieces,
     mostly_among,
     starts_with_key,
+    was_flag_table,
 )
 from mpiclope.readers.roles import given_roles
 from mpiclope.readers.stacking import stack_columns
 from mpiclope.readers.vocabulary import classes
 
+WithFields = tuple[Baskets, list[Field]]  # the fields say what became of each column of the input
 
-def long_to_baskets(
-    table: Table, options: ReadOptions, known: Codebook | None
-) -> tuple[Baskets, list[Field]]:
+
+def long_to_baskets(table: Table, options: ReadOptions, known: Codebook | None) -> WithFields:
     """Rows with one key make a basket. Its other fields are those of its first row."""
     if options.basket is None and len(table.columns) != 2:
         raise InputError("the long format needs --basket COL and --item COL")
@@ -48,13 +49,11 @@ def long_to_baskets(
         notes.append(f"{counted(len(table) - len(rows), 'row')} with no {shown(key.name)} left out")
     beside = Table([column.take(firsts) for column in (key, *carried)], table.named)
     baskets = Baskets(starts_of(lengths), table.columns[item_at].take(order), beside, notes)
-    return baskets, [Field(name, roles.get(at, "ignore")) for at, name in enumerate(table.names)]
+    return baskets, _fields(table, roles, "ignore")
 
 
-def table_to_baskets(
-    table: Table, options: ReadOptions, known: Codebook | None
-) -> tuple[Baskets, list[Field]]:
-    """Cells are items, or, where all say yes or no, their columns are."""
+def table_to_baskets(table: Table, options: ReadOptions, known: Codebook | None) -> WithFields:
+    """Each cell is an item. But if all cells say yes or no, each yes stands for its column's name."""
     roles, notes = _roles(table, options, known), list(table.notes)
     columns = [column.deduplicated() for at, column in enumerate(table.columns) if at not in roles]
     if not columns:
@@ -63,31 +62,23 @@ def table_to_baskets(
     if may_have_key and is_key(columns[0], columns[1:], bool(options.split)):
         roles[0] = "id"
         notes.append(_key_note(columns.pop(0).name))
-    has_flags = (
-        are_flag_columns(columns, options) if known is None else any(f.role == "flag" for f in known.fields)
-    )
+    has_flags = are_flag_columns(columns, options) if known is None else was_flag_table(known)
     if has_flags:
         notes.append("cells say yes or no, so the columns are the items")
-        columns = [
-            column.renamed([column.name if text.lower() in YES else None for text in column.texts()])
-            for column in columns
-        ]
+        for at, column in enumerate(columns):
+            columns[at] = column.renamed([column.name if t.lower() in YES else None for t in column.texts()])
     cells = stack_columns(columns)
     cells = replace(cells, codes=cells.codes.reshape(len(columns), -1).T.ravel())
     beside = Table([table.columns[at] for at in roles], table.named)
     baskets = Baskets(np.arange(len(table) + 1) * len(columns), cells, beside, notes)
-    return baskets, [
-        Field(name, roles.get(at, "flag" if has_flags else "item")) for at, name in enumerate(table.names)
-    ]
+    return baskets, _fields(table, roles, "flag" if has_flags else "item")
 
 
-def split_off_fields(
-    baskets: Baskets, options: ReadOptions, known: Codebook | None
-) -> tuple[Baskets, list[Field]]:
+def split_off_fields(baskets: Baskets, options: ReadOptions, known: Codebook | None) -> WithFields:
     """Takes the fields that options name, and a leading key, out of ragged rows."""
-    if baskets.beside.columns:  # the format keeps them apart itself
+    if baskets.beside.columns:  # the file's format has already set them apart
         roles = _roles(baskets.beside, options, known)
-        return baskets, [Field(name, roles.get(at, "id")) for at, name in enumerate(baskets.beside.names)]
+        return baskets, _fields(baskets.beside, roles, "id")
     if not baskets.ordered:
         if options.columns:
             raise InputError(f"there is no column {options.columns[0]!r}: the input is baskets alone")
@@ -116,11 +107,15 @@ def split_off_fields(
     return replace(kept, beside=beside, notes=notes), fields
 
 
+def _fields(table: Table, roles: dict[int, Role], default: Role) -> list[Field]:
+    return [Field(name, roles.get(at, default)) for at, name in enumerate(table.names)]
+
+
 def _roles(table: Table, options: ReadOptions, known: Codebook | None) -> dict[int, Role]:
     """The roles that options give, and those that a stored run gave to columns that are here."""
     roles = given_roles(table.names, options)
     if known is not None and known.options.format == options.format:
-        stored = {field.name: field.role for field in known.fields if field.role in ("truth", "id", "ignore")}
+        stored = {field.name: field.role for field in known.fields if field.role in ASIDE_ROLES}
         for at, name in enumerate(table.names):
             if name in stored and not (stored[name] == "truth" and options.truth):
                 roles.setdefault(at, stored[name])
@@ -128,13 +123,11 @@ def _roles(table: Table, options: ReadOptions, known: Codebook | None) -> dict[i
 
 
 def _stored_positions(baskets: Baskets, known: Codebook) -> dict[int, Role]:
-    """The fields that were no items in the fitted rows, unless here they are: new rows often lack a class."""
-    roles: dict[int, Role] = {
-        at: field.role for at, field in enumerate(known.fields) if field.role in ("truth", "id", "ignore")
-    }
+    """The positions that held no items in the fitted rows, except where the new rows have items there."""
+    roles = {at: field.role for at, field in enumerate(known.fields) if field.role in ASIDE_ROLES}
     items = set(known.values) if roles else set()
-    for at in [at for at in roles if not known.fields[at].like_items]:
-        if mostly_among(baskets.field(at, ""), items):
+    for at in list(roles):
+        if not known.fields[at].like_items and mostly_among(baskets.field(at, ""), items):
             del roles[at]
     return roles
 
@@ -144,11 +137,9 @@ def _key_note(name: str) -> str:
 
 
 def split_cells(baskets: Baskets, mark: str) -> Baskets:
-    """Each cell gives way to its pieces. A value is cut once, however many cells hold it."""
+    """Replaces each cell by the items that it lists. A value is cut once, however many cells hold it."""
     cells = baskets.cells.deduplicated()
-    values = Baskets.of_rows(
-        [*(list_pieces(text, mark) for text in cells.texts()), []]
-    )  # the last is code -1
+    values = Baskets.of_rows([*(list_pieces(text, mark) for text in cells.texts()), []])  # [] is for -1
     lengths = np.diff(values.starts)[cells.codes]
     starts = starts_of(lengths)
     places = np.repeat(values.starts[:-1][cells.codes] - starts[:-1], lengths) + np.arange(starts[-1])

@@ -1,4 +1,4 @@
-"""Parquet files and workbooks."""
+"""Reads Parquet files and workbooks."""
 
 import csv
 import io
@@ -10,23 +10,23 @@ import pyarrow as pa
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import listed
 from mpiclope.data.codebook import Codebook
-from mpiclope.data.columns import Baskets, Table, as_text, plain
+from mpiclope.data.columns import Baskets, Parsed, as_text, plain
 from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.delimited import read_delimited
-from mpiclope.readers.guessing.plan import layout_of, settled
-from mpiclope.readers.guessing.sample import SAMPLE_ROWS
+from mpiclope.readers.guessing.plan import final_format, format_of
+from mpiclope.readers.guessing.sample import SNIFFED_ROWS
 from mpiclope.readers.streams import TextReader
 from mpiclope.readers.typed_columns import from_arrow_table
 
 _INDEX = "__index_level_0__"  # pandas writes a frame's row labels under this name
 
 
-def read_parquet(source: Any, options: ReadOptions) -> tuple[Table | Baskets, ReadOptions]:
+def read_parquet(source: Any, options: ReadOptions) -> tuple[Parsed, ReadOptions]:
     from pyarrow.parquet import ParquetFile
 
     try:
         declared = ParquetFile(source).schema_arrow
-        head = next(ParquetFile(source).iter_batches(SAMPLE_ROWS), None) or declared.empty_table()
+        head = next(ParquetFile(source).iter_batches(SNIFFED_ROWS), None) or declared.empty_table()
         # Parquet keeps recurring text in dictionaries, so asking for those skips decoding and coding again.
         texts = [
             name
@@ -45,17 +45,15 @@ def read_parquet(source: Any, options: ReadOptions) -> tuple[Table | Baskets, Re
         return parsed, replace(options, format="baskets")
     if options.format or not len(parsed):
         return parsed, replace(options, format=options.format or "table")
-    sampled = min(SAMPLE_ROWS, 50 + 10_000 // len(parsed.columns))
+    sampled = min(SNIFFED_ROWS, 50 + 10_000 // len(parsed.columns))
     cells = [map(_cell_text, column.take(slice(sampled)).cells().to_pylist()) for column in parsed.columns]
     rows = list(zip(*cells, strict=True))
-    layout = layout_of(parsed.names, rows, None, options)
-    return parsed, replace(options, format=settled(layout, parsed.names, rows, None))
+    row_format = format_of(parsed.names, rows, None, options)
+    return parsed, replace(options, format=final_format(row_format, parsed.names, rows, None))
 
 
-def read_workbook(
-    source: Any, options: ReadOptions, like: Codebook | None
-) -> tuple[Table | Baskets, ReadOptions]:
-    """A sheet is written out as CSV, so that titles, headers and layouts are found as they are there."""
+def read_workbook(source: Any, options: ReadOptions, like: Codebook | None) -> tuple[Parsed, ReadOptions]:
+    """Writes the sheet out as CSV, so that titles, header and format are guessed by the same rules."""
     try:
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
     except ImportError:
@@ -64,27 +62,21 @@ def read_workbook(
         book = CalamineWorkbook.from_filelike(source)
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         names = visible if options.sheet is None else [_find_sheet(options.sheet, book.sheet_names)]
-        sheets = {
-            name: sheet
-            for name in names
-            if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height
-        }
+        every_sheet = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     except CalamineError as error:
         raise InputError(f"it is not a readable workbook ({error}); unpack a zip archive first") from None
-    if not sheets:
+    if not (sheets := {name: sheet for name, sheet in every_sheet.items() if sheet.height}):
         raise InputError("it is empty")
-    # A cover or a sheet of notes is no rival to the data.
-    rivals = [name for name, sheet in sheets.items() if sheet.height > 2 and sheet.width > 1] or list(sheets)
-    if len(rivals) > 1:
-        raise InputError(f"it has several sheets ({listed(rivals)}): choose one with --sheet")
+    # A cover or a sheet of notes is too small to be taken for the data.
+    usable = [name for name, sheet in sheets.items() if sheet.height > 2 and sheet.width > 1] or list(sheets)
+    if len(usable) > 1:
+        raise InputError(f"it has several sheets ({listed(usable)}): choose one with --sheet")
     file = io.StringIO()
-    rows = sheets[rivals[0]].iter_rows()
-    csv.writer(file, lineterminator="\n").writerows(
-        [c if type(c) is str else _cell_text(c) for c in row] for row in rows
-    )
+    rows = ([c if type(c) is str else _cell_text(c) for c in row] for row in sheets[usable[0]].iter_rows())
+    csv.writer(file, lineterminator="\n").writerows(rows)
     file.seek(0)
     parsed, decided = read_delimited(TextReader(file), "", replace(options, separator=","), like)
-    notes = [f"sheet {listed(rivals)}, with {'a' if decided.header else 'no'} header", *parsed.notes[1:]]
+    notes = [f"sheet {listed(usable)}, with {'a' if decided.header else 'no'} header", *parsed.notes[1:]]
     return replace(parsed, notes=notes), replace(decided, separator=None)
 
 

@@ -1,7 +1,7 @@
-"""Reads the body of a delimited file, chunk by chunk, and leaves out the lines that are no records."""
+"""Reads the rows below the header of a delimited file, leaving out blank rows, totals and the like."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -14,16 +14,7 @@ from mpiclope.core.text import counted
 from mpiclope.data.codebook import Codebook
 from mpiclope.data.columns import Baskets, Column, Table, column_names, find_columns
 from mpiclope.options.reading import ReadOptions
-from mpiclope.readers.delimited_chunks import (
-    CODED,
-    MEASURE,
-    PLAIN,
-    SHORT,
-    UNUSED,
-    parse_columns,
-    parse_rows,
-    wrong_width,
-)
+from mpiclope.readers.delimited_chunks import CellType, parse_columns, parse_rows, wrong_width
 from mpiclope.readers.guessing.sample import Cells, Sample, usual_width
 from mpiclope.readers.numbers import is_number
 from mpiclope.readers.roles import given_roles
@@ -32,13 +23,13 @@ from mpiclope.readers.streams import CHUNK_SIZE, TextChunk, TextReader
 from mpiclope.readers.threads import in_threads
 
 MAX_COLUMNS = 100_000
-CHUNK_SIZE_PER_COLUMN = 1 << 14  # characters a column in a chunk, to repay the calls that each column costs
+CHUNK_SIZE_PER_COLUMN = 1 << 14  # characters; each column of a chunk has a fixed cost to repay
 _DECIMALS = re.compile(r"(-?\d+(\.\d+)?([eE][-+]?\d+)? )+")
 _TOTAL = re.compile(r"(grand )?totals?:?", re.I)
 
 
 def read_rows(text: TextReader, separator: str, comments: Sequence[bytes] = (b"# ",)) -> Baskets:
-    """Rows of any length."""
+    """Rows of any length, without blank lines and lines that start with one of `comments`."""
 
     def parse(chunk: TextChunk) -> Baskets:
         for mark in (mark for mark in comments if mark[:1] in chunk.data):
@@ -59,15 +50,12 @@ def read_rows(text: TextReader, separator: str, comments: Sequence[bytes] = (b"#
 def read_columns(
     text: TextReader, header: Cells, sample: Sample, options: ReadOptions, like: Codebook | None
 ) -> Table:
-    """Rows of one length."""
+    """A table, whose rows must have one length. Empty columns at its right edge are dropped."""
     usual = usual_width(sample)[0]
     if header and len(header) == usual - 1 and all(row[-1] for row in sample):
         header = ["", *header]  # R gives its row names no heading
     ends_blank = not any(row[-1] for row in sample if len(row) == usual)
-    needed = max(
-        (at + 1 for at, name in enumerate(header) if name),
-        default=usual - ends_blank,
-    )
+    needed = max((at + 1 for at, name in enumerate(header) if name), default=usual - ends_blank)
     width = max(needed, usual if not header or len(header) >= usual - 1 else 0)
     if width > MAX_COLUMNS:
         raise InputError(f"it has {width:,} columns, and the limit is {MAX_COLUMNS:,}: try --format baskets")
@@ -108,18 +96,16 @@ def _parse_table(text: TextReader, types: Sequence[pa.DataType], needed: int, op
         for piece, column in zip(pieces, columns, strict=True):
             piece.append(column)
 
-    def released() -> Iterator[list[Column]]:
-        while pieces:
-            yield pieces.pop(0)
+    released = (pieces.pop(0) for _ in types)  # a column's pieces are freed once they are stacked
 
     rows = sum(map(len, pieces[0]))
-    return Table(list(in_threads(stack_columns, released(), rows)), False, _skipped(blank, "blank line"))
+    return Table(list(in_threads(stack_columns, released, rows)), False, _skipped(blank, "blank line"))
 
 
 def _column_types(
     names: Cells, sample: Sample, options: ReadOptions, like: Codebook | None
 ) -> list[pa.DataType]:
-    """The cheapest way to hold each column. Its text is given up only if it is sure to be cut into bins."""
+    """The cheapest type for each column. It is parsed as floats only if it is sure to be cut into bins."""
     may_cut = set(range(len(names)) if options.format == "table" and options.bins != 0 else ())
     for column in set(options.columns) - set(options.numeric):
         with suppress(InputError):
@@ -127,26 +113,28 @@ def _column_types(
     if like is not None and len(like):
         is_alike = list(names) == like.column_names
         may_cut &= {at for at, field in enumerate(like.fields) if is_alike and field.role == "numeric"}
-    types = [CODED] * len(names)
+    types = [CellType.CODED] * len(names)
     rows = [row for row in sample if len(row) >= len(names)]
     unused = _unused(names, options, like)
     for at, cells in enumerate(islice(zip(*rows, strict=False), len(names))):
         values = set(cells) - options.markers
         if at in unused:
-            types[at] = UNUSED
+            types[at] = CellType.UNUSED
         elif set(map(len, set(cells))) == {1}:
-            types[at] = SHORT
+            types[at] = CellType.SHORT
         elif len(values) > max(100, 0.9 * len(cells)):
             joined = " ".join(values) + " "
-            is_measure = (
-                options.decimal != "," and _DECIMALS.fullmatch(joined) and re.search(r"\.0*[1-9]", joined)
+            is_measure = _DECIMALS.fullmatch(joined) and re.search(r"\.0*[1-9]", joined)
+            types[at] = (
+                CellType.MEASURE
+                if is_measure and options.decimal != "," and at in may_cut
+                else CellType.PLAIN
             )
-            types[at] = MEASURE if is_measure and at in may_cut else PLAIN
     return types
 
 
 def _unused(names: Cells, options: ReadOptions, like: Codebook | None) -> set[int]:
-    """A till export has many columns, and the long format needs two."""
+    """The columns that need no parsing: a till export has many, and the long format uses only two."""
     if options.basket is None:
         return set()
     stored = () if like is None else like.fields
@@ -162,9 +150,9 @@ def _as_table(rows: Baskets, width: int) -> Table:
 
 
 def _rows_holding(columns: Sequence[Column], texts: Cells) -> list[int]:
-    """The rows whose every cell has its column's text. One column is usually enough to find none."""
+    """The rows whose cells equal `texts`. The first column tried usually shows that there are none."""
     rows = None
-    pairs = [pair for pair in zip(columns, texts, strict=False) if len(pair[0].values)]  # not the unused ones
+    pairs = [pair for pair in zip(columns, texts, strict=False) if len(pair[0].values)]  # skips UNUSED
     for column, text in sorted(pairs, key=lambda pair: len(pair[0].values)):
         found = (column if rows is None else column.take(rows)).holds(text)
         if found is None:
@@ -174,7 +162,7 @@ def _rows_holding(columns: Sequence[Column], texts: Cells) -> list[int]:
 
 
 def _ends_in_totals(columns: Sequence[Column]) -> bool:
-    """`Total`, as no other row has it, and then only sums and gaps."""
+    """Whether the last row, and no other, starts with `Total`, and holds only numbers and gaps after it."""
     if len(columns[0]) < 3 or not _TOTAL.fullmatch(label := columns[0].text_at(-1)):
         return False
     cells, labelled = [column.text_at(-1) for column in columns[1:]], columns[0].holds(label)

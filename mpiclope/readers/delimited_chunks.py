@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -17,20 +18,21 @@ from mpiclope.data.columns import Baskets, Column
 from mpiclope.readers.streams import TextChunk
 from mpiclope.readers.typed_columns import from_numbers
 
-MAX_FIELD = 1 << 20
-
-CODED = pa.dictionary(pa.int32(), pa.large_string())  # for cells that recur
-PLAIN = pa.large_string()
-SHORT = pa.large_binary()  # for codes of one character
-MEASURE = pa.float64()
-UNUSED = pa.null()  # its cells are not converted, and all read as missing
-
-_ROW_END = "\0"  # `streams` refuses it in the text itself
+MAX_FIELD = 1 << 20  # bytes
+_ROW_END = "\0"  # no cell can hold it, because `TextReader` refuses NUL
 _LONG_FIELD = f"a field over the limit of {MAX_FIELD >> 20} MB, or a quote that is left open"
 
 
+class CellType:
+    CODED = pa.dictionary(pa.int32(), pa.large_string())  # for cells that recur
+    PLAIN = pa.large_string()  # for cells that mostly differ
+    SHORT = pa.large_binary()  # for codes of one character
+    MEASURE = pa.float64()
+    UNUSED = pa.null()  # the cells are not converted, and all read as missing
+
+
 def python_rows(lines: Sequence[str], separator: str, first_line: int = 1) -> Iterator[tuple[int, list[str]]]:
-    """Each row's first line and trimmed cells. Slow but lenient: for samples, and for untidy blocks."""
+    """Each row's line number and trimmed cells. Slow but lenient, so it suits samples and untidy chunks."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD))
     if separator == " ":
         lines = [line.replace("\t", " ").strip(" \n") + "\n" for line in lines]
@@ -47,11 +49,12 @@ def python_rows(lines: Sequence[str], separator: str, first_line: int = 1) -> It
 def parse_columns(
     chunk: TextChunk, separator: str, types: Sequence[pa.DataType], needed: int, markers: frozenset[str]
 ) -> list[Column]:
-    """A column for each type. A row has `needed` fields at least, and only empty ones past the types."""
+    """A column for each type. A row must have `needed` fields, and any beyond the types must be empty."""
     if not _has_spaced_quotes(chunk.data, separator):
-        for attempt in (types, _as_text(types))[: 1 + (MEASURE in types)]:
-            if columns := _try_columns(chunk, separator, attempt, markers):
-                return columns
+        for attempt in (types, _as_text(types))[: 1 + (CellType.MEASURE in types)]:
+            with suppress(pa.ArrowInvalid):
+                if columns := _columns(chunk, separator, attempt, markers):
+                    return columns
     rows = []
     for line, row in _rows_of(chunk, separator):
         if len(row) < needed or any(row[len(types) :]):
@@ -73,27 +76,14 @@ def wrong_width(place: str, fields: int, expected: int) -> InputError:
 
 
 def _as_text(types: Sequence[pa.DataType]) -> list[pa.DataType]:
-    return [PLAIN if kind == MEASURE else kind for kind in types]
-
-
-def _try_columns(
-    chunk: TextChunk, separator: str, types: Sequence[pa.DataType], markers: frozenset[str]
-) -> list[Column]:
-    try:
-        return _columns(chunk, separator, types, markers)
-    except pa.ArrowInvalid:
-        return []
+    return [CellType.PLAIN if kind == CellType.MEASURE else kind for kind in types]
 
 
 def _columns(
-    chunk: TextChunk,
-    separator: str,
-    types: Sequence[pa.DataType],
-    markers: frozenset[str],
-    **syntax: object,
+    chunk: TextChunk, separator: str, types: Sequence[pa.DataType], markers: frozenset[str], **syntax: object
 ) -> list[Column]:
     names = list(map(str, range(len(types))))
-    wanted = {name: kind for name, kind in zip(names, types, strict=True) if kind != UNUSED}
+    wanted = {name: kind for name, kind in zip(names, types, strict=True) if kind != CellType.UNUSED}
     table = arrow_csv.read_csv(
         pa.py_buffer(chunk.data),
         arrow_csv.ReadOptions(use_threads=False, block_size=len(chunk.data) + 1, column_names=names),
@@ -110,26 +100,26 @@ def _columns(
 
 
 def _column(cells: pa.Array, chunk: TextChunk, separator: str) -> Column:
-    if cells.type == MEASURE:
+    if cells.type == CellType.MEASURE:
         numbers = filled(cells, np.nan)
         if np.count_nonzero(np.isnan(numbers)) > cells.null_count:
             raise pa.ArrowInvalid("the text `nan` is a value")
         return from_numbers("", numbers)
-    if cells.type == SHORT:
+    if cells.type == CellType.SHORT:
         if (column := _short_column(cells)) is not None:
             return column
-        cells = cells.view(PLAIN).dictionary_encode()
-    values = cells if cells.type == PLAIN else cells.dictionary
+        cells = cells.view(CellType.PLAIN).dictionary_encode()
+    values = cells if cells.type == CellType.PLAIN else cells.dictionary
     if np.diff(text_buffers(values)[0]).max(initial=0) > MAX_FIELD:
-        list(_rows_of(chunk, separator))  # which names the line
+        list(_rows_of(chunk, separator))  # raises an error that names the exact line
         raise InputError(f"a line from {chunk.line:,} on has {_LONG_FIELD}")
-    if cells.type == PLAIN:
+    if cells.type == CellType.PLAIN:
         return Column("", np.arange(len(cells), dtype=np.int32), values, distinct=False)
     return Column("", to_numpy(cells.indices).astype(code_type(len(values))), values)
 
 
 def _short_column(cells: pa.Array) -> Column | None:
-    """A byte is a small number, which needs no hashing. None unless every cell is one byte."""
+    """Codes cells of one byte without hashing them. Returns None if any cell has another length."""
     offsets, letters = text_buffers(cells)
     if len(letters) != len(cells) or (offsets[1:] == offsets[:-1]).any():
         return None
@@ -152,7 +142,7 @@ def parse_rows(chunk: TextChunk, separator: str, quoted: bool = True) -> Baskets
     marker = f"\n{_ROW_END}\n"
     data = data.replace(b"\n", marker.encode()).translate(bytes.maketrans(breaks, b"\n" * len(breaks)))
     syntax = {"ignore_empty_lines": separator == " ", "quote_char": quoted and '"'}
-    (cells,) = _columns(chunk._replace(data=data), separator, [CODED], frozenset(), **syntax)
+    (cells,) = _columns(chunk._replace(data=data), separator, [CellType.CODED], frozenset(), **syntax)
     if quoted and b'"' in data:
         texts = (text.split(marker) for text in cells.values.to_pylist())
         values = ["\n".join(line.replace("\n", separator) for line in lines) for lines in texts]
@@ -168,11 +158,11 @@ def parse_rows(chunk: TextChunk, separator: str, quoted: bool = True) -> Baskets
 
 
 def _has_spaced_quotes(data: bytes, separator: str) -> bool:
-    """pyarrow sees a quote only as a field's very first character."""
+    """Whether a space precedes an opening quote, which pyarrow would then take for plain text."""
     if separator == " " or b'"' not in data:
         return False
     text = np.frombuffer(data, np.uint8)
-    if not ((text[:-1] == ord(" ")) & (text[1:] == ord('"'))).any():  # 20 times as fast as `in`
+    if not ((text[:-1] == ord(" ")) & (text[1:] == ord('"'))).any():  # faster than `b' "' in data`
         return False
     return bool(re.search(re.escape(separator.encode()) + b' +"', data) or re.search(b'\n +"', b"\n" + data))
 

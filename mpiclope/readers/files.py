@@ -1,4 +1,4 @@
-"""Reads files of any supported format, which it tells by their content."""
+"""Reads files of any supported format. Their content tells the format, not their name."""
 
 import ctypes
 import io
@@ -14,7 +14,7 @@ import pyarrow as pa
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import counted
 from mpiclope.data.codebook import Codebook, Field, Role
-from mpiclope.data.columns import Baskets, Table, column_names, plain
+from mpiclope.data.columns import Baskets, Parsed, Table, column_names, plain
 from mpiclope.data.dataset import Dataset, Source
 from mpiclope.options.reading import NO_OPTIONS, ReadOptions, flag_of
 from mpiclope.readers.arff import is_arff, read_arff
@@ -26,18 +26,15 @@ from mpiclope.readers.streams import TextReader, decompressing, is_plain_file, o
 from mpiclope.readers.to_dataset import renumbered, to_dataset, with_stored
 from mpiclope.records.inputs import load_dataset
 
+Paths = Sequence[str | Path]
 _HDF5 = b"\x89HDF"
 _PARQUET = b"PAR1\x15"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_LAYOUT_NAMES = {"table": "a table", "baskets": "baskets", "long": "the long format"}
+_FORMAT_NAMES = {"table": "a table", "baskets": "baskets", "long": "the long format"}
 
 
 def read_files(
-    paths: Sequence[str | Path],
-    options: ReadOptions = NO_OPTIONS,
-    *,
-    known: Codebook | None = None,
-    grow: bool = False,
+    paths: Paths, options: ReadOptions = NO_OPTIONS, *, known: Codebook | None = None, grow: bool = False
 ) -> Dataset:
     """The files' transactions, one file after the other. `-` is standard input.
 
@@ -56,28 +53,27 @@ def read_files(
     return replace(dataset, sources=sources(names))
 
 
-def sources(paths: Sequence[str | Path]) -> list[Source]:
+def sources(paths: Paths) -> list[Source]:
     return [Source(str(path), 0 if str(path) == "-" else Path(path).stat().st_size) for path in paths]
 
 
-def read_table(paths: Sequence[str | Path], options: ReadOptions = NO_OPTIONS) -> Table:
-    """The files' columns, as they are."""
-    table, _ = _parse_all(
-        list(map(str, paths)), replace(options, format="table", basket=None, item=None), None
-    )
+def read_table(paths: Paths, options: ReadOptions = NO_OPTIONS) -> Table:
+    """The files' columns, with no roles chosen and no items numbered."""
+    as_table = replace(options, format="table", basket=None, item=None)
+    table, _ = _parse_all(list(map(str, paths)), as_table, None)
     assert isinstance(table, Table)
     return table
 
 
 def _is_encoded(name: str) -> bool:
     if name == "-" or not os.path.isfile(name):  # noqa: PTH113 (Path's own test raises on a name that is too long)
-        return False  # a look at a pipe would use it up
+        return False  # looking at the start of a pipe would consume it
     with opened(name) as stream:
         return is_plain_file(stream) and stream.peek(4).startswith(_HDF5)
 
 
 def _read_encoded(name: str, options: ReadOptions) -> Dataset:
-    """The options that it was encoded with may be repeated."""
+    """Opens a file from `mpiclope encode`. Its reading options may be repeated, but not changed."""
     dataset = load_dataset(Path(name))
     stored = dataset.codebook
     if dataset.truth is not None and plain(options.truth or "") == plain(dataset.truth.name):
@@ -94,9 +90,7 @@ def _read_encoded(name: str, options: ReadOptions) -> Dataset:
     return dataset
 
 
-def _parse_all(
-    names: list[str], options: ReadOptions, like: Codebook | None
-) -> tuple[Table | Baskets, ReadOptions]:
+def _parse_all(names: list[str], options: ReadOptions, like: Codebook | None) -> tuple[Parsed, ReadOptions]:
     if names.count("-") > 1:
         raise InputError("standard input can be read only once")
     first, decided = _parse(names[0], options, like)
@@ -109,11 +103,11 @@ def _parse_all(
         raise InputError("the inputs are not all of one layout")
     tables = [part if isinstance(part, Table) else part.beside for part in parts]
     table = stack_tables(tables, names)
-    whole: Table | Baskets = table
+    whole: Parsed = table
     if isinstance(first, Baskets):
         whole = replace(stack_baskets([part for part in parts if isinstance(part, Baskets)]), beside=table)
     files = f"{counted(len(names), 'file')} " if names[1:] else ""
-    notes = [f"{files}read as {_LAYOUT_NAMES[decided.format or 'table']}: {first.notes[0]}"]
+    notes = [f"{files}read as {_FORMAT_NAMES[decided.format or 'table']}: {first.notes[0]}"]
     for name, part in zip(names, parts, strict=True):
         notes += [f"{name}: {note}" if names[1:] else note for note in part.notes[1:]]
     del first, parts, tables
@@ -121,8 +115,8 @@ def _parse_all(
     return replace(whole, notes=notes), decided
 
 
-def _parse(name: str, options: ReadOptions, like: Codebook | None) -> tuple[Table | Baskets, ReadOptions]:
-    """The first of its notes says how the file is written."""
+def _parse(name: str, options: ReadOptions, like: Codebook | None) -> tuple[Parsed, ReadOptions]:
+    """One file's cells, whose first note says how it is written, and the options with what was guessed."""
     with opened(name) as stream:
         with decompressing():
             magic = stream.peek(8)
@@ -141,7 +135,7 @@ def _parse(name: str, options: ReadOptions, like: Codebook | None) -> tuple[Tabl
 
 
 def release_memory() -> None:
-    """Gives freed blocks back to the system. Both allocators would keep them, adding to the peak."""
+    """Gives freed memory back to the system. Arrow and glibc would keep it, which adds to the peak."""
     pa.default_memory_pool().release_unused()
     with suppress(AttributeError):  # only glibc has it
         ctypes.CDLL(None).malloc_trim(0)

@@ -42,7 +42,7 @@ def sample_texts(column: Column) -> set[str]:
 
 
 def decimal_mark(column: Column, options: ReadOptions, before: str | None = None) -> str:
-    """The mark that makes more of the values numbers. `1,234` fits both, so then it is as it was `before`."""
+    """The mark that makes more values numbers. On a tie, as with `1,234`, it is the one used `before`."""
     if options.decimal or not column.is_text:
         return options.decimal or "."
     texts = sample_texts(column)
@@ -60,11 +60,7 @@ def decimal_mark(column: Column, options: ReadOptions, before: str | None = None
 
 def value_numbers(column: Column, mark: str, options: ReadOptions) -> np.ndarray:
     """Each of the column's values as a float64; NaN where it is no number, or one that means missing."""
-    numbers = (
-        _parsed(column.values, mark)
-        if column.is_text
-        else to_numpy(column.values).astype(np.float64, copy=False)
-    )
+    numbers = _parsed(column.values, mark) if column.is_text else np.asarray(to_numpy(column.values), float)
     codes = [float(marker) for marker in options.markers if re.fullmatch(r"-?\d+(\.\d+)?", marker)]
     return np.where(np.isin(numbers, codes), np.nan, numbers) if codes else numbers
 
@@ -91,9 +87,8 @@ def _has_digit_at_an_end(texts: pa.Array) -> np.ndarray:
     if not len(data):
         return np.zeros(len(texts), bool)
     first, last = data.take(offsets[:-1], mode="clip"), data.take(offsets[1:] - 1, mode="clip")
-    return (offsets[1:] > offsets[:-1]) & (
-        (first - ord("0") < 10) | (last - ord("0") < 10) | (last == ord("%"))
-    )
+    has_digit = (first - ord("0") < 10) | (last - ord("0") < 10) | (last == ord("%"))
+    return (offsets[1:] > offsets[:-1]) & has_digit
 
 
 def _placed(texts: pa.Array, where: np.ndarray) -> np.ndarray:
@@ -106,20 +101,16 @@ def cell_numbers(column: Column, options: ReadOptions = NO_OPTIONS) -> np.ndarra
     """Each row's number, and NaN where it is missing. Text is refused."""
     numbers = value_numbers(column, decimal_mark(column, options), options)
     for text in words_among(column, numbers).texts():
-        if (
-            text not in options.markers
-            and text.lower() != "nan"
-            and (cells := column.holds(text)) is not None
-        ):
-            raise InputError(
-                f"row {cells.argmax() + 1:,}, column {shown(column.name)}: '{shown(text)}' is not a number"
-            )
+        is_missing = text in options.markers or text.lower() == "nan"
+        if not is_missing and (cells := column.holds(text)) is not None:
+            place = f"row {cells.argmax() + 1:,}, column {shown(column.name)}"
+            raise InputError(f"{place}: '{shown(text)}' is not a number")
     return column.spread(numbers, np.nan)
 
 
 def words_among(column: Column, numbers: np.ndarray) -> Column:
-    """A cell for each of the column's values that `value_numbers` did not make a number."""
-    return replace(column, codes=np.flatnonzero(np.isnan(numbers))).take(slice(None)).deduplicated()
+    """The column's values that `value_numbers` could not read, as a column with one cell for each."""
+    return replace(column, codes=np.flatnonzero(np.isnan(numbers))).pruned().deduplicated()
 
 
 def quantile_edges(numbers: np.ndarray, bins: int) -> tuple[float, ...]:
@@ -133,11 +124,10 @@ def quantile_edges(numbers: np.ndarray, bins: int) -> tuple[float, ...]:
 
 
 def bin_names(edges: Sequence[float]) -> list[str]:
-    """Intervals, in as few digits as tell the edges apart."""
+    """Names like `(26, 33]`, with as few digits as tell the edges apart."""
     for digits in (6, 9, 12, 17):
         ends = [as_text(edge) if edge.is_integer() else f"{edge:.{digits}g}" for edge in edges]
         if len(set(ends)) == len(ends):
             break
-    return [
-        f"({low}, {high}{')' if high == 'inf' else ']'}" for low, high in pairwise(["-inf", *ends, "inf"])
-    ]
+    intervals = pairwise(["-inf", *ends, "inf"])
+    return [f"({low}, {high}{')' if high == 'inf' else ']'}" for low, high in intervals]

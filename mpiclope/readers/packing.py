@@ -1,4 +1,4 @@
-"""Lays numbered items out as transactions, a block at a time, so that the result is the only large array."""
+"""Packs numbered items into transactions. It works in blocks, so the result is the only large array."""
 
 from collections.abc import Sequence
 
@@ -12,12 +12,12 @@ _BLOCK_CELLS = 1 << 21
 
 
 def pack_table(codes: Sequence[np.ndarray], items: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Starts and items, where cell (t, c) holds `items[c][codes[c][t]]` and -1 is no item."""
+    """The starts and items of a table whose cell (t, c) holds `items[c][codes[c][t]]`. -1 is no item."""
     rows, width = len(codes[0]), len(codes)
     narrow = code_type(max(int(numbers.max()) for numbers in items))
     items = [numbers.astype(narrow) for numbers in items]
     lengths = np.full(rows, width, np.int32)
-    step = max(_BLOCK_CELLS // width, 2000) | 16  # off a power of two, where cache lines collide
+    step = max(_BLOCK_CELLS // width, 2000) | 16  # a power of two would make cache lines collide
 
     def gather(at: int) -> np.ndarray:
         block = np.empty((width, min(step, rows - at)), narrow)
@@ -40,18 +40,16 @@ def pack_table(codes: Sequence[np.ndarray], items: Sequence[np.ndarray]) -> tupl
 def pack_baskets(
     starts: np.ndarray, codes: np.ndarray, items: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, int]:
-    """Starts, sorted distinct items and the count of repeats, where cell i holds `items[codes[i]]`."""
+    """The starts, each row's sorted items and the number of repeats. Cell i holds `items[codes[i]]`."""
     lengths = np.zeros(len(starts) - 1, np.int64)
     packed, end, repeats = np.empty(len(codes), np.int32), 0, 0
     bits = max(int(items.max()), 1).bit_length()
     cuts = np.unique([0, *np.searchsorted(starts, range(0, len(codes), _BLOCK_CELLS // 32)), len(lengths)])
     for first, last in zip(cuts[:-1].tolist(), cuts[1:].tolist(), strict=True):
         cells = items.take(codes[starts[first] : starts[last]], mode="wrap")
-        # A row and an item share one key, so one sort orders every row.
-        rows = (
-            np.arange(last - first + 1, dtype=np.int32 if (last - first + 1) << bits < 2**31 else np.int64)
-            << bits
-        )
+        # A key has the row in its high bits and the item in its low bits, so one sort orders every row.
+        n_starts = last - first + 1
+        rows = np.arange(n_starts, dtype=np.int32 if n_starts << bits < 2**31 else np.int64) << bits
         keys = np.repeat(rows[:-1], np.diff(starts[first : last + 1])) | cells
         if cells.min(initial=0) < 0:
             keys = keys.compress(cells >= 0)

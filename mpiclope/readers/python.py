@@ -13,13 +13,15 @@ import pyarrow as pa
 from mpiclope.core.errors import InputError
 from mpiclope.data.arrays import number_values, starts_of, text_array, to_numpy
 from mpiclope.data.codebook import Codebook
-from mpiclope.data.columns import Baskets, Column, Table, as_text, column_names
+from mpiclope.data.columns import Baskets, Column, Parsed, Table, as_text, column_names
 from mpiclope.data.dataset import Dataset
 from mpiclope.options.reading import NO_OPTIONS, ReadOptions
 from mpiclope.readers.sparse import read_sparse
 from mpiclope.readers.threads import in_threads
 from mpiclope.readers.to_dataset import renumbered, to_dataset, with_stored
 from mpiclope.readers.typed_columns import from_arrow, from_arrow_table, from_numbers
+
+_RAGGED = "a table needs rows of one length, as lists or tuples"
 
 
 def read_python(
@@ -28,43 +30,39 @@ def read_python(
     """`known` and `grow` are as for `files.read_files`. `data` is never written to."""
     if _is(data, "scipy.sparse", "sparray", "spmatrix"):
         dataset = read_sparse(data, options)
-        if known is not None and not grow and known.matrix_width not in (None, data.shape[1]):
-            raise InputError(
-                f"the matrix has {data.shape[1]} columns, but the run was fitted on {known.matrix_width}"
-            )
+        width, fitted = data.shape[1], None if known is None else known.matrix_width
+        if not grow and fitted not in (None, width):
+            raise InputError(f"the matrix has {width} columns, but the run was fitted on {fitted}")
         return dataset if known is None else renumbered(dataset, known, grow)
     asked, options = options, with_stored(options, known)
     parsed = _parse(data, options.format)
     if known is not None and known.matrix_width and asked.format is None and isinstance(parsed, Table):
-        from scipy.sparse import csr_array  # the dense form of what was fitted
+        from scipy.sparse import csr_array  # the run was fitted on a sparse matrix, and this one is dense
 
         return read_python(csr_array(np.asarray(data, float)), asked, known=known, grow=grow)
     if isinstance(parsed, Baskets) and options.format in ("table", "long"):
-        raise InputError("a table needs rows of one length, as lists or tuples")
-    layout = "baskets" if isinstance(parsed, Baskets) else options.format or "table"
-    return to_dataset(parsed, replace(options, format=layout), known, grow)
+        raise InputError(_RAGGED)
+    row_format = "baskets" if isinstance(parsed, Baskets) else options.format or "table"
+    return to_dataset(parsed, replace(options, format=row_format), known, grow)
 
 
 def to_table(data: Any) -> Table:
     parsed = _parse(data, "table")
     if isinstance(parsed, Baskets):
-        raise InputError("a table needs rows of one length, as lists or tuples")
+        raise InputError(_RAGGED)
     return parsed
 
 
 def _is(data: Any, module: str, *classes: str) -> bool:
-    """A library that was never imported cannot have made the data."""
-    return module in sys.modules and isinstance(
-        data, tuple(getattr(sys.modules[module], name) for name in classes)
-    )
+    """`isinstance` without importing the library: if it was never imported, it did not make the data."""
+    return module in sys.modules and any(isinstance(data, getattr(sys.modules[module], c)) for c in classes)
 
 
-def _parse(data: Any, layout: str | None) -> Table | Baskets:
+def _parse(data: Any, row_format: str | None) -> Parsed:
     if _is(data, "polars", "LazyFrame"):
         data = data.collect()
-    if isinstance(data, str | bytes | Mapping) or not (
-        isinstance(data, Iterable) or hasattr(data, "__array__")
-    ):
+    is_collection = isinstance(data, Iterable) or hasattr(data, "__array__")
+    if isinstance(data, str | bytes | Mapping) or not is_collection:
         raise InputError(f"expected a table, baskets or a sparse matrix, not {type(data).__name__}")
     if _is(data, "pandas", "DataFrame"):
         return _from_frame(data)
@@ -83,7 +81,7 @@ def _parse(data: Any, layout: str | None) -> Table | Baskets:
             )
         if data.dtype.names:
             return _table([_from_array(name, data[name]) for name in data.dtype.names], True)
-    return _from_rows(list(data), layout)
+    return _from_rows(list(data), row_format)
 
 
 def _table(columns: list[Column], named: bool) -> Table:
@@ -92,14 +90,13 @@ def _table(columns: list[Column], named: bool) -> Table:
     return Table(columns, named)
 
 
-def _from_frame(frame: Any) -> Table | Baskets:
-    """A lone column of lists or sets holds baskets. Labels 0, 1, 2 name columns, but match by position."""
+def _from_frame(frame: Any) -> Parsed:
+    """A single column of lists or sets holds baskets. Under integer labels, columns match by position."""
     named = not all(isinstance(label, Integral) for label in frame.columns)
     names = column_names(list(map(as_text, frame.columns)), frame.shape[1])
     series = {name: cells for name, (_, cells) in zip(names, frame.items(), strict=True)}
-    lists = [
-        name for name in names if len(frame) and isinstance(series[name].iloc[0], list | Set | np.ndarray)
-    ]
+    firsts = {name: cells.iloc[0] for name, cells in series.items() if len(frame)}
+    lists = [name for name, cell in firsts.items() if isinstance(cell, list | Set | np.ndarray)]
     if len(lists) != 1:
         return _table(list(map(_from_series, names, series.values())), named)
     baskets = _from_rows(series.pop(lists[0]).tolist(), "baskets")
@@ -133,14 +130,14 @@ def _from_array(name: str, cells: np.ndarray) -> Column:
     if cells.dtype.kind in "iuf":
         return from_numbers(name, cells)
     if cells.dtype.kind == "b":
-        return Column(name, cells.astype(np.int8), text_array(["False", "True"])).take(slice(None))
+        return Column(name, cells.astype(np.int8), text_array(["False", "True"])).pruned()
     if cells.dtype.kind == "U" and len(cells) and (codes := cells.view(np.uint32)).max() < 128:
         return _from_ascii(name, codes.astype(np.uint8).reshape(len(cells), -1))
     return _from_objects(name, cells.tolist())
 
 
 def _from_ascii(name: str, letters: np.ndarray) -> Column:
-    """Rows of letters that are padded with NULs."""
+    """A column from a matrix that has one cell's letters in each row, padded with NULs."""
     cells = pa.Array.from_buffers(pa.binary(letters.shape[1]), len(letters), [None, pa.py_buffer(letters)])
     encoded = cells.dictionary_encode()
     texts = [value.rstrip(b"\0").decode() for value in encoded.dictionary.to_pylist()]
@@ -148,36 +145,31 @@ def _from_ascii(name: str, letters: np.ndarray) -> Column:
 
 
 def _from_objects(name: str, cells: list[Any]) -> Column:
-    """Values are equal when their texts are."""
+    """A column of any Python values. Two count as equal when their texts are."""
     try:
         codes, values = number_values(cells)
-        # To a dict, True is 1 and False is 0.
+        # A dict takes True for 1 and False for 0, but their texts differ.
         if not {0, 1}.isdisjoint(values) and not {bool, np.bool_}.isdisjoint(map(type, cells)):
             codes, pairs = number_values(zip(map(type, cells), cells, strict=True))
             values = [value for _, value in pairs]
     except TypeError:  # a cell that cannot be hashed
         codes, values = np.arange(len(cells)), cells
-    texts = [
-        value if type(value) is str else "" if _is_missing(value) else as_text(value) for value in values
-    ]
+    texts = [v if type(v) is str else "" if _is_missing(v) else as_text(v) for v in values]
     return Column(name, codes, text_array(texts), distinct=False).deduplicated()
 
 
 def _is_missing(value: Any) -> bool:
-    return (
-        value is None
-        or type(value).__name__ in ("NAType", "NaTType")
-        or (np.isscalar(value) and value != value)
-    )
+    is_nan = np.isscalar(value) and value != value
+    return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")
 
 
-def _from_rows(rows: list[Any], layout: str | None) -> Table | Baskets:
+def _from_rows(rows: list[Any], row_format: str | None) -> Parsed:
     kinds = set(map(type, rows))
     if any(issubclass(kind, str | bytes) for kind in kinds):
         raise InputError("a row must be a list or a set of values, not one string: split it first")
     if rows and all(issubclass(kind, Mapping) for kind in kinds):
-        if layout == "baskets":
-            return _from_rows([[key for key in row if row[key]] for row in rows], layout)
+        if row_format == "baskets":
+            return _from_rows([[key for key in row if row[key]] for row in rows], row_format)
         keys = list(dict.fromkeys(chain.from_iterable(rows)))
         names = column_names(list(map(as_text, keys)), len(keys))
         pairs = zip(names, keys, strict=True)
@@ -188,7 +180,7 @@ def _from_rows(rows: list[Any], layout: str | None) -> Table | Baskets:
     cells = list(chain.from_iterable(rows))
     width = int(lengths.max(initial=0))
     is_table = width and lengths.min() == width and not any(issubclass(kind, Set) for kind in kinds)
-    if is_table and layout != "baskets":
+    if is_table and row_format != "baskets":
         names = column_names([], width)
         return _table([_from_objects(name, cells[at::width]) for at, name in enumerate(names)], False)
     return Baskets(starts_of(lengths), _from_objects("item", cells))

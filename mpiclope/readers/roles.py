@@ -1,4 +1,4 @@
-"""What each column is for: as the options say, as a stored run had it, or as its values suggest."""
+"""Finds the columns that options name, and those that a stored run used."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ CLUSTERED = ("category", "numeric", "basket", "item")
 
 
 def given_roles(names: Sequence[str], options: ReadOptions) -> dict[int, Role]:
-    """By position, for the columns that options name."""
+    """The role of each column that an option names, by the column's position."""
     wishes: list[tuple[Role, tuple[str | None, ...]]] = [
         ("basket", (options.basket,)),
         ("item", (options.item,)),
@@ -52,6 +52,5 @@ def stored_columns(table: Table, known: Codebook) -> list[Column | None]:
         if sum(field.role not in absent for field in known.fields) == len(table.columns):
             present = iter(table.columns)
             return [None if field.role in absent else next(present) for field in known.fields]
-    raise InputError(
-        f"the input has {counted(len(table.columns), 'column')}, but the run had {len(known.fields)}"
-    )
+    found = counted(len(table.columns), "column")
+    raise InputError(f"the input has {found}, but the run had {len(known.fields)}")

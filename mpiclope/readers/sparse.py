@@ -12,7 +12,7 @@ from mpiclope.data.transactions import Transactions
 from mpiclope.options.reading import ReadOptions
 
 _OPTIONS = ReadOptions(format="baskets")
-_FEW_COLUMNS = 1 << 16
+_MOST_UNUSED_COLUMNS = 1 << 16
 
 
 def read_sparse(matrix: Any, options: ReadOptions) -> Dataset:
@@ -31,7 +31,7 @@ def read_sparse(matrix: Any, options: ReadOptions) -> Dataset:
         rows.eliminate_zeros()
     items, keys = rows.indices[: rows.nnz], range(width)
     codebook = Codebook(_OPTIONS, keys, matrix_width=width)
-    if width > max(len(items), _FEW_COLUMNS):  # hashed features: unused columns would cost memory
+    if width > max(len(items), _MOST_UNUSED_COLUMNS):  # hashed features: unused columns would cost memory
         used, items = np.unique(items, return_inverse=True)
         codebook = replace(codebook, keys=used)
     starts, items = np.require(rows.indptr, np.int64, ["C", "W"]), np.require(items, np.int32, ["C", "W"])
@@ -39,10 +39,10 @@ def read_sparse(matrix: Any, options: ReadOptions) -> Dataset:
 
 
 def _in_bounds(indices: np.ndarray, width: int) -> bool:
-    """SciPy does not check, and nor do the kernels. Unsigned, a negative index is a huge one."""
+    """Neither SciPy nor the kernels check this. Viewed as unsigned, a negative index is a huge one."""
     return not len(indices) or int(indices.view(f"u{indices.itemsize}").max()) < width
 
 
 def _all_present(data: np.ndarray) -> bool:
-    """No zero and no NaN. The minimum settles the usual case in one pass."""
+    """Whether there is no zero and no NaN. A positive minimum shows that in one pass."""
     return not len(data) or bool(data.min() > 0 or (data.all() and (data == data).all()))

@@ -1,4 +1,4 @@
-"""Joins what was parsed in pieces: Arrow chunks, blocks of a file, or several files."""
+"""Joins what was parsed in pieces: the chunks of a file or of an Arrow array, or several files."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ from mpiclope.data.columns import Baskets, Column, Table, plain
 
 
 def stack_columns(parts: Sequence[Column]) -> Column:
-    """One after the other, under the first one's name."""
+    """The parts' cells one after the other, under the first part's name."""
     if len(parts) == 1:
         return parts[0]
     lists = [part.values for part in parts]
@@ -49,9 +49,7 @@ def stack_tables(parts: Sequence[Table], sources: Sequence[str]) -> Table:
             if lacking := [name for name in first.names if plain(name) not in by_name]:
                 raise InputError(f"{source} lacks columns that {sources[0]} has: {listed(lacking)}")
             columns = [by_name[plain(name)] for name in first.names]
-        if len(part.columns) != len(first.columns):
-            raise InputError(
-                f"{source} has {len(part.columns)} columns, but {sources[0]} has {len(first.columns)}"
-            )
+        if len(part.columns) != (width := len(first.columns)):
+            raise InputError(f"{source} has {len(part.columns)} columns, but {sources[0]} has {width}")
         matched.append(columns)
     return replace(first, columns=[stack_columns(column) for column in zip(*matched, strict=True)])

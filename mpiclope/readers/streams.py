@@ -12,7 +12,7 @@ from xopen import xopen
 
 from mpiclope.core.errors import InputError
 
-MAX_ROW = 64 << 20
+MAX_ROW = 64 << 20  # bytes
 CHUNK_SIZE = 4 << 20  # characters
 _ADVICE = "if the file is text, name its encoding, as in --encoding cp1252 or --encoding utf-16"
 
@@ -69,7 +69,7 @@ class TextReader:
         self._pending = self._pending.removeprefix("\ufeff".encode())
 
     def head(self, size: int = 1 << 16, lines: int = 50) -> list[str]:
-        """The whole lines in the first `size` bytes, or more, to make up `lines`."""
+        """The whole lines in the first `size` bytes. The size is doubled until it holds `lines` lines."""
         while self._pending.count(b"\n", 0, size) < lines and size < MAX_ROW // 8:
             size *= 2
             if len(self._pending) < size:
@@ -84,7 +84,7 @@ class TextReader:
         self._line += lines
 
     def chunks(self, separator: str | None, size: int = CHUNK_SIZE) -> Iterator[TextChunk]:
-        """The rest of the text. Given a `separator`, a line end between quotes is no place to cut."""
+        """The rest of the text. If a `separator` is given, no chunk ends inside a quoted field."""
         separators = (" \t" if separator == " " else separator or "").encode()
         while self._pending or not self._ended:
             if len(self._pending) < size:
@@ -94,11 +94,9 @@ class TextReader:
                 end = self._pending.rfind(b"\n", 0, quote) + 1
             if end:
                 data, self._pending = self._pending[:end], self._pending[end:]
-                chunk = TextChunk(
-                    data, self._line, int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))
-                )
-                self._line += chunk.lines
-                yield chunk
+                lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+                yield TextChunk(data, self._line, lines)
+                self._line += lines
             elif self._pending and self._ended:
                 raise InputError(f"line {self._line:,} opens a quote that is never closed")
             else:
@@ -106,9 +104,8 @@ class TextReader:
 
     def _read_on(self) -> None:
         if len(self._pending) > MAX_ROW:
-            raise InputError(
-                f"line {self._line:,} is over the limit of {MAX_ROW >> 20} MB, or leaves a quote open"
-            )
+            limit = f"the limit of {MAX_ROW >> 20} MB"
+            raise InputError(f"line {self._line:,} is over {limit}, or leaves a quote open")
         self._read(CHUNK_SIZE)
 
     def _read(self, size: int) -> None:

@@ -1,4 +1,4 @@
-"""Threads and memory while reading. The other ranks wait for rank 0, so it uses every core it may."""
+"""Threads for reading. The other ranks wait while one reads, so it may use several cores."""
 
 import os
 from collections import deque
@@ -9,17 +9,17 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-TALL = 100_000
-MOST_THREADS = 4  # each holds a parsed block of ten times its text, and more would wait for the GIL
+_THREADED_ROWS = 100_000  # with fewer rows, threads cost more than they save
+_MOST_THREADS = 4  # each holds a parsed chunk ten times the size of its text, and more would wait for the GIL
 
 
-def in_threads(work: Callable[[T], R], tasks: Iterable[T], rows: int = TALL) -> Iterator[R]:
-    """`map`, taking few tasks ahead, if so many rows repay threads. Arrow and NumPy free the GIL."""
-    if rows < TALL:
+def in_threads(work: Callable[[T], R], tasks: Iterable[T], rows: int = _THREADED_ROWS) -> Iterator[R]:
+    """`map` in threads, which helps as Arrow and NumPy release the GIL. Few tasks run ahead, for memory."""
+    if rows < _THREADED_ROWS:
         yield from map(work, tasks)
         return
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = min(cores, MOST_THREADS)
+    threads = min(cores, _MOST_THREADS)
     running: deque[Future[R]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for task in tasks:

@@ -7,8 +7,8 @@ import numpy as np
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import counted, listed, shown
 from mpiclope.data.arrays import code_type, text_array
-from mpiclope.data.codebook import Codebook, Field, Role
-from mpiclope.data.columns import Baskets, Column, Table
+from mpiclope.data.codebook import ITEM_ROLES, Codebook, Field, Role
+from mpiclope.data.columns import Baskets, Column, Parsed, Table
 from mpiclope.data.dataset import Dataset
 from mpiclope.data.transactions import Transactions
 from mpiclope.options.reading import ReadOptions, flag_of
@@ -23,19 +23,17 @@ from mpiclope.readers.threads import in_threads
 from mpiclope.readers.vocabulary import Vocabulary, classes, identifier
 
 _SAMPLE_CELLS = 100_000
-_FEW_COLUMNS = 3  # beside so few, a column of lists is what the table is about
+_MOST_BESIDE_LISTS = 3  # a judgement: among so few columns, one of lists is what the table is about
 
 
 def with_stored(options: ReadOptions, known: Codebook | None) -> ReadOptions:
-    """The options for more data of a known kind. What items mean may not change."""
+    """The options for reading more data like a stored run's. Any that would change its items is refused."""
     if known is None:
         return options
     stored = known.options
     # Columns get their roles from the stored fields, and each file shows its own header and separator.
-    lasting = replace(
-        stored, header=None, separator=None, truth=None, ignore=(), id=(), category=(), numeric=()
-    )
-    merged = options.over(lasting)
+    no_roles = replace(stored, truth=None, ignore=(), id=(), category=(), numeric=())
+    merged = options.over(replace(no_roles, header=None, separator=None))
     if (merged.format == "table") != (stored.format == "table"):
         raise InputError(f"the run was fitted on --format {stored.format}, so it cannot take {merged.format}")
     fitted = replace(stored, missing=stored.missing or "skip")
@@ -45,8 +43,8 @@ def with_stored(options: ReadOptions, known: Codebook | None) -> ReadOptions:
     return merged
 
 
-def to_dataset(parsed: Table | Baskets, options: ReadOptions, known: Codebook | None, grow: bool) -> Dataset:
-    """`options.format` is settled by now."""
+def to_dataset(parsed: Parsed, options: ReadOptions, known: Codebook | None, grow: bool) -> Dataset:
+    """Numbers the items. `options.format` must be decided already."""
     if isinstance(parsed, Table) and options.format == "table":
         dataset = _from_table(parsed, options, known)
     else:
@@ -57,7 +55,7 @@ def to_dataset(parsed: Table | Baskets, options: ReadOptions, known: Codebook | 
 
 
 def renumbered(dataset: Dataset, known: Codebook, grow: bool) -> Dataset:
-    """A data set that was numbered on its own, in the numbers of a stored codebook."""
+    """Converts a data set that has its own item numbers to those of a stored codebook."""
     own, rows = dataset.codebook, dataset.transactions
     if (own.item_columns is None) != (known.item_columns is None):
         raise InputError(f"the run was fitted on --format {known.options.format}, not {own.options.format}")
@@ -82,7 +80,7 @@ def _paired_fields(own: Codebook, known: Codebook) -> list[tuple[int, int]]:
     if own.item_columns is None:
         return [(0, 0)]
     mine, theirs = (
-        {field[:3]: at for at, field in enumerate(book.fields) if field.role in ("category", "numeric")}
+        {field[:3]: at for at, field in enumerate(book.fields) if field.role in ITEM_ROLES}
         for book in (own, known)
     )
     if differing := mine.keys() ^ theirs.keys():
@@ -95,7 +93,7 @@ def _from_table(table: Table, options: ReadOptions, known: Codebook | None) -> D
     columns: list[Column | None]
     if known is None:
         (fields, notes), columns = choose_fields(table, options), list(table.columns)
-        if sum(field.role in ("category", "numeric") for field in fields) <= _FEW_COLUMNS:
+        if sum(field.role in ITEM_ROLES for field in fields) <= _MOST_BESIDE_LISTS:
             given = given_roles(table.names, options)
             refuse_lists(column for at, column in enumerate(table.columns) if at not in given)
     else:
@@ -103,15 +101,12 @@ def _from_table(table: Table, options: ReadOptions, known: Codebook | None) -> D
     vocabulary = Vocabulary(options, known)
     pairs = {at: (fields[at], column) for at, column in enumerate(columns) if column is not None}
     beside = [(field.role, column) for field, column in pairs.values()]
-    used = [at for at in pairs if fields[at].role in ("category", "numeric")]
+    used = [at for at in pairs if fields[at].role in ITEM_ROLES]
     codes, items = [], []
-    for at, cells in zip(
-        used, in_threads(lambda at: _values(*pairs[at], options), used, len(table)), strict=True
-    ):
+    prepared = in_threads(lambda at: _values(*pairs[at], options), used, len(table))
+    for at, cells in zip(used, prepared, strict=True):
         codes.append(cells.codes)
-        items.append(
-            vocabulary.items(cells, at, options.missing == "item", in_order=fields[at].role == "numeric")
-        )
+        items.append(vocabulary.items(cells, at, options.missing == "item", fields[at].role == "numeric"))
     item_columns = np.array(vocabulary.columns, np.int32)
     codebook = Codebook(options, vocabulary.values, item_columns, fields, table.named)
     transactions = Transactions(*pack_table(codes, items), len(codebook), item_columns)
@@ -120,17 +115,18 @@ def _from_table(table: Table, options: ReadOptions, known: Codebook | None) -> D
     else:
         _check_positions(table, transactions, known)
         codebook, beside = _grown(known, vocabulary), _with_asked_roles(beside, table, options)
-    return Dataset(
-        transactions,
-        codebook,
-        next((classes(column, options) for role, column in beside if role == "truth"), None),
-        [identifier(column) for role, column in beside if role == "id"],
-        [*table.notes, *notes, *_word_notes(codebook), *vocabulary.notes(codebook.column_names)],
-    )
+    notes = [*table.notes, *notes, *_word_notes(codebook), *vocabulary.notes(codebook.column_names)]
+    return Dataset(transactions, codebook, *_carried(beside, options), notes)
+
+
+def _carried(columns: list[tuple[Role, Column]], options: ReadOptions) -> tuple[Column | None, list[Column]]:
+    """The known classes, if any, and the identifiers."""
+    truth = next((classes(column, options) for role, column in columns if role == "truth"), None)
+    return truth, [identifier(column) for role, column in columns if role in ("basket", "id")]
 
 
 def _check_positions(table: Table, transactions: Transactions, known: Codebook) -> None:
-    """Without names, which column is absent was a guess. A wrong one shifts the others."""
+    """Without names, which column is absent was guessed. A wrong guess makes most values look new."""
     is_guess = not (table.named and known.named) and len(table.columns) < len(known.fields)
     cells = transactions.items[:_SAMPLE_CELLS]
     if is_guess and len(table) >= ENOUGH_ROWS and 2 * np.count_nonzero(cells >= len(known)) > len(cells):
@@ -141,23 +137,17 @@ def _check_positions(table: Table, transactions: Transactions, known: Codebook) 
 
 
 def _flag_notes(transactions: Transactions, codebook: Codebook) -> list[str]:
-    """One-hot baskets would be clustered mostly by what they lack."""
+    """Warns of a table of mostly `no`, whose rows would be clustered by what they lack."""
     if not are_flags(set(codebook.values)):
         return []
     is_yes = np.array([value.lower() in YES for value in codebook.values])
-    is_sparse = is_yes[transactions.items[:_SAMPLE_CELLS]].mean() < 0.2
-    return ["most cells say no, and each no is an item (--format baskets keeps only the yeses)"] * int(
-        is_sparse
-    )
+    note = "most cells say no, and each no is an item (--format baskets keeps only the yeses)"
+    return [note] if is_yes[transactions.items[:_SAMPLE_CELLS]].mean() < 0.2 else []
 
 
 def _word_notes(codebook: Codebook) -> list[str]:
-    """On the values of numeric columns that are no numbers: markers for missing, or slips."""
-    bins = {
-        at: {"", *bin_names(field.edges)}
-        for at, field in enumerate(codebook.fields)
-        if field.role == "numeric"
-    }
+    """Names the values of numeric columns that are not numbers. They may mean missing, or be typos."""
+    bins = {at: {"", *bin_names(f.edges)} for at, f in enumerate(codebook.fields) if f.role == "numeric"}
     if not bins or codebook.item_columns is None:
         return []
     items = zip(codebook.item_columns.tolist(), codebook.values, codebook.item_names, strict=True)
@@ -171,15 +161,14 @@ def _with_asked_roles(
     """New data may have a class or an identifier that the fitted data lacked."""
     asked = {table.names[at]: role for at, role in given_roles(table.names, options).items()}
     for role, column in stored:
-        if role in ("category", "numeric") and asked.get(column.name) == "ignore":
+        if role in ITEM_ROLES and asked.get(column.name) == "ignore":
             raise InputError(f"column {shown(column.name)} cannot be ignored: the run was fitted on it")
-    return [(role, table.columns[table.find(name)]) for name, role in asked.items()] + [
-        (role, column) for role, column in stored if column.name not in asked
-    ]
+    kept = [(role, column) for role, column in stored if column.name not in asked]
+    return [(role, table.columns[table.names.index(name)]) for name, role in asked.items()] + kept
 
 
 def _values(field: Field, column: Column, options: ReadOptions) -> Column:
-    """In a numeric column, numbers give way to their bins. Words, such as `NA`, stay values of their own."""
+    """The column with each number replaced by the name of its bin, if it is numeric. Words stay values."""
     if field.role != "numeric":
         return column.deduplicated()
     numbers = value_numbers(column, decimal_mark(column, options, field.decimal), options)
@@ -189,10 +178,10 @@ def _values(field: Field, column: Column, options: ReadOptions) -> Column:
     for edge in field.edges:
         by_value += numbers > edge
     by_value[np.isnan(numbers)] = words.codes.astype(by_value.dtype) + len(field.edges) + 1
-    return Column(column.name, column.spread(by_value, -1), text_array(texts)).take(slice(None))
+    return Column(column.name, column.spread(by_value, -1), text_array(texts)).pruned()
 
 
-def _from_baskets(parsed: Table | Baskets, options: ReadOptions, known: Codebook | None) -> Dataset:
+def _from_baskets(parsed: Parsed, options: ReadOptions, known: Codebook | None) -> Dataset:
     if options.missing == "item" or options.numeric:
         raise InputError("--missing item and --numeric are for tables, and this input is baskets")
     if isinstance(parsed, Baskets):
@@ -211,25 +200,14 @@ def _from_baskets(parsed: Table | Baskets, options: ReadOptions, known: Codebook
     vocabulary, cells = Vocabulary(options, known), baskets.cells.deduplicated()
     starts, items, repeats = pack_baskets(baskets.starts, cells.codes, vocabulary.items(cells))
     named = parsed.named if isinstance(parsed, Table) else parsed.beside.named or bool(parsed.header)
-    codebook = (
-        Codebook(options, vocabulary.values, None, fields, named)
-        if known is None
-        else _grown(known, vocabulary)
-    )
+    own = Codebook(options, vocabulary.values, None, fields, named)
+    codebook = own if known is None else _grown(known, vocabulary)
     notes = [*baskets.notes, *vocabulary.notes([])]
     if repeats:
         notes.append(f"{counted(repeats, 'repeated item')} counted once")
     roles = {field.name: field.role for field in fields}
-    return Dataset(
-        Transactions(starts, items, len(codebook)),
-        codebook,
-        next(
-            (classes(column, options) for column in baskets.beside.columns if roles[column.name] == "truth"),
-            None,
-        ),
-        [identifier(column) for column in baskets.beside.columns if roles[column.name] in ("basket", "id")],
-        notes,
-    )
+    carried = _carried([(roles[column.name], column) for column in baskets.beside.columns], options)
+    return Dataset(Transactions(starts, items, len(codebook)), codebook, *carried, notes)
 
 
 def _grown(known: Codebook, vocabulary: Vocabulary) -> Codebook:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from mpiclope.data.arrays import code_type, filled, starts_of, text_array, to_arrow, to_numpy
-from mpiclope.data.columns import Baskets, Column, Table, as_text, column_names
+from mpiclope.data.columns import Baskets, Column, Parsed, Table, as_text, column_names
 from mpiclope.readers.stacking import stack_columns
 
 
@@ -19,9 +19,8 @@ def from_arrow(name: str, array: pa.Array | pa.ChunkedArray) -> Column:
     if pa.types.is_dictionary(kind):
         values = from_arrow(name, array.dictionary).deduplicated()
         indices = filled(array.indices.cast(pa.int32()), -1)
-        return replace(values, codes=np.append(values.codes, values.codes.dtype.type(-1))[indices]).take(
-            slice(None)
-        )
+        codes = np.append(values.codes, values.codes.dtype.type(-1))[indices]
+        return replace(values, codes=codes).pruned()
     if pa.types.is_floating(kind):
         return from_numbers(name, filled(array, np.nan))
     if pa.types.is_integer(kind) and not array.null_count:
@@ -42,7 +41,7 @@ def from_arrow(name: str, array: pa.Array | pa.ChunkedArray) -> Column:
 
 
 def from_numbers(name: str, numbers: np.ndarray) -> Column:
-    """NaN is missing."""
+    """A column of numbers, in which NaN is missing."""
     if numbers.dtype.kind == "f":
         numbers = numbers.astype(np.float64, copy=False)
         present = ~np.isnan(numbers)
@@ -55,18 +54,14 @@ def from_numbers(name: str, numbers: np.ndarray) -> Column:
     if high - low < min(max(len(numbers), 100), np.iinfo(numbers.dtype).max):
         codes = (numbers - low).astype(code_type(high - low + 1), copy=False)
         values = np.arange(high - low + 1, dtype=numbers.dtype) + low
-        return Column(name, codes, to_arrow(values)).take(slice(None))
+        return Column(name, codes, to_arrow(values)).pruned()
     return Column(name, np.arange(len(numbers)), to_arrow(numbers), distinct=False)
 
 
-def from_arrow_table(
-    schema: pa.Schema, arrays: Iterable[pa.ChunkedArray], labels: Sequence[str]
-) -> Table | Baskets:
-    """A lone column of lists holds baskets. The arrays are taken one at a time, so they can be read so."""
-    names, types = (
-        column_names(list(map(as_text, labels)), len(labels)),
-        dict(zip(schema.names, schema.types, strict=True)),
-    )
+def from_arrow_table(schema: pa.Schema, arrays: Iterable[pa.ChunkedArray], labels: Sequence[str]) -> Parsed:
+    """A single column of lists holds baskets. `arrays` is consumed one at a time, so it may read lazily."""
+    names = column_names(list(map(as_text, labels)), len(labels))
+    types = dict(zip(schema.names, schema.types, strict=True))
     lists = [label for label in labels if hasattr(types[label], "value_field")]
     columns, rows = [], None
     for name, label, array in zip(names, labels, arrays, strict=True):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,12 @@ from mpiclope.data.codebook import Codebook
 from mpiclope.data.columns import MANY_VALUES, Column
 from mpiclope.options.reading import ReadOptions
 
-_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+_FULL_WIDTH_TO_ASCII = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+_SPELLINGS: list[tuple[str, str, Callable[[str], str]]] = [
+    ("case", " (--fold-case merges them)", lambda text: _folded(text)),
+    ("a full stop at the end", "", lambda text: text.rstrip(".")),
+    ("a .0 at the end", " (pandas adds it where there are gaps)", lambda text: text.removesuffix(".0")),
+]
 
 
 class Vocabulary:
@@ -28,13 +34,10 @@ class Vocabulary:
         for number, (column, value) in enumerate(zip(self.columns, self.values, strict=True)):
             self._numbers[column][value] = number
 
-    def __len__(self) -> int:
-        return len(self.values)
-
     def items(
         self, cells: Column, column: int = 0, gaps_count: bool = False, in_order: bool = False
     ) -> np.ndarray:
-        """The item for each code of `cells`, with code -1 last; -1 where it adds none.
+        """The item for each value of `cells`, and last the item for a missing cell. -1 means no item.
 
         New items are numbered in sorted order, so the numbers do not depend on the source's format.
         """
@@ -47,33 +50,23 @@ class Vocabulary:
                 new.sort(key=len)
         if gaps_count and "" not in numbers and ("" in texts or cells.codes.min(initial=0) < 0):
             new.append("")
-        numbers.update(zip(new, range(len(self), len(self) + len(new)), strict=True))
+        numbers.update(zip(new, count(len(self.values))))
         self.values += new
         self.columns += [column] * len(new)
         return np.array([numbers.get(text, -1) for text in [*texts, ""]], np.int32)
 
     def notes(self, names: Sequence[str]) -> list[str]:
-        """On values that may be one value, spelled in two ways."""
-        spellings = [
-            ("case", " (--fold-case merges them)", _folded),
-            ("a full stop at the end", "", lambda text: text.rstrip(".")),
-            (
-                "a .0 at the end",
-                " (pandas adds it where there are gaps)",
-                lambda text: text.removesuffix(".0"),
-            ),
-        ]
+        """Notes on values that may be one value spelled in two ways."""
         notes = []
-        for difference, remedy, key in spellings:
+        for difference, remedy, key in _SPELLINGS:
             clashes = [
                 (f"{names[column]}=" if names else "") + "/".join(alike)
                 for column, numbers in self._numbers.items()
                 for alike in _clashes(numbers, key)
             ]
             if clashes:
-                notes.append(
-                    f"values that differ only in {difference} stay distinct: {listed(clashes, 3)}{remedy}"
-                )
+                examples = listed(clashes, 3)
+                notes.append(f"values that differ only in {difference} stay distinct: {examples}{remedy}")
         return notes
 
 
@@ -88,7 +81,7 @@ def _clashes(texts: Collection[str], key: Callable[[str], str]) -> list[list[str
 
 def _folded(text: str) -> str:
     """In lower case, and with East Asian full-width letters as plain ones."""
-    return text.lower() if text.isascii() else text.translate(_NARROW).casefold()
+    return text.lower() if text.isascii() else text.translate(_FULL_WIDTH_TO_ASCII).casefold()
 
 
 def comparable_texts(column: Column, options: ReadOptions) -> list[str]:
@@ -100,21 +93,20 @@ def comparable_texts(column: Column, options: ReadOptions) -> list[str]:
 
 
 def classes(column: Column, options: ReadOptions) -> Column:
-    """With distinct texts, and -1 for every kind of missing."""
+    """The column with each text listed once, and with code -1 for everything that means missing."""
     if len(column.values) > MANY_VALUES and not options.fold_case:
         trimmed = identifier(column).deduplicated()
         if text_buffers(trimmed.values)[1].max(initial=0) < 128:  # ASCII, so there are no accents to compose
-            for gaps in (trimmed.holds(marker) for marker in options.markers):
-                trimmed = (
-                    trimmed if gaps is None else replace(trimmed, codes=np.where(gaps, -1, trimmed.codes))
-                )
-            return trimmed.take(slice(None))
+            for marker in options.markers:
+                if (gaps := trimmed.holds(marker)) is not None:
+                    trimmed = replace(trimmed, codes=np.where(gaps, -1, trimmed.codes))
+            return trimmed.pruned()
     column = column.deduplicated()
     return column.renamed([text or None for text in comparable_texts(column, options)])
 
 
 def identifier(column: Column) -> Column:
-    """As trimmed text, without a Python object for each of what may be millions."""
+    """The column as trimmed text. It may have millions of values, so many are trimmed inside Arrow."""
     if len(column.values) <= MANY_VALUES or pa.types.is_floating(column.values.type):
         return replace(column, values=text_array(column.texts()), distinct=False)
     import pyarrow.compute as pc

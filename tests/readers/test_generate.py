@@ -10,7 +10,7 @@ from mpiclope.readers.files import read_files
 @pytest.mark.parametrize("suffix", [".txt", ".gz", ".h5"])
 @pytest.mark.parametrize("kind", generate.KINDS)
 def test_a_written_file_reads_back_as_what_was_made(tmp_path, monkeypatch, kind, suffix):
-    monkeypatch.setattr(generate, "_BLOCK", 64)
+    monkeypatch.setattr(generate, "_ROWS_AT_ONCE", 64)
     made, path = generate.KINDS[kind](200, 3), tmp_path / f"data{suffix}"
     generate.write(kind, path, 200, 3, truth=made.truth is not None)
     truth = made.truth and ("1" if kind == "baskets" and suffix != ".h5" else made.truth.name)

@@ -40,7 +40,7 @@ TABLES = {
 @pytest.mark.parametrize("kind", TABLES)
 def test_every_kind_of_table_reads_as_its_file(read, monkeypatch, kind):
     expected = read(TEXT)
-    monkeypatch.setattr(threads, "TALL", 1)
+    monkeypatch.setattr(threads, "_THREADED_ROWS", 1)
     dataset = read_python(TABLES[kind]())
     assert (dataset.digest, dataset.codebook.values) == (expected.digest, expected.codebook.values)
     assert cells_of(dataset.identifiers[0]) == list(FRAME["Person"])

@@ -403,7 +403,9 @@ def test_blocks_of_baskets_parse_as_the_csv_module_wrote_them(read, rows, size):
 @given(st.lists(st.sampled_from("01z ,"), min_size=1) | st.lists(st.text("01é", max_size=2), min_size=1))
 def test_short_cells_are_coded_as_any_others(cells):
     block = streams.TextChunk(as_csv([cell, "x"] for cell in cells).encode(), 1, len(cells))
-    column, _ = delimited_chunks.parse_columns(block, ",", [delimited_chunks.SHORT] * 2, 2, frozenset())
+    column, _ = delimited_chunks.parse_columns(
+        block, ",", [delimited_chunks.CellType.SHORT] * 2, 2, frozenset()
+    )
     assert (cells_of(column), len(column.values)) == (cells, len(set(cells)))
 
 

@@ -210,7 +210,7 @@ def test_packed_baskets_are_the_sorted_sets(rows, items):
 
 def test_a_packed_table_is_its_present_cells_in_every_block(monkeypatch):
     monkeypatch.setattr(packing, "_BLOCK_CELLS", 1)
-    monkeypatch.setattr(threads, "TALL", 1)
+    monkeypatch.setattr(threads, "_THREADED_ROWS", 1)
     codes = np.random.default_rng(0).integers(0, 3, (3, 9000), np.int8)
     codes[:, 3000:5000] -= 1
     items = np.array([[0, 1, 2, -1], [3, 4, 500, -1], [6, 7, 8, 9]])

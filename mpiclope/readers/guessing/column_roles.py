@@ -15,12 +15,9 @@ from mpiclope.readers.numbers import decimal_mark, is_number, quantile_edges, sa
 from mpiclope.readers.roles import CLUSTERED, given_roles
 from mpiclope.readers.threads import in_threads
 
-NEARLY_ALL = 0.95
-
-MOST_CODES = 32  # whole numbers with more values than this are a measure
-
-MOST_STEPS = 10  # and so are fractions with more than this
-
+NEARLY_ALL = 0.95  # a column with this fraction of distinct values may be an identifier
+MOST_CODES = 32  # whole numbers with more distinct values than this are a measure
+MOST_FRACTIONS = 10  # the same for numbers with fractions among them
 ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|no|nr|num|number|key|code|index|zip|postcode)\W*$)|[a-z](ID|Id|No|Code)$"
 )
@@ -45,14 +42,13 @@ def choose_fields(table: Table, options: ReadOptions) -> tuple[list[Field], list
         notes.append(f"left out as an identifier: {listed(names)} (--category COL keeps it)")
     if names := [field.name for field in fields if field.role == "numeric"]:
         bins = options.bins or DEFAULT_BINS
-        notes.append(
-            f"cut into at most {bins} quantile bins: {listed(names)} (--category COL keeps the values)"
-        )
+        advice = "--category COL keeps the values"
+        notes.append(f"cut into at most {bins} quantile bins: {listed(names)} ({advice})")
     return fields, notes
 
 
 def _field(column: Column, role: Role | None, is_first: bool, options: ReadOptions) -> Field:
-    if role not in (None, "numeric") or (role is None and len(column.values) <= MOST_STEPS):
+    if role not in (None, "numeric") or (role is None and len(column.values) <= MOST_FRACTIONS):
         return Field(column.name, role or "category")
     if role or (not column.nominal and _looks_numeric(column, options)):
         mark = decimal_mark(column, options)
@@ -67,17 +63,13 @@ def _field(column: Column, role: Role | None, is_first: bool, options: ReadOptio
 
 
 def _looks_numeric(column: Column, options: ReadOptions) -> bool:
-    """A few words, such as `NA`, may be among them."""
+    """Whether the values are numbers, apart from a few words such as `NA`."""
     if not column.is_text:
         return True
     texts = sample_texts(column) - options.markers
     numbers = [text for text in texts if is_number(text)]
     padded = any(re.match(r"0\d+$", text) for text in numbers)  # 007 is a code
-    return (
-        bool(numbers)
-        and not padded
-        and len(texts) - len(numbers) <= max(2, len(texts) // 10) < 2 * len(numbers)
-    )
+    return not padded and len(texts) - len(numbers) <= max(2, len(texts) // 10) < 2 * len(numbers)
 
 
 def _role_of_numbers(column: Column, cells: np.ndarray, is_first: bool) -> Role:
@@ -88,20 +80,19 @@ def _role_of_numbers(column: Column, cells: np.ndarray, is_first: bool) -> Role:
     ordered = numbers if rising else np.sort(numbers)
     distinct = 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
     if (ordered != np.rint(ordered)).any():
-        return "numeric" if distinct > MOST_STEPS else "category"
+        return "numeric" if distinct > MOST_FRACTIONS else "category"
     named_so = bool(ID_NAME.search(column.name))
     if len(cells) >= ENOUGH_ROWS and distinct >= NEARLY_ALL * len(cells):
         # Incomes are distinct too, but unlike serial numbers they are unordered and of any size.
         serial = rising or ordered[-1] - ordered[0] < 2 * distinct
         one_size = len(as_text(ordered[0])) == len(as_text(ordered[-1]))
-        return (
-            "id" if named_so or serial or (distinct == len(cells) and (is_first or one_size)) else "numeric"
-        )
+        is_id = named_so or serial or (distinct == len(cells) and (is_first or one_size))
+        return "id" if is_id else "numeric"
     return "numeric" if distinct > MOST_CODES and not named_so else "category"
 
 
 def _nearly_all_distinct(column: Column) -> bool:
-    """Of the cells that are filled, if those are half at least."""
+    """Whether nearly all filled cells differ. The column must be about half full or more."""
     if len(column) < ENOUGH_ROWS or len(column.values) < NEARLY_ALL * len(column) / 2:
         return False
 
@@ -110,7 +101,6 @@ def _nearly_all_distinct(column: Column) -> bool:
 
     if has(NEARLY_ALL * len(column)):
         return True
-    blank = column.holds("")
-    return blank is not None and has(
-        NEARLY_ALL * max(len(column) - blank.sum(), len(column) / 2, ENOUGH_ROWS)
-    )
+    if (blank := column.holds("")) is None:
+        return False
+    return has(NEARLY_ALL * max(len(column) - blank.sum(), len(column) / 2, ENOUGH_ROWS))

@@ -1,4 +1,4 @@
-"""Tells a header, and the titles above it, from data. docs/input.md has the rules."""
+"""Tells a header, and any title lines above it, from rows of data."""
 
 import math
 import re
@@ -13,7 +13,7 @@ from mpiclope.readers.guessing.sample import ENOUGH_ROWS, NULL_WORDS, Cells, Sam
 from mpiclope.readers.numbers import is_number
 
 _MOST_TITLES = 30
-_BY_NO_CHANCE = 1e-4
+_BY_NO_CHANCE = 1e-4  # a judgement: a first row that is less likely than this as data is a header
 _SLOT_NAME = re.compile(
     r"(item|product|article|basket|transaction|t?id|col|column|field|v)(s|\(s\))?[\W_]*(id|\d*)", re.I
 )
@@ -22,14 +22,12 @@ _SLOT_NAME = re.compile(
 def names_columns(
     first: Cells, rest: Sample, options: ReadOptions, like: Codebook | None, sure: bool
 ) -> bool | None:
-    """Whether a table's first row is its header; None if nothing tells. `sure` asks for strong evidence."""
+    """Whether a table's first row is its header, or None if nothing tells. `sure` demands strong evidence."""
     if _is_asked_for(first, options):
         return True
     if like is not None:
         names = set(map(plain, like.column_names))
-        if (
-            not like.named
-        ):  # a first row of unseen values is likelier than a header, unless all speaks for one
+        if not like.named:  # the earlier input had no header, so new values alone do not make one
             familiar, chances = _compare(first, rest, options)
             is_names = len(rest) >= ENOUGH_ROWS and len(set(first)) == len(first) > 2
             return is_names and not familiar and math.prod(chances) < _BY_NO_CHANCE
@@ -37,18 +35,12 @@ def names_columns(
             return True
         if len(like):
             return set(first).isdisjoint(like.values)
-    if (
-        not sure
-        and len(first) > 2
-        and _counts_columns(first)
-        and len(rest) >= ENOUGH_ROWS
-        and first not in rest
-    ):
+    if not sure and len(first) > 2 and _is_0_1_2(first) and len(rest) >= ENOUGH_ROWS and first not in rest:
         columns = [set(column) for column in zip(*rest, strict=False)][1:]  # the first may be an identifier
         recur = [cell in column for cell, column in zip(first[1:], columns, strict=False)]
         if not first[0] or not any(recur):
             return True
-        if sum(map(len, columns)) > len(set().union(*columns)):  # not items that are numbered across columns
+        if sum(map(len, columns)) > len(set().union(*columns)):  # the columns share codes
             return None if all(recur) else True
     familiar, chances = _compare(first, rest, options)
     if familiar or sure:
@@ -59,16 +51,16 @@ def names_columns(
     return False if len(set(first)) < len(first) or all(map(is_number, first)) else None
 
 
-def _counts_columns(row: Cells) -> bool:
-    """As pandas heads columns that have no names: `0,1,2`, or `,0,1,2` above its row labels."""
+def _is_0_1_2(row: Cells) -> bool:
+    """Whether the row is pandas' header for unnamed columns: `0,1,2`, or `,0,1,2` above row labels."""
     names = list(row[not row[0] :])
     return len(names) > 1 and names == list(map(str, range(len(names))))
 
 
 def _compare(first: Cells, rest: Sample, options: ReadOptions) -> tuple[int, list[float]]:
-    """How many of the row's cells fit their column and, for each that is new, its chance in a row of data."""
+    """How many of the row's cells fit their column, and for each new one its chance in a row of data."""
     if len(rest) > ENOUGH_ROWS and len(set(first)) == len(first) > 2 and rest.count(first) < len(rest) / 10:
-        others = [row for row in rest if row != first]  # files that were joined with their headers
+        others = [row for row in rest if row != first]  # joined files repeat their header
         rest = rest if any(map(is_number, first)) else others
     familiar, chances = 0, []
     for cell, column in zip(first, zip_longest(*rest, fillvalue=""), strict=False):
@@ -94,7 +86,7 @@ def _novelty(counts: Counter[str]) -> float:
 
 
 def is_units(row: Cells, rest: Sample, options: ReadOptions) -> bool:
-    """Whether the row under a header goes on describing the columns: words above every column of numbers."""
+    """Whether the row under a header gives units: it has words, and they stand above numbers."""
     words = set(row) - options.markers - NULL_WORDS
     if len(rest) < ENOUGH_ROWS or not words or any(map(is_number, row)):
         return False
@@ -109,7 +101,7 @@ def names_slots(first: Cells, rest: Sample, options: ReadOptions) -> bool:
         return True
     counts, names = Counter(filter(None, chain.from_iterable(rest))), list(filter(None, first))
     is_padded = all(len(row) == len(first) for row in rest) and not all(row[-1] for row in rest)
-    if is_padded and len(rest) >= ENOUGH_ROWS and _counts_columns(first):
+    if is_padded and len(rest) >= ENOUGH_ROWS and _is_0_1_2(first):
         return True
     if not counts or not counts.keys().isdisjoint(names):
         return False
@@ -130,7 +122,7 @@ def _is_asked_for(first: Cells, options: ReadOptions) -> bool:
 
 
 def count_suspects(rows: Sample) -> int:
-    """How many leading rows could be titles: of an odd shape, and with a start that no other shares."""
+    """How many leading rows could be titles: they have an odd shape, and a first cell that never recurs."""
     later = rows[len(rows) // 2 :]
     width, few = usual_width(later)[0], min(2, max(map(len, later)) - 1)
 
@@ -143,7 +135,7 @@ def count_suspects(rows: Sample) -> int:
 
 
 def count_bare_titles(rows: Sample, after_blank: Sequence[bool], suspects: int, in_table: bool) -> int:
-    """With no header below it, a title must stand out: a rare basket is no title."""
+    """How many suspects are titles when no header follows. They must stand out more than a rare basket."""
     is_long = len(rows) >= ENOUGH_ROWS
     for count in range(suspects, 0, -1):
         titles, is_apart = [list(filter(None, row)) for row in rows[:count]], after_blank[count]
@@ -161,7 +153,7 @@ def count_bare_titles(rows: Sample, after_blank: Sequence[bool], suspects: int, 
 
 
 def _is_prose(row: Cells, rows: Sample) -> bool:
-    """Words above rows of whole numbers, and not one for each of their columns."""
+    """Whether the row is words above rows of whole numbers, and has another length than they have."""
     later = rows[len(rows) // 2 :][:ENOUGH_ROWS]
     is_comment = row[0].startswith(("#", "%", "@")) and len(rows) > 1
     if not is_comment and (len(rows) < ENOUGH_ROWS or is_number(row[0])):

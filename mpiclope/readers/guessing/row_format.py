@@ -1,4 +1,4 @@
-"""Tells a table from baskets and from the long format, on a sample of rows. docs/input.md has the rules."""
+"""Guesses `--format`: whether a row is a record of a table, a basket, or one item of a basket."""
 
 import re
 from collections import Counter
@@ -10,7 +10,7 @@ from mpiclope.core.text import shown
 from mpiclope.readers.guessing.sample import ENOUGH_ROWS, NULL_WORDS, Cells, Sample, usual_width
 from mpiclope.readers.numbers import is_number
 
-_SCALE = 12  # the most answers of a survey scale
+_SCALE = 12  # a judgement: the most answers that a survey's scale has
 _BASKET_NAME = re.compile(
     r"basket|invoice|order|receipt|trans|ticket|bill|cart|session|customer|member|user|^tid$", re.I
 )
@@ -18,13 +18,13 @@ _ITEM_NAME = re.compile(r"item|product|sku|stock|article", re.I)
 
 
 class Overlap(NamedTuple):
-    """How the columns' vocabularies relate."""
+    """How far the columns have values in common. A table's columns have their own, and baskets' do not."""
 
-    recurring: float  # the share of the cells whose value is in another cell too
-    shared: float  # the share of those whose value is in another column too
-    has_own: bool  # some well-filled column shares next to nothing
-    pairs: int  # of equal cells within a row
-    chance_pairs: float  # as many as independent columns would give
+    recurring: float  # the fraction of cells whose value is in another cell too
+    shared: float  # the fraction of those whose value is in another column too
+    has_own: bool  # whether some well-filled column has almost no value in common with the others
+    pairs: int  # the number of pairs of equal cells within a row
+    chance_pairs: float  # the number of such pairs that independent columns would give
     n_values: int
 
     @classmethod
@@ -50,7 +50,7 @@ class Overlap(NamedTuple):
 
 
 def guess_format(rows: Sample, separator: str | None) -> str | None:
-    """For rows whose missing cells are empty. None: every row is full, and only a header could tell."""
+    """Missing cells must be empty. None means that every row is full, so only a header could tell."""
     width, regular = usual_width(rows)
     if width == 1:
         return None if regular == 1 else "baskets"
@@ -60,9 +60,8 @@ def guess_format(rows: Sample, separator: str | None) -> str | None:
     if regular == 1 and any(_is_fraction(cell) for cell in chain.from_iterable(rows[:ENOUGH_ROWS])):
         return "table"
     overlap = Overlap.of(rows)
-    is_survey = (
-        overlap.repeats_by_chance and overlap.n_values <= _SCALE and overlap.pairs > max(2, len(rows) / 5)
-    )
+    often_repeats = overlap.repeats_by_chance and overlap.pairs > max(2, len(rows) / 5)
+    is_survey = often_repeats and overlap.n_values <= _SCALE
     if separator == " ":
         if regular < 1:
             return "baskets"
@@ -70,11 +69,8 @@ def guess_format(rows: Sample, separator: str | None) -> str | None:
         crowded = sum(len(set(row)) for row in rows) < 0.75 * width * len(rows)
         return "table" if len(rows) >= ENOUGH_ROWS and (crowded or len(kinds) > 1) else None
     if regular < 1:  # a broken table must be refused, not taken for baskets
-        is_table = (
-            overlap.shared < 0.2
-            or is_survey
-            or (regular > 0.9 and (overlap.has_own or overlap.pairs > len(rows)))
-        )
+        is_nearly_table = regular > 0.9 and (overlap.has_own or overlap.pairs > len(rows))
+        is_table = overlap.shared < 0.2 or is_survey or is_nearly_table
         is_plain_to_see = len(rows) >= ENOUGH_ROWS and overlap.recurring > 0.5
         return "table" if is_table and (regular >= 2 / 3 or is_plain_to_see) else "baskets"
     if overlap.has_own or overlap.shared < 0.3 or is_survey:
@@ -105,10 +101,9 @@ def full_rows_format(rows: Sample, separator: str | None) -> str:
 def is_long(header: Cells, rows: Sample) -> bool:
     """Whether a row is one item of a basket. With more than two columns, the user has to say which."""
     columns = list(zip(*rows, strict=False))
-    keys = [at for at, name in enumerate(header[: len(columns)]) if _BASKET_NAME.search(name)]
-    items = [
-        at for at, name in enumerate(header[: len(columns)]) if _ITEM_NAME.search(name) and at not in keys[:1]
-    ]
+    names = header[: len(columns)]
+    keys = [at for at, name in enumerate(names) if _BASKET_NAME.search(name)]
+    items = [at for at, name in enumerate(names) if _ITEM_NAME.search(name) and at not in keys[:1]]
     key, item = (keys or [0])[0], (items or [1])[0]
     if len(columns) < 2 or key == item:
         return False
@@ -123,10 +118,8 @@ def is_long(header: Cells, rows: Sample) -> bool:
     if len(columns) == 2 and key == 0:
         return by_names or by_values
     if (by_names and n_keys < 0.9 * len(rows)) or (by_values and (keys or items)):
-        options = f"--basket {shown(header[key])!r} --item {shown(header[item])!r}"
-        raise InputError(
-            f"a row looks like one item of a basket: give {options} or other columns, or --format table"
-        )
+        advice = f"give --basket {shown(header[key])!r} --item {shown(header[item])!r} or other columns"
+        raise InputError(f"a row looks like one item of a basket: {advice}, or --format table")
     return False
 
 

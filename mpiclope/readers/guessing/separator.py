@@ -9,7 +9,7 @@ from mpiclope.readers.guessing.sample import ENOUGH_ROWS, usual_width
 
 
 def find_separator(lines: Sequence[str], name: str, like: Codebook | None) -> str:
-    """The mark that cuts the most lines, most evenly. Failing any, spaces, unless the name says CSV."""
+    """The mark that cuts the most lines, most evenly. With no such mark, the file's suffix or a space."""
     lines = [line for line in lines[:200] if line.strip() and not line.startswith("# ")]
     text, scores = "".join(lines), {}
     for mark in (mark for mark in "\t;|," if mark in text):
@@ -22,7 +22,7 @@ def find_separator(lines: Sequence[str], name: str, like: Codebook | None) -> st
     best = max(scores, key=scores.__getitem__, default=" ")
     cut = scores[best][0] if scores else 0
     if best in " \t" and re.fullmatch(r"[-\d\s]*", text[len(text) // 2 :]) and re.search(r"\d +\d", text):
-        return " "  # FIMI, under any name
+        return " "  # whole numbers between spaces are FIMI baskets, whatever the file's name
     if like is not None and like.options.separator and cut < 0.5:
         return like.options.separator
     suffix = re.search(r"\.(csv|tsv|tab)(\.\w+)?$", name.lower())
