@@ -14,6 +14,7 @@ from mpiclope import driver, generate
 from mpiclope.cli.fit import CHECKPOINT_SECONDS
 from mpiclope.core import mpi
 from mpiclope.data.clustering import Progress
+from mpiclope.data.rows import JobRows
 from mpiclope.engine.checkpoint import Checkpoints
 from mpiclope.options.fit import Settings
 
@@ -42,12 +43,12 @@ def measure(folder: Path) -> None:
     """Collective. The root appends a line for each fit."""
     ranks = mpi.world()
     for name, (make, settings) in INPUTS.items():
-        transactions = ranks.on_root(make)
-        driver.warm_up(ranks, transactions, settings)
+        rows = JobRows.of(ranks, ranks.keep_on_root(make, lambda whole: whole[:0]))
+        driver.warm_up(rows, settings)
         for every in CHECKPOINT_SECONDS, 0:
             with (checkpoints := Clocked(ranks, folder / "checkpoint", name, every, resume=False)):
                 began = perf_counter()
-                driver.cluster(ranks, transactions, settings, checkpoints=checkpoints)
+                driver.cluster(rows, settings, checkpoints=checkpoints)
                 seconds = perf_counter() - began
             if ranks.is_root:
                 checkpoints.discard()

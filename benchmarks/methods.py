@@ -17,10 +17,11 @@ from benchmarks.timing import best_seconds, print_table
 from mpiclope import generate
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.agreement import agreement
+from mpiclope.data.clustering import Outcome
 from mpiclope.data.dataset import Dataset
 from mpiclope.data.quality import Balance
+from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
-from mpiclope.methods.outcome import Outcome
 from mpiclope.methods.search import search, warm_up
 from mpiclope.options.fit import Settings
 from mpiclope.options.reading import ReadOptions
@@ -58,7 +59,9 @@ def fit(transactions: Transactions, budget: float = 0.5, **options: object) -> t
     """The outcome, and the best time of the runs that start within the budget."""
     settings, outcomes = Settings(**options), []
     warm_up(Ranks(), transactions, settings)
-    seconds = best_seconds(lambda: outcomes.append(search(Ranks(), transactions, settings)), budget)
+    seconds = best_seconds(
+        lambda: outcomes.append(search(JobRows.of(Ranks(), transactions), settings)), budget
+    )
     return outcomes[0], seconds
 
 
@@ -71,7 +74,7 @@ def default_table(folder: Path) -> None:
         for name, read in inputs.items():
             transactions = read()
             (outcome, seconds), (_, plain) = fit(transactions), fit(transactions, repulsion=2)
-            balance = Balance.of(outcome.clustering.labels)
+            balance = Balance.of(np.bincount(outcome.clustering.labels + 1)[1:])
             yield [
                 *(
                     name,

@@ -13,6 +13,7 @@ from benchmarks.timing import best_seconds, command_cost, matrix, print_table
 from mpiclope import CLOPE, driver, generate
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.columns import Column
+from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.options.fit import Settings
 from mpiclope.records.labels import write_labels
@@ -93,7 +94,7 @@ def overhead() -> Iterator[Row]:
         "its engine alone",
         len(rows),
         clusters,
-        best_seconds(lambda: driver.cluster(Ranks(), rows, settings)),
+        best_seconds(lambda: driver.cluster(JobRows.of(Ranks(), rows), settings)),
         "",
     )
 

@@ -20,6 +20,7 @@ from mpiclope.core.mpi import Ranks, world
 from mpiclope.data.agreement import agreement
 from mpiclope.data.dataset import Dataset
 from mpiclope.data.histograms import Histograms
+from mpiclope.data.rows import JobRows
 from mpiclope.methods.labelling import plain_profit
 from mpiclope.methods.search import search, warm_up
 from mpiclope.options.fit import Settings
@@ -75,7 +76,7 @@ def entropy_profit(histograms: Histograms, item_columns: np.ndarray, repulsion: 
 
 def measure(name: str, dataset: Dataset, method: str, blocks: int, repulsion: float) -> Fit:
     rows = dataset.transactions
-    found = search(Ranks(), rows, settings_of(method, blocks, repulsion)).clustering
+    found = search(JobRows.of(Ranks(), rows), settings_of(method, blocks, repulsion)).clustering
     histograms, truth = Histograms.of(rows, found.labels), agreement(found.labels, dataset.truth.codes)
     columns = np.unique(rows.item_columns, return_inverse=True)[1]
     return Fit(
@@ -98,12 +99,12 @@ def compare(ranks: Ranks, folder: Path, most_blocks: int) -> list[Fit]:
 
 def time_census(ranks: Ranks) -> Table:
     """Collective: each method on the root alone, and on all ranks."""
-    transactions = generate.census_like(TIMED_ROWS) if ranks.is_root else None
+    transactions = generate.census_like(TIMED_ROWS)[: TIMED_ROWS * ranks.is_root]
 
     def timed(group: Ranks, settings: Settings) -> tuple[int, int, float]:
-        warm_up(group, transactions, settings)
+        warm_up(job := JobRows.of(group, transactions), settings)
         began = perf_counter()
-        found = search(group, transactions, settings).clustering
+        found = search(job, settings).clustering
         return len(found.ages), len(found.passes), perf_counter() - began
 
     rows = []

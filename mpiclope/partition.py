@@ -18,29 +18,35 @@ _FEW_ROWS = 32  # sending all of them is cheaper than first agreeing which to se
 
 
 class Partition:
-    """Every method is collective. If the clusters are not `shared`, the root holds them all."""
+    """Every method is collective. If the clusters are not `spread`, the root holds them all."""
 
     def __init__(
-        self, ranks: Ranks, layout: Layout, histograms: Histograms | None, labels: np.ndarray, pacing: Pacing
+        self, ranks: Ranks, layout: Layout, held: Histograms, labels: np.ndarray, pacing: Pacing
     ) -> None:
-        """Deals out the root's clusters, which are numbered from the oldest on.
+        """Deals out the root's clusters, which are numbered from the oldest on: cluster k to rank k % P.
 
-        `labels` is an int32 for each position in the order, -1 for none, filled in on the root.
+        The root's `labels` have an int32 for each position in the order, or -1.
         """
-        self.ranks, self.layout, self.pacing, self.shared = ranks, layout, pacing, pacing.shared
-        holders = ranks.size if self.shared else 1
-        self.shard, n_clusters = deal(ranks, layout, histograms, holders)
+        self.ranks, self.layout, self.pacing, self.spread = ranks, layout, pacing, pacing.spread
+        holders = ranks.size if self.spread else 1
+        hands = [np.arange(rank, len(held) * (rank < holders), holders) for rank in range(ranks.size)]
+        hand, ages, n_clusters = ranks.scatter(
+            [(held.take(hand) if len(hand) < len(held) else held, hand, len(held)) for hand in hands]
+        )
+        self.shard = Shard(layout, hand, ages)
         self.loads = np.bincount(np.arange(n_clusters) % holders, minlength=ranks.size)
         self.next_visit = n_clusters  # later than every age
         self._last_visits: dict[int, int] = {}
-        self.ages = labels  # [position]: the age of its cluster
+        self.ages = labels = (
+            ranks.broadcast_object(labels) if pacing.spread else labels
+        )  # [position]: the age of its cluster
         self._holds = ranks.rank < holders
-        if self.shared:
-            ranks.broadcast(labels)
-            self._stays = np.empty(len(labels))
+        self._stays = np.empty(len(labels))
         if self._holds:
-            slots, owners = np.divmod(labels, holders) if self.shared else (labels, 0)
-            self._homes = np.where(owners == ranks.rank, slots, NOWHERE)  # no cluster, -1, divides to NOWHERE
+            slots, owners = np.divmod(labels, holders) if self.spread else (labels, 0)
+            self._homes = np.where(
+                owners == ranks.rank, slots, NOWHERE
+            )  # the label -1 divides to slot -1 too
             self._ceilings = np.full(len(labels), np.inf)
 
     @property
@@ -49,21 +55,20 @@ class Partition:
 
     @property
     def needs_dealing(self) -> bool:
-        uneven = self.shared and self.loads.max() - self.loads.min() > 1 + self.loads.mean() / 4
-        return uneven or self.shared != self.pacing.shared
+        uneven = self.spread and self.loads.max() - self.loads.min() > 1 + self.loads.mean() / 4
+        return uneven or self.spread != self.pacing.spread
 
-    def visit(self, rows: EncodedRows | None, first: int, last: int) -> int:
+    def visit(self, rows: EncodedRows, first: int, last: int) -> int:
         """Decides the root's block of `rows`, at positions `first:last`. Returns how many moved."""
         ranks, shard, ages = self.ranks, self.shard, self.ages[first:last]
         tally = np.zeros(3 + ranks.size, np.int64)
         if self._holds:
-            rows, before = ranks.broadcast_object(rows) if self.shared else rows, ages.copy()
-            assert rows is not None
+            rows, before = ranks.broadcast_object(rows) if self.spread else rows, ages.copy()
             with ranks.clock.phase("commit"):
                 by_row = self._homes[first:last], ages, self._ceilings[first:last]
                 shard.open(rows, self.next_visit, self._touched_since(first), *by_row)
-                if self.shared:
-                    self._vote(self._stays[first:last])
+                if self.spread:
+                    self._decide_together(self._stays[first:last])
                 else:
                     with ranks.clock.phase("score"):
                         shard.decide()
@@ -77,71 +82,55 @@ class Partition:
 
     def total_worth(self) -> float:
         """Summed in sorted order, so that it is the same however the clusters are dealt."""
-        worths = self.ranks.gather(self.shard.worths)
-        return self.ranks.broadcast_object(float(np.sort(np.concatenate(worths)).sum()) if worths else None)
+        worths = self.ranks.allgather(self.shard.worths)
+        return float(np.sort(np.concatenate(worths)).sum())
 
     def _touched_since(self, first: int) -> int:
-        """This block's last visit, or 0 if so many clusters were touched since that all are best probed."""
+        """When this block was last visited; or 0, to probe all clusters, if most have changed since."""
         since, self._last_visits[first] = self._last_visits.get(first, 0), self.next_visit
         n_touched = np.array([self.shard.survey(since)])
-        if self.shared:
+        if self.spread:
             self.ranks.allreduce(n_touched)
         return since if n_touched[0] <= WORTH_AN_INDEX * self.n_clusters else 0
 
-    def _vote(self, stays: np.ndarray) -> None:
+    def _decide_together(self, stays: np.ndarray) -> None:
         block, n_rows = self.shard.block, len(stays)
-        ballot = window.Ballot.blank(stays, self.loads)
+        guesses = window.Guesses.blank(stays, self.loads)
         start = 0
         while start < n_rows:
             end = min(start + self.pacing.window, n_rows)
-            self._settle(ballot, start, end)
+            self._settle(guesses, start, end)
             start = end
         window.commit(
-            self.shard.store.clusters, ballot, block.homes, block.ages, block.ceilings, block.first_visit
+            self.shard.store.clusters, guesses, block.homes, block.ages, block.ceilings, block.first_visit
         )
         self.ranks.allreduce(block.ceilings, "MAX")
 
-    def _settle(self, ballot: window.Ballot, start: int, end: int) -> None:
+    def _settle(self, guesses: window.Guesses, start: int, end: int) -> None:
         """Rounds of offers and MAXLOC, until the guesses for rows `start:end` stand."""
         ranks, shard = self.ranks, self.shard
         with ranks.clock.phase("score"):
-            shard.offer(ballot, start, end)
+            shard.offer(guesses, start, end)
         first, rounds, changes = start, 0, 0
         while first < end:
             rounds += 1
-            rows, offers = self._unsettled(ballot, first, end)
+            rows, offers = self._unsettled(guesses, first, end)
             if len(rows) == 0:
                 break
             ranks.maxloc(offers)
-            n_changed, redo, first = shard.accept(ballot, rows, offers, ranks.rank)
+            n_changed, redo, first = shard.accept(guesses, rows, offers, ranks.rank)
             if n_changed == 0:
                 break
-            shard.replay(ballot, redo, end)
+            shard.replay(guesses, redo, end)
             changes += n_changed
         self.pacing.after_window(end - start, rounds, changes, self.n_clusters)
 
-    def _unsettled(self, ballot: window.Ballot, first: int, end: int) -> tuple[np.ndarray, np.ndarray]:
-        """The rows whose guess any rank doubts, and this rank's offers for them."""
+    def _unsettled(self, guesses: window.Guesses, first: int, end: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows whose guess may be wrong in some rank's view, and this rank's offers for them."""
         if end - first > _FEW_ROWS:
-            self.ranks.allreduce(ballot.unsettled[first:end], "BOR")
+            self.ranks.allreduce(guesses.unsettled[first:end], "BOR")
         else:
-            ballot.unsettled[first:end] = 1
+            guesses.unsettled[first:end] = 1
         rows, offers = np.empty(end - first, np.int64), np.empty(end - first, SCORE_INDEX)
-        count = window.collect(ballot, first, end, rows, offers)
+        count = window.collect(guesses, first, end, rows, offers)
         return rows[:count], offers[:count]
-
-
-def deal(ranks: Ranks, layout: Layout, histograms: Histograms | None, holders: int) -> tuple[Shard, int]:
-    """Collective. The root's cluster k, of age k, goes to slot k // holders of rank k % holders.
-
-    Returns this rank's shard, and the number of clusters.
-    """
-    hands = []
-    if histograms is not None:
-        ages = [np.arange(rank, len(histograms) * (rank < holders), holders) for rank in range(ranks.size)]
-        hands = [
-            (histograms.take(held) if len(held) < len(histograms) else histograms, held, len(histograms))
-            for held in ages
-        ]
-    hand, held, n_clusters = ranks.scatter(hands)
-    return Shard(layout, hand, held), n_clusters

@@ -9,9 +9,11 @@ import numpy as np
 from hypothesis import strategies as st
 from plain_clope import clope
 
-from mpiclope import driver
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.engine.layouts import BasketLayout, TableLayout, WeightedLayout
+from mpiclope.methods import replicas
 
 LAYOUTS = [TableLayout, BasketLayout, WeightedLayout]
 repulsions = st.sampled_from([1.0, 2.0, 2.0, 0.5, 1.2, 1.5, 2.6, 3.1, 6.0, 20.0])  # 1 and 2 tie the most
@@ -73,6 +75,12 @@ def cases(layout):
     return tables if layout is WeightedLayout else tables | baskets
 
 
+def job(transactions, ranks=None):
+    """Collective. A job whose root owns all the rows, as it does after reading a file."""
+    ranks = ranks or Ranks()
+    return JobRows.of(ranks, transactions if ranks.is_root else transactions[:0])
+
+
 def forced(layout, block_rows=None):
     """Shrinks the engine's sizes, so that small inputs take the paths of large ones."""
     stack = ExitStack()
@@ -88,10 +96,9 @@ def forced(layout, block_rows=None):
 
 def check(ranks, case, settings, start=None):
     """Collective. The engine must give the plain CLOPE's labels, profit and moves."""
-    transactions = case.transactions if ranks.is_root else None
-    clustering = driver.cluster(
-        ranks, transactions, settings, start=None if start is None else np.array(start)
-    )
+    rows = job(case.transactions, ranks)
+    own_start = None if start is None else np.array(start)[: len(rows.own)]
+    clustering = replicas.cluster(rows, settings, start=own_start)
     expected = ranks.broadcast_object(
         clope(case.rows, settings, case.item_columns, start) if ranks.is_root else None
     )

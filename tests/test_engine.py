@@ -3,7 +3,7 @@
 from unittest.mock import patch
 
 import pytest
-from cases import LAYOUTS, Case, cases, check, forced, noisy_baskets, noisy_table, repulsions, tables
+from cases import LAYOUTS, Case, cases, check, forced, job, noisy_baskets, noisy_table, repulsions, tables
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -95,7 +95,7 @@ def test_indexes_agree_on_thousands_of_clusters(transactions, r):
         (BasketLayout, 300),
     ]:
         with forced(layout, 900):
-            found.append(driver.cluster(Ranks(), transactions, Settings(r, window=window)).labels.tolist())
+            found.append(driver.cluster(job(transactions), Settings(r, window=window)).labels.tolist())
     assert found == [found[0]] * 4
 
 

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
+import cases
 import h5py
 import numpy as np
 import pytest
@@ -66,7 +67,7 @@ def unbroken(tmp_path, monkeypatch):
     """The labels of `FIT`, in a folder that holds its input."""
     monkeypatch.chdir(tmp_path)
     generate.write("letters", Path("letters.dat"), ROWS)
-    return driver.cluster(Ranks(), read_files(["letters.dat"]).transactions, Settings(3)).labels.tolist()
+    return driver.cluster(cases.job(read_files(["letters.dat"]).transactions), Settings(3)).labels.tolist()
 
 
 @pytest.fixture
@@ -152,7 +153,7 @@ def test_a_fit_resumes_from_every_checkpoint(tmp_path, layout, settings):
 
     def fit(path, every):
         with Checkpoints(Ranks(), path, "a fit", every, resume=True) as checkpoints:
-            found = search(Ranks(), case.transactions, settings, checkpoints=checkpoints).clustering
+            found = search(cases.job(case.transactions), settings, checkpoints=checkpoints).clustering
         return (
             found.labels.tolist(),
             found.ages.tolist(),

@@ -9,8 +9,9 @@ import numpy as np
 
 from mpiclope import driver, generate
 from mpiclope.core.mpi import Ranks
+from mpiclope.data.rows import JobRows
 from mpiclope.kmeans import lloyd
-from mpiclope.methods import steps
+from mpiclope.methods import stages
 from mpiclope.options.fit import Settings
 from mpiclope.options.kmeans import ALGORITHMS, KMeansSettings
 
@@ -19,12 +20,12 @@ def engine():
     table, baskets = generate.census_like(10), generate.baskets(10)
     for transactions, weights in (table, None), (baskets, None), (table, "entropy"):
         for window in None, 2:
-            driver.warm_up(Ranks(), transactions, Settings(2, window=window, weights=weights))
+            driver.warm_up(JobRows.of(Ranks(), transactions), Settings(2, window=window, weights=weights))
 
 
 def the_rest():
     for settings in Settings(), Settings(2, polish=True):
-        steps.warm_up(settings)
+        stages.warm_up(settings)
     for algorithm in ALGORITHMS:
         lloyd.cluster(Ranks(), np.eye(2), KMeansSettings(2, algorithm=algorithm))
 

@@ -73,13 +73,13 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     early: list[int] = []
     signal.signal(signal.SIGUSR1, lambda number, _frame: early.append(number))
 
+    from mpiclope.data.dataset import Dataset
     from mpiclope.engine.checkpoint import Checkpoints
     from mpiclope.methods.fitting import fit
 
     asked = ranks.together(lambda: settings(args))
     ranks.on_root(lambda: _check(args))
-    with ranks.clock.phase("read"):
-        dataset: Any = ranks.on_root(lambda: reading.read(args))
+    dataset = Dataset.read_on_root(ranks, lambda: reading.read(args))
     path, identity = ranks.from_root(lambda: _checkpoint(args, dataset, asked))
     # The signal handlers stay in place while the run is stored, so that a late signal cannot lose it.
     with Checkpoints(ranks, path, identity, args.checkpoint_every, args.resume) as checkpoints:

@@ -64,9 +64,9 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     if args.copy_scripts:
         ranks.on_root(lambda: _copy_scripts(args.copy_scripts))
     elif args.worker:
-        _measure(ranks, args.output, ranks.on_root(lambda: _read(args)))
+        _measure(ranks, args.output, ranks.keep_on_root(lambda: _read(args), _without_rows))
     elif ranks.size > 1:
-        _measure(ranks, args.output, ranks.on_root(lambda: _open(args, ranks.size)))
+        _measure(ranks, args.output, ranks.keep_on_root(lambda: _open(args, ranks.size), _without_rows))
         ranks.on_root(lambda: _conclude(args.output))
     else:
         _launch(args)
@@ -101,6 +101,10 @@ def _measure(ranks: "Ranks", path: Path, dataset: "Dataset | None") -> None:
     from mpiclope.study.measure import measure_pending
 
     measure_pending(ranks, path, None if dataset is None else dataset.transactions)
+
+
+def _without_rows(dataset: "Dataset | None") -> "Dataset | None":
+    return dataset and dataset.without_rows()
 
 
 def _read(args: argparse.Namespace) -> "Dataset | None":

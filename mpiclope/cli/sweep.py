@@ -43,17 +43,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(ranks: "Ranks", args: argparse.Namespace) -> None:
+    from mpiclope.data.dataset import Dataset
     from mpiclope.methods.sweep import sweep
     from mpiclope.report.sweep import describe, lines
 
     settings = ranks.together(lambda: fit.settings(args))
-    with ranks.clock.phase("read"):
-        dataset = ranks.on_root(lambda: _read(args))
-    swept = sweep(ranks, dataset, settings, args.repulsions, args.shuffles)
+    dataset = Dataset.read_on_root(ranks, lambda: _read(args))
+    result, labels = sweep(ranks, dataset, settings, args.repulsions, args.shuffles)
 
     def deliver() -> None:
-        assert swept is not None and dataset is not None
-        result, labels = swept
         summary = [*dataset.notes, *lines(describe(result))]
         outputs.deliver(args, summary, save=lambda path: result.save(path, labels))
 

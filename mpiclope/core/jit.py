@@ -36,12 +36,12 @@ def inline(function: F) -> F:
 
 
 def not_inlined(function: F) -> F:
-    """An `inline` step that stays a call: for large or rare ones, to save compile time."""
+    """Compile a step that only kernels call, as a real call. For a large one, that saves compile time."""
     return numba.njit(function, **_STEP)
 
 
 def inline_source(function: F) -> F:
-    """An `inline` step that is never compiled by itself: for one that is large because of its callees."""
+    """An `inline` step that numba pastes in as source, which saves compiling all its callees twice."""
     return numba.njit(function, inline="always", **_STEP)
 
 
@@ -51,7 +51,7 @@ def formula(function: F) -> F:
 
 
 def method(name: str) -> Callable[..., Any]:
-    """An `inline` step that is the method of this name of its first argument, a named tuple."""
+    """An `inline` step that calls this method of its first argument, a named tuple such as a store."""
 
     def call(receiver: Any, *arguments: Any) -> Any:
         return getattr(receiver, name)(*arguments)

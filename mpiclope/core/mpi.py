@@ -76,14 +76,10 @@ class Ranks:
         self.collectives: Counter[str] = Counter()
 
     def split(self, group: int) -> "Ranks":
-        """The ranks that name the same group, charged to this clock. `free` them after use."""
+        """The ranks that name the same group, with their time charged to this clock."""
         ranks = Ranks(None if self.comm is None else self.comm.Split(group, self.rank))
         ranks.clock, ranks.collectives = self.clock, self.collectives
         return ranks
-
-    def free(self) -> None:
-        if self.comm is not None:
-            self.comm.Free()
 
     def maxloc(self, offers: np.ndarray) -> None:
         """In place, the highest score of each SCORE_INDEX element; among equals, the lowest index."""
@@ -141,17 +137,17 @@ class Ranks:
                 raise raised_somewhere
         return result
 
-    def on_root(self, work: Callable[[], T]) -> T | None:
-        """`together`, where only the root has work and a result."""
-        return self.together(work if self.is_root else lambda: None)
+    def on_root(self, work: Callable[[], object]) -> None:
+        """Only the root runs local `work`, for its effect. If it stops, every rank raises that Stop."""
+        self.together(work if self.is_root else lambda: None)
 
     def from_root(self, work: Callable[[], T]) -> T:
         """Only the root runs local `work`, and every rank gets its result, or its Stop."""
-        return cast(T, self.broadcast_object(self.on_root(work)))
+        return self.keep_on_root(work, lambda result: result)
 
     def keep_on_root(self, work: Callable[[], T], summary: Callable[[T], T]) -> T:
         """`from_root` for a large result: the other ranks get only its `summary`."""
-        result = cast(T, self.on_root(work))
+        result = cast(T, self.together(work if self.is_root else lambda: None))
         brief = self.broadcast_object(summary(result) if self.is_root and self.size > 1 else result)
         return result if self.is_root else brief
 
@@ -187,3 +183,22 @@ class Ranks:
         self.collectives[kind] += 1
         with self.clock.phase("wait"):
             return call(pkl5.Intracomm(self.comm))
+
+
+class Groups:
+    """The ranks, split for jobs that run side by side. Rank g is the root of group g, and *leads* it."""
+
+    def __init__(self, ranks: Ranks, n_jobs: int) -> None:
+        """Collective, as are the methods."""
+        self.count = min(ranks.size, n_jobs)
+        self.number, self._leads = ranks.rank % self.count, ranks.rank < self.count
+        self.members, self._leaders = ranks.split(self.number), ranks.split(int(self._leads))
+
+    def to_leaders(self, value: T, group: int = 0) -> T:
+        """Every leader gets the value of this group's leader. The other ranks keep their own."""
+        return self._leaders.broadcast_object(value, group) if self._leads else value
+
+    def free(self) -> None:
+        for ranks in self.members, self._leaders:
+            if ranks.comm is not None:
+                ranks.comm.Free()

@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mpiclope.data.mixture import Mixture
+from mpiclope.options.fit import Settings
+
 
 @dataclass(frozen=True)
 class Pass:
@@ -23,9 +26,19 @@ class Clustering:
     clusters_held: list[int]  # by rank: the most it held at the end of a pass
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """Of a whole search, which may choose r before the passes and regroup after them."""
+
+    clustering: Clustering
+    settings: Settings  # with what was chosen filled in: a fit with these gives the same labels
+    mixture: Mixture | None = None  # what assigned the rows by likelihood; None if the profit did
+    notes: tuple[str, ...] = ()  # sentences for the summary
+
+
 @dataclass
 class Progress:
-    """A fit under way: all that a checkpoint keeps. The arrays are on the root only."""
+    """A fit under way: all that a checkpoint keeps. The root has the labels of all rows."""
 
     labels: np.ndarray  # int32 [rows]: 0..K-1 from the oldest cluster on, -1 if in none
     lookup: np.ndarray | None = None  # the layout's, kept because another machine may round it otherwise

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+# The limits here are judgements of what an analyst can use, and were not fitted to any data.
 FEWEST_ROWS = 5  # a cluster with fewer is too small to use
 
 
@@ -16,10 +17,9 @@ class Balance(NamedTuple):
     scattered: float  # in clusters too small to use
 
     @classmethod
-    def of(cls, labels: np.ndarray) -> "Balance":
-        sizes = np.bincount(labels[labels >= 0], minlength=1)
+    def of(cls, sizes: np.ndarray) -> "Balance":
         rows = max(sizes.sum(), 1)
-        return cls(float(sizes.max() / rows), float(sizes[sizes < FEWEST_ROWS].sum() / rows))
+        return cls(float(sizes.max(initial=0) / rows), float(sizes[sizes < FEWEST_ROWS].sum() / rows))
 
     @property
     def is_usable(self) -> bool:
@@ -35,7 +35,7 @@ class Gain:
 
     @property
     def is_clear(self) -> bool:
-        return self.bits > max(2 * self.error, 0.005)  # and does not print as 0.00
+        return self.bits > max(2 * self.error, 0.005)  # a smaller gain would print as 0.00
 
 
 Number = TypeVar("Number", int, float)

@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from mpiclope.core.mpi import Ranks
+from mpiclope.core.mpi import Groups, Ranks
 from mpiclope.data.histograms import Histograms
 from mpiclope.data.transactions import Transactions
 
@@ -53,6 +53,10 @@ class JobRows(Generic[Part]):
     def gathered(self) -> "JobRows[Part]":
         """The same rows, all owned by the root: for a step that needs them in one place."""
         return self._with_bounds(len(self) * np.sign(np.arange(self.ranks.size + 1)))
+
+    def copied_to(self, groups: Groups) -> "JobRows[Part]":
+        """All the rows as a job of this rank's group, whose leader owns them."""
+        return JobRows.of(groups.members, groups.to_leaders(self.gathered().own))
 
     def fetch(self, values: Any, source: "JobRows[Any]") -> Any:
         """The values of this rank's rows. Each rank passes those of the rows that it owns in `source`."""

@@ -34,9 +34,6 @@ class Transactions:
         starts, places = gathered(self.starts, rows)
         return replace(self, starts=starts, items=self.items[places])
 
-    def take(self, rows: np.ndarray) -> "Transactions":
-        return self[rows]
-
     @staticmethod
     def joined(parts: Sequence["Transactions"]) -> "Transactions":
         starts = np.cumsum(np.concatenate([[0], *(part.lengths for part in parts)]))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import signal
-from dataclasses import astuple, replace
+from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -21,8 +21,7 @@ log = logging.getLogger(__name__)
 
 _SIGNALS = (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT)
 _TRY_AGAIN = 75  # EX_TEMPFAIL, on which the batch script requeues
-_MOST_SHARE = 0.01  # of the time, however short the interval and slow the disk
-_COUNTERS = {"position": int, "moves": int, "best_replica": int, "seconds": float}
+_MOST_SHARE = 0.01  # of the job's time goes to checkpoints, however short the interval or slow the disk
 _PASS = np.dtype(
     [("moves", np.int64), ("profit", np.float64), ("n_clusters", np.int64), ("seconds", np.float64)]
 )
@@ -40,7 +39,9 @@ class Checkpoints:
         self._caught = self._agreed = 0
 
     def __enter__(self) -> Checkpoints:
-        self._stored = self._ranks.on_root(self._read)
+        self._stored = self._ranks.keep_on_root(
+            self._read, lambda whole: whole and replace(whole, labels=whole.labels[:0])
+        )
         self._handlers = {number: signal.signal(number, self._catch) for number in _SIGNALS}
         self._next = monotonic() + self._every
         return self
@@ -52,10 +53,7 @@ class Checkpoints:
     def load(self) -> Progress | None:
         """The fit to resume, if there is one."""
         stored, self._stored = self._stored, None
-        counters = self._ranks.broadcast_object(
-            stored and replace(stored, labels=stored.labels[:0], lookup=None)
-        )
-        return stored or counters
+        return stored
 
     def due(self) -> bool:
         """A signal may reach only some ranks, and at different times, so they agree on it here."""
@@ -66,7 +64,7 @@ class Checkpoints:
         return bool(wishes.any())
 
     def save(self, progress: Progress) -> None:
-        """Follows `due`. Then stops all ranks, if a signal made it due."""
+        """Call it when `due` says so. If a signal was the reason, it then stops all ranks."""
         with self._ranks.clock.phase("checkpoint"):
             self._ranks.on_root(lambda: self._write(progress))
         self._next = monotonic() + max(self._every, (monotonic() - self._asked) / _MOST_SHARE)
@@ -84,9 +82,12 @@ class Checkpoints:
         from mpiclope.core.store import create_hdf5
 
         with create_hdf5(self._path, "checkpoint", sealed=True) as file:
-            file.attrs.update({name: getattr(progress, name) for name in _COUNTERS}, identity=self._identity)
+            file.attrs.update(identity=self._identity, position=progress.position, moves=progress.moves)
+            file.attrs.update(best_replica=progress.best_replica, seconds=progress.seconds)
             file.update(labels=progress.labels, power=progress.lookup)
-            file["passes"] = np.array([astuple(record) for record in progress.passes], _PASS)
+            file["passes"] = np.array(
+                [(each.moves, each.profit, each.n_clusters, each.seconds) for each in progress.passes], _PASS
+            )
         if self._agreed:
             raise Interrupted(
                 f"stopped by {signal.Signals(self._agreed).name} in pass {len(progress.passes) + 1}; "
@@ -114,6 +115,6 @@ class Checkpoints:
                 log.info(f"starting afresh; --resume would have continued from {self._path}")
                 return None
             passes = [Pass(*record) for record in file["passes"][()].tolist()]
-            counters: dict[str, Any] = {name: kind(file.attrs[name]) for name, kind in _COUNTERS.items()}
+            counters = (file.attrs[key].item() for key in ("position", "moves", "best_replica", "seconds"))
             log.info(f"resuming in pass {len(passes) + 1} from {self._path}")
-            return Progress(file["labels"][()], file["power"][()], passes, **counters)
+            return Progress(file["labels"][()], file["power"][()], passes, *counters)

@@ -10,8 +10,8 @@ _ROUND, _VOTE = 150_000, 130  # what every rank spends on a round, and on each r
 _LEAST_WINDOW, _FIRST_WINDOW, _MOST_WINDOW = 64, 512, 4096
 
 
-def may_share(n_ranks: int, n_rows: int, window: int | None) -> bool:
-    return window is not None or (n_ranks > 1 and n_rows >= _FEWEST_ROWS)
+def may_spread(n_ranks: int, n_rows: int) -> bool:
+    return n_ranks > 1 and n_rows >= _FEWEST_ROWS
 
 
 class Pacing:
@@ -19,8 +19,8 @@ class Pacing:
 
     def __init__(self, n_ranks: int, n_rows: int, window: int | None) -> None:
         """A given `window` is kept, and always shares the clusters out."""
-        self.window, self.shared = window or _FIRST_WINDOW, window is not None
-        self._adapts = window is None and may_share(n_ranks, n_rows, window)
+        self.window, self.spread = window or _FIRST_WINDOW, window is not None
+        self._adapts = window is None and may_spread(n_ranks, n_rows)
         self._n_ranks, self._threshold = n_ranks, float(_WORTH_SHARING)
         self._overhead = self._loss = 0.0
 
@@ -40,9 +40,9 @@ class Pacing:
         overhead, self._overhead = self._overhead + redone / self._n_ranks, 0
         if not self._adapts or saving < _WORTH_SHARING * n_rows:
             return  # dealing anew would cost more than a cheap block can lose
-        if not self.shared:
-            self.shared = saving >= self._threshold * n_rows
+        if not self.spread:
+            self.spread = saving >= self._threshold * n_rows
             return
         self._loss = max(self._loss + overhead - saving, 0)
         if self._loss > 2 * effort:  # the guesses keep upsetting one another
-            self.shared, self._threshold, self._loss = False, 2 * overhead / n_rows, 0
+            self.spread, self._threshold, self._loss = False, 2 * overhead / n_rows, 0

@@ -9,14 +9,14 @@ from mpiclope.engine.layouts import EncodedRows, Layout
 from mpiclope.kernels import visit, window
 from mpiclope.kernels.steps import CANDIDATE, Members, extended
 from mpiclope.kernels.visit import Block
-from mpiclope.kernels.window import Ballot, Candidates
+from mpiclope.kernels.window import Candidates, Guesses
 
 _FIRST_SLOTS = 256
-WORTH_AN_INDEX = 0.7  # a smaller index is built when it would have at most this share of the members
+WORTH_AN_INDEX = 0.7  # a smaller index is built if it would have at most this share of the members
 
 
 class Shard:
-    """Work goes a block at a time: `open` it, then `decide` it alone or vote on its windows."""
+    """Work goes a block at a time: `open` it, then `decide` it alone or `offer` for its windows."""
 
     def __init__(self, layout: Layout, histograms: Histograms, ages: np.ndarray) -> None:
         """Starts with these clusters in its first slots."""
@@ -71,40 +71,40 @@ class Shard:
             found = np.empty(len(self.store.clusters), CANDIDATE)
             t = visit.decide(self.store, *self._in_use(self._levels), self.block, found, self._free, t)
 
-    def offer(self, ballot: Ballot, first: int, last: int) -> None:
+    def offer(self, guesses: Guesses, first: int, last: int) -> None:
         """A window's first round."""
-        self._vote(self._levels, ballot, first, last, replay=False)
+        self._offer_all(self._levels, guesses, first, last, replay=False)
 
     def accept(
-        self, ballot: Ballot, rows: np.ndarray, winners: np.ndarray, rank: int
+        self, guesses: Guesses, rows: np.ndarray, winners: np.ndarray, rank: int
     ) -> tuple[int, int, int]:
         """Takes MAXLOC's `winners` as the guesses, as `window.accept` does."""
         self._make_slots(int(np.count_nonzero(winners["index"] == visit.NEW)))
         return window.accept(
-            self.store.clusters, ballot, rows, winners, self._free, rank, self.block.first_visit
+            self.store.clusters, guesses, rows, winners, self._free, rank, self.block.first_visit
         )
 
-    def replay(self, ballot: Ballot, first: int, last: int) -> None:
+    def replay(self, guesses: Guesses, first: int, last: int) -> None:
         """Redoes the window from row `first` on, with the new guesses."""
         n_cells = 2 * self._cells(first, last)  # rows are taken back, and placed again
         self._make_room(n_cells)
-        window.rewind(self.store, *self._in_use(self._levels), self.block, ballot.votes, first, last)
-        self._reindex("disturbed", ballot.disturbed[1 : ballot.disturbed[0] + 1], n_cells)
-        self._vote([*self._levels, "disturbed"], ballot, first, last, replay=True)
+        window.rewind(self.store, *self._in_use(self._levels), self.block, guesses.rows, first, last)
+        self._reindex("disturbed", guesses.disturbed[1 : guesses.disturbed[0] + 1], n_cells)
+        self._offer_all([*self._levels, "disturbed"], guesses, first, last, replay=True)
 
-    def _vote(self, levels: list[str], ballot: Ballot, first: int, last: int, replay: bool) -> None:
+    def _offer_all(self, levels: list[str], guesses: Guesses, first: int, last: int, replay: bool) -> None:
         old, new = (
-            self._new or Candidates.empty(len(ballot.votes)),
-            self._old or Candidates.empty(len(ballot.votes)),
+            self._new or Candidates.empty(len(guesses.rows)),
+            self._old or Candidates.empty(len(guesses.rows)),
         )
         new.starts[first] = 0
-        state = self.store, *self._in_use(levels), self.block, ballot
+        state = self.store, *self._in_use(levels), self.block, guesses
         while (first := window.offer(*state, old, new, first, last, replay)) < last:
             new = new._replace(found=extended(new.found, 2 * (len(new.found) + len(self.store.clusters))))
         self._old, self._new = old, new
 
     def _in_use(self, levels: list[str]) -> tuple[tuple[Any, ...], int]:
-        """Padded to one length, so that a kernel is compiled once."""
+        """The indexes and their number. The tuple always has three, so that a kernel is compiled once."""
         indexes = [self._indexes[level] for level in levels]
         return (*indexes, *indexes[:1] * (3 - len(indexes))), len(indexes)
 
@@ -127,7 +127,7 @@ class Shard:
             self._free = np.concatenate(([len(added) + len(free)], added, free), dtype=np.int32)
 
     def _make_room(self, n_cells: int) -> None:
-        """For the slots there now are, and so many more items."""
+        """Grows the store and the indexes to fit the present slots, and so many more items."""
         self.store = self.store.with_room(n_cells)
         for level in self._levels:
             index = self._indexes[level]

@@ -105,8 +105,7 @@ class CLOPE(ClusterMixin, MPIEstimator):
         """Clusters the rows of X, forgetting any earlier fit. `y` is ignored."""
         with self._ranks() as ranks:
             settings = ranks.from_root(self._settings)
-            with ranks.clock.phase("read"):
-                dataset: Any = ranks.on_root(lambda: self._read_first(X))
+            dataset = Dataset.read_on_root(ranks, lambda: self._read_first(X))
             done = fitting.fit(ranks, dataset, settings)
             if ranks.size == 1:
                 kept = _put_aside(dataset)
@@ -129,8 +128,7 @@ class CLOPE(ClusterMixin, MPIEstimator):
         if not hasattr(self, "labels_"):
             return self.fit(X)
         with self._ranks() as ranks:
-            with ranks.clock.phase("read"):
-                dataset = ranks.on_root(lambda: self._read_more(X, grow=True))
+            dataset = Dataset.read_on_root(ranks, lambda: self._read_more(X, grow=True))
             earlier = len(self.run_.labels)
             self._adopt(extend(ranks, self.run_, dataset))
         self.labels_ = self.labels_[earlier:]

@@ -22,7 +22,7 @@ def by_age(ages: np.ndarray, most: int) -> np.ndarray:
 
 @lean_kernel
 def _number(names: np.ndarray, table: np.ndarray, labels: np.ndarray, distinct: np.ndarray) -> int:
-    """`table` is a hash table of labels: np.unique would sort every row to the same end."""
+    """`table` is a hash table of the labels given so far. np.unique would have to sort all the rows."""
     count = 0
     for t in range(len(names)):
         name, label = names[t], -1

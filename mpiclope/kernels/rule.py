@@ -27,7 +27,7 @@ CLUSTER = np.dtype(
 # Bounds are worked out for a band of similar lengths at once, which keeps a move cheap.
 BAND = np.dtype([("shortest", np.int64), ("longest", np.int64), ("floor", np.float64)], align=True)
 _BAND_RATIO = 1.125
-_ROUNDING = 1 - 1e-12  # far more than the few roundings between `attracts` and `delta_add`
+_ROUNDING = 1 - 1e-12  # a margin that covers the rounding by which `attracts` and `delta_add` differ
 
 
 class Rule(NamedTuple):
@@ -102,12 +102,12 @@ def recount(cluster: Any, length: int, flipped: int, step: int, power: np.ndarra
 def rebudget(cluster: Any, budgets: np.ndarray, rule: Rule, changed: np.ndarray) -> bool:
     """Sets a cluster's budget for each band: the most misses with which it can win, or -1 if it cannot.
 
-    Walks from the old value, which is seldom far off. Marks those `changed`, and says if any is.
+    It walks from the old value, which is seldom far off. It marks the bands `changed`, and says if any is.
     """
     any_changed = False
     for band in range(len(budgets)):
         lengths = rule.bands[band]
-        least = max(lengths.shortest - cluster.width, 0)  # it lacks so many items of any such transaction
+        least = max(lengths.shortest - cluster.width, 0)  # any such row has at least so many misses
         budget = max(signed(budgets[band]), least - 1) if cluster.size else -1
         while budget >= least and not attracts(cluster, lengths, budget, rule.power):
             budget -= 1

@@ -17,8 +17,8 @@ NOWHERE = -1  # no slot on this rank
 # The store
 length_of: Callable[..., int] = method("length_of")  # (row)
 score_remove: Callable[..., float] = method("score_remove")  # (slot, row, length): DeltaRemove
-shift: Callable[..., bool] = method("shift")  # (slot, row, length, step): must indexes follow?
-fill: Callable[..., None] = method("fill")  # (slot, items, counts): a whole histogram, totals already set
+shift: Callable[..., bool] = method("shift")  # (slot, row, length, step): True if indexes must `follow`
+fill: Callable[..., None] = method("fill")  # (slot, items, counts): loads a histogram; N, S and W are set
 
 # The index
 clear: Callable[..., None] = method("clear")  # (): before `members` is emptied
@@ -37,7 +37,7 @@ class Members(NamedTuple):
     slots: np.ndarray  # int32 [place]
     places: np.ndarray  # int32 [slot]; NOWHERE if it is no member
     size: np.ndarray  # int64 [1]
-    effort: np.ndarray  # int64 [1]: the cost of all probes, counted in about nanoseconds so that runs repeat
+    effort: np.ndarray  # int64 [1]: the cost of all probes in about nanoseconds; counted, not timed
 
     @classmethod
     def none(cls, n_slots: int, effort: np.ndarray) -> "Members":

@@ -1,11 +1,11 @@
 """Visits to transactions: score this rank's clusters, and move the transaction.
 
-A cluster that nobody has joined or left scores what it scored a pass ago. So each row keeps a *ceiling*,
-the best score of its rivals at its last visit, and a visit probes only the clusters touched since.
-Only if the best choice is then under the ceiling does it probe them all.
+A cluster that no row has joined or left scores what it scored a pass ago. So each row keeps a *ceiling*: the
+best score, at its last visit, among the clusters that it did not choose. The next visit probes only the
+clusters *touched* since then. If the best choice among those is under the ceiling, it probes them all.
 
-Kernels take a tuple of `indexes`, of which the first `n_indexes` are kept up to date. The first holds
-every cluster, and each later one fewer.
+Kernels take a tuple of `indexes`, of which the first `n_indexes` are in use. The first holds every cluster,
+and each later one fewer. An index's place in the tuple is its *level*.
 """
 
 from typing import Any, NamedTuple
@@ -17,7 +17,8 @@ from mpiclope.kernels import steps
 from mpiclope.kernels.bits import signed, unsigned
 from mpiclope.kernels.steps import NOWHERE, admit
 
-# MAXLOC gives a tie to the lower index. With age + 1 for a cluster, that is the rule's order of choice.
+# MAXLOC gives a tie to the lower index. A cluster's index is its age + 1, so these two put the
+# choices in the rule's order: stay, then the oldest cluster, then a new one.
 STAY = 0
 NEW = 2**31 - 1
 
@@ -61,7 +62,7 @@ def _decide_rows(
     first: int,
     last: int,
 ) -> int:
-    """With one index, which is costly to pick for each row. Stops at a row that it cannot settle."""
+    """Probes one index, since picking it anew for each row is slow. Stops at a row that needs another."""
     clusters, index = store.clusters, indexes[level]
     for t in range(first, last):
         row = block.cells[block.starts[t] : block.starts[t + 1]]
@@ -87,7 +88,7 @@ def _decide_rows(
 
 @lean_kernel
 def survey(clusters: np.ndarray, since: int, touched: np.ndarray, free: np.ndarray) -> int:
-    """Lists the clusters `touched` since this visit, and returns how many. Stacks up the `free` slots."""
+    """Lists the clusters `touched` since this visit, and returns how many. Also lists the `free` slots."""
     n_touched = n_free = 0
     for slot in range(len(clusters) - 1, -1, -1):
         if clusters[slot].size == 0:
@@ -121,9 +122,9 @@ def load(store: Any, starts: np.ndarray, items: np.ndarray, counts: np.ndarray) 
 
 
 @inline
-def clears(score: float, choice: int, level: float) -> bool:
-    """Whether this choice beats any cluster that scores at most `level`. Only staying wins every tie."""
-    return score > level or (score == level and choice == STAY)
+def clears(score: float, choice: int, ceiling: float) -> bool:
+    """Whether this choice beats any cluster that scores at most `ceiling`. Only staying wins a tie."""
+    return score > ceiling or (score == ceiling and choice == STAY)
 
 
 @inline
@@ -146,7 +147,7 @@ def best_rival(found: np.ndarray, target: int) -> float:
     best = -np.inf
     for place in range(len(found)):
         score = found[place].score if found[place].slot != target else best
-        best = score if score > best else best  # max would also look for NaN
+        best = score if score > best else best  # the built-in max is slower, as it looks for NaN
     return best
 
 

@@ -1,9 +1,10 @@
-"""One rank's part in deciding a window of transactions at once.
+"""One rank's part in deciding a window of rows at once, when the clusters are dealt across ranks.
 
-Every rank scores the window as if nobody moved, and MAXLOC turns the offers into a guess for each row.
-Each then replays the guesses on its own clusters and offers again. A row's offer depends only on the
-rows before it, so guesses that no longer change are the decisions of the one-at-a-time rule.
-A round redoes only the *disturbed* clusters: those that a changed guess names or used to name.
+Every rank scores its own clusters for each row as if no row moved, and *offers* its best. MAXLOC picks the
+best offer, which becomes the row's *guess*. Each rank then makes the guessed moves, and offers again.
+An offer depends only on the rows before it, so once no guess changes, the guesses are exactly what deciding
+one row at a time would give. A round scores again only the *disturbed* clusters: those that a changed guess
+names or used to name.
 """
 
 from typing import Any, NamedTuple
@@ -25,41 +26,41 @@ from mpiclope.kernels.visit import (
     start_cluster,
 )
 
-VOTE = np.dtype(
+GUESS = np.dtype(
     [
-        # The same on all ranks
-        ("bar", np.float64),  # the guess stands while it clears this and no other rank's offer does
-        ("ceiling", np.float64),  # of the clusters not probed
-        ("guess", np.int32),  # the last MAXLOC's index
-        ("founder", np.int32),  # the rank that founds its cluster if the guess is NEW; kept once chosen
+        # These are the same on all ranks.
+        ("threshold", np.float64),  # no new MAXLOC is needed while the guess scores above this and no other
+        ("ceiling", np.float64),  # the most that a cluster which was not probed can score
+        ("winner", np.int32),  # the guess, as the index that won the last MAXLOC
+        ("founder", np.int32),  # the rank that starts the row's cluster if the guess is NEW; never changed
         ("in_doubt", np.bool_),  # the winner was under the ceiling, so the next round probes all clusters
-        # This rank's own
-        ("choice", np.int32),  # the best offer's MAXLOC index
-        ("score", np.float64),  # and its score
-        ("rival", np.float64),  # the best score but for the guess's
-        ("offered", np.int32),  # the best offer's slot
+        # These are this rank's own.
+        ("choice", np.int32),  # its offer, as a MAXLOC index
+        ("score", np.float64),  # its offer's score
+        ("offered", np.int32),  # its offer's slot
+        ("rival", np.float64),  # the best score among its clusters other than the guessed one
         ("wanted", np.int32),  # the slot in which the guess puts the row
         ("placed", np.int32),  # the slot that holds the row now
-        ("founded", np.int32),  # the slot of the cluster that it may found
+        ("founded", np.int32),  # the slot that is kept for the row's new cluster
     ],
     align=True,
 )
 
-_BAR = 0.97  # of the winner's score, which may then drift a little without another MAXLOC
+_LEEWAY = 0.97  # the threshold, as a share of the winner's score; it changes the speed, never a label
 
 
-class Ballot(NamedTuple):
-    votes: np.ndarray  # VOTE [t]
-    stays: np.ndarray  # float64 [t]: -DeltaRemove, if its cluster is here; kept from pass to pass
-    unsettled: np.ndarray  # uint8 [t]: this rank asks for a MAXLOC
+class Guesses(NamedTuple):
+    rows: np.ndarray  # GUESS [t]
+    stays: np.ndarray  # float64 [t]: -DeltaRemove, if the row's cluster is here; kept from pass to pass
+    unsettled: np.ndarray  # uint8 [t]: this rank has reason to think that the row's guess is wrong
     disturbed: np.ndarray  # int32: a stack of slots whose element 0 is its height
     loads: np.ndarray  # int64 [rank]: the clusters that each holds
 
     @classmethod
-    def blank(cls, stays: np.ndarray, loads: np.ndarray) -> "Ballot":
+    def blank(cls, stays: np.ndarray, loads: np.ndarray) -> "Guesses":
         n_rows = len(stays)
         disturbed = np.zeros(2 * n_rows + 1, np.int32)
-        return cls(np.empty(n_rows, VOTE), stays, np.empty(n_rows, np.uint8), disturbed, loads)
+        return cls(np.empty(n_rows, GUESS), stays, np.empty(n_rows, np.uint8), disturbed, loads)
 
 
 class Candidates(NamedTuple):
@@ -79,61 +80,63 @@ def offer(
     indexes: Any,
     n_indexes: int,
     block: Block,
-    ballot: Ballot,
+    guesses: Guesses,
     old: Candidates,
     new: Candidates,
     first: int,
     last: int,
     replay: bool,
 ) -> int:
-    """Votes on rows `first:last`. Returns the row at which it stopped, early if `new` needs more room.
+    """Makes offers for rows `first:last`. Returns the row reached, which is early if `new` is full.
 
-    A `replay` applies the guesses as it goes. Its last index holds the disturbed clusters, and the
-    candidates among the rest are those of the `old` round.
+    A `replay` makes the guessed moves as it goes. It probes only its last index, which holds the disturbed
+    clusters, and takes the other candidates from the `old` round.
     """
     clusters = store.clusters
     for t in range(first, last):
         end = new.starts[t]
         if end + _room_needed(old, t, len(clusters), replay) > len(new.found):
             return t
-        row, vote = block.cells[block.starts[t] : block.starts[t + 1]], ballot.votes[t]
+        row, guess = block.cells[block.starts[t] : block.starts[t + 1]], guesses.rows[t]
         length, home = steps.length_of(store, row), signed(block.homes[t])
         if replay:
             end = _keep_undisturbed(clusters, old.found[old.starts[t] : old.starts[t + 1]], new.found, end)
         else:
-            _open(vote, block, t)
+            _open(guess, block, t)
         for level in range(n_indexes):
-            if level == n_indexes - 1 or (level == 0 and vote.in_doubt):
+            if level == n_indexes - 1 or (level == 0 and guess.in_doubt):
                 known = end
                 end = steps.probe(indexes[level], store, row, length, home, new.found, end)
                 if level < n_indexes - 1:
                     end = _keep_untouched(clusters, block.since, new.found, known, end)
-        new.starts[t + 1], vote.in_doubt = end, False
+        new.starts[t + 1], guess.in_doubt = end, False
         if home != NOWHERE and (
             clusters[home].disturbed if replay else clusters[home].touched >= block.since
         ):
-            ballot.stays[t] = -steps.score_remove(store, home, row, length)
+            guesses.stays[t] = -steps.score_remove(store, home, row, length)
         found = new.found[new.starts[t] : end]
-        ballot.unsettled[t] = _cast(vote, clusters, found, home, ballot.stays[t], store.rule.alone[length])
-        if vote.wanted != home:
-            for slot, step in ((home, -1), (signed(vote.wanted), 1)):
+        guesses.unsettled[t] = _make_offer(
+            guess, clusters, found, home, guesses.stays[t], store.rule.alone[length]
+        )
+        if guess.wanted != home:
+            for slot, step in ((home, -1), (signed(guess.wanted), 1)):
                 if slot != NOWHERE and clusters[slot].disturbed:
                     move(store, indexes, n_indexes, block, slot, row, length, step)
-        vote.placed = vote.wanted
+        guess.placed = guess.wanted
     return last
 
 
 @inline
 def _room_needed(old: Candidates, t: int, n_slots: int, replay: bool) -> int:
-    """For two probes, and what is kept."""
+    """Two probes can each list every slot, and a replay also keeps the row's old candidates."""
     return 2 * n_slots + (old.starts[t + 1] - old.starts[t] if replay else 0)
 
 
 @inline
-def _open(vote: Any, block: Block, t: int) -> None:
-    vote.guess, vote.founder, vote.in_doubt = STAY, -1, False
-    vote.bar, vote.ceiling = block.ceilings[t], block.ceilings[t] if block.since else -np.inf
-    vote.wanted = vote.placed = block.homes[t]
+def _open(guess: Any, block: Block, t: int) -> None:
+    guess.winner, guess.founder, guess.in_doubt = STAY, -1, False
+    guess.threshold, guess.ceiling = block.ceilings[t], block.ceilings[t] if block.since else -np.inf
+    guess.wanted = guess.placed = block.homes[t]
 
 
 @inline
@@ -147,7 +150,7 @@ def _keep_undisturbed(clusters: np.ndarray, old: np.ndarray, found: np.ndarray, 
 
 @inline
 def _keep_untouched(clusters: np.ndarray, since: int, found: np.ndarray, first: int, last: int) -> int:
-    """The touched ones are already listed, and may not now be as they were at this row."""
+    """Drops the touched clusters: they are listed already, and may now hold later rows of the window."""
     for place in range(first, last):
         if clusters[found[place].slot].touched < since:
             found[first] = found[place]
@@ -156,25 +159,28 @@ def _keep_untouched(clusters: np.ndarray, since: int, found: np.ndarray, first: 
 
 
 @inline
-def _cast(vote: Any, clusters: np.ndarray, found: np.ndarray, home: int, stay: float, alone: float) -> bool:
-    """Records this rank's offer. Does it unsettle the guess?"""
-    vote.score, vote.choice, vote.offered = best_offer(clusters, found, home, stay, alone)
-    vote.rival = best_rival(found, signed(vote.wanted))
-    if vote.choice == vote.guess:
-        return not clears(vote.score, signed(vote.guess), vote.bar)
-    if vote.wanted != NOWHERE or vote.guess == NEW or vote.bar == np.inf:
+def _make_offer(
+    guess: Any, clusters: np.ndarray, found: np.ndarray, home: int, stay: float, alone: float
+) -> bool:
+    """Records this rank's offer, and says whether the row needs another MAXLOC."""
+    guess.score, guess.choice, guess.offered = best_offer(clusters, found, home, stay, alone)
+    guess.rival = best_rival(found, signed(guess.wanted))
+    if guess.choice == guess.winner:
+        return not clears(guess.score, signed(guess.winner), guess.threshold)
+    if guess.wanted != NOWHERE or guess.winner == NEW or guess.threshold == np.inf:
         return True
-    return vote.choice != NEW and vote.score > vote.bar  # the guess's owner has weighed a new cluster itself
+    # A new cluster is no news: the rank that holds the guessed cluster has compared the two itself.
+    return guess.choice != NEW and guess.score > guess.threshold
 
 
 @lean_kernel
-def collect(ballot: Ballot, first: int, last: int, rows: np.ndarray, offers: np.ndarray) -> int:
+def collect(guesses: Guesses, first: int, last: int, rows: np.ndarray, offers: np.ndarray) -> int:
     """Lists the unsettled `rows`, with this rank's `offers` for MAXLOC. Returns how many."""
     count = 0
     for t in range(first, last):
-        if ballot.unsettled[t]:
+        if guesses.unsettled[t]:
             rows[count] = t
-            offers[count]["score"], offers[count]["index"] = ballot.votes[t].score, ballot.votes[t].choice
+            offers[count]["score"], offers[count]["index"] = guesses.rows[t].score, guesses.rows[t].choice
             count += 1
     return count
 
@@ -182,7 +188,7 @@ def collect(ballot: Ballot, first: int, last: int, rows: np.ndarray, offers: np.
 @lean_kernel
 def accept(
     clusters: np.ndarray,
-    ballot: Ballot,
+    guesses: Guesses,
     rows: np.ndarray,
     winners: np.ndarray,
     free: np.ndarray,
@@ -191,44 +197,44 @@ def accept(
 ) -> tuple[int, int, int]:
     """Makes the winners the guesses.
 
-    Returns how many rows need a replay, the first of them, and the first that needs another vote.
+    Returns how many rows need a replay, the first of them, and the first that needs another MAXLOC.
     """
-    _calm(clusters, ballot.disturbed)
+    _clear_disturbed(clusters, guesses.disturbed)
     count, first, unsure = 0, 0, 0
     for place in range(len(rows) - 1, -1, -1):
-        t, guess, score = rows[place], signed(winners[place]["index"]), winners[place]["score"]
-        vote = ballot.votes[t]
-        if not clears(score, guess, vote.ceiling):
-            vote.in_doubt, vote.ceiling, vote.bar = True, -np.inf, np.inf
+        t, winner, score = rows[place], signed(winners[place]["index"]), winners[place]["score"]
+        guess = guesses.rows[t]
+        if not clears(score, winner, guess.ceiling):
+            guess.in_doubt, guess.ceiling, guess.threshold = True, -np.inf, np.inf
             count, first, unsure = count + 1, t, t
             continue
-        vote.bar = max(_BAR * score, vote.ceiling)
-        if guess != vote.guess:
-            if guess == NEW and vote.founder < 0:
-                vote.founder = _least_loaded(ballot.loads)
-                vote.founded = (
-                    start_cluster(clusters, free, first_visit + t) if vote.founder == rank else NOWHERE
+        guess.threshold = max(_LEEWAY * score, guess.ceiling)
+        if winner != guess.winner:
+            if winner == NEW and guess.founder < 0:
+                guess.founder = _least_loaded(guesses.loads)
+                guess.founded = (
+                    start_cluster(clusters, free, first_visit + t) if guess.founder == rank else NOWHERE
                 )
-            _change_guess(clusters, ballot, vote, guess)
+            _change_guess(clusters, guesses, guess, winner)
             count, first, unsure = count + 1, t, t + 1
     return count, first, unsure
 
 
 @inline
-def _change_guess(clusters: np.ndarray, ballot: Ballot, vote: Any, guess: int) -> None:
-    if guess == NEW or vote.guess == NEW:
-        ballot.loads[vote.founder] += 1 if guess == NEW else -1
-    vote.guess = guess
-    vote.wanted = vote.founded if guess == NEW else vote.offered if guess == vote.choice else NOWHERE
-    for slot in (vote.placed, vote.wanted):
+def _change_guess(clusters: np.ndarray, guesses: Guesses, guess: Any, winner: int) -> None:
+    if winner == NEW or guess.winner == NEW:
+        guesses.loads[guess.founder] += 1 if winner == NEW else -1
+    guess.winner = winner
+    guess.wanted = guess.founded if winner == NEW else guess.offered if winner == guess.choice else NOWHERE
+    for slot in (guess.placed, guess.wanted):
         if slot != NOWHERE and not clusters[slot].disturbed:
             clusters[slot].disturbed = True
-            ballot.disturbed[0] += 1
-            ballot.disturbed[ballot.disturbed[0]] = slot
+            guesses.disturbed[0] += 1
+            guesses.disturbed[guesses.disturbed[0]] = slot
 
 
 @inline
-def _calm(clusters: np.ndarray, disturbed: np.ndarray) -> None:
+def _clear_disturbed(clusters: np.ndarray, disturbed: np.ndarray) -> None:
     for place in range(1, disturbed[0] + 1):
         clusters[disturbed[place]].disturbed = False
     disturbed[0] = 0
@@ -245,11 +251,11 @@ def _least_loaded(loads: np.ndarray) -> int:
 
 @lean_kernel
 def rewind(
-    store: Any, indexes: Any, n_indexes: int, block: Block, votes: np.ndarray, first: int, last: int
+    store: Any, indexes: Any, n_indexes: int, block: Block, guessed: np.ndarray, first: int, last: int
 ) -> None:
     """Takes the disturbed clusters back to how they were before row `first`."""
     for t in range(last - 1, first - 1, -1):
-        home, placed = signed(block.homes[t]), signed(votes[t].placed)
+        home, placed = signed(block.homes[t]), signed(guessed[t].placed)
         if placed != home:
             row = block.cells[block.starts[t] : block.starts[t + 1]]
             for slot, step in ((placed, -1), (home, 1)):
@@ -260,16 +266,16 @@ def rewind(
 @lean_kernel
 def commit(
     clusters: np.ndarray,
-    ballot: Ballot,
+    guesses: Guesses,
     homes: np.ndarray,
     ages: np.ndarray,
     ceilings: np.ndarray,
     first_visit: int,
 ) -> None:
     """Records a block's decisions, and the ceilings of this rank's clusters."""
-    _calm(clusters, ballot.disturbed)
+    _clear_disturbed(clusters, guesses.disturbed)
     for t in range(len(homes)):
-        vote = ballot.votes[t]
-        ceilings[t] = max(vote.ceiling, vote.rival)
-        if vote.guess != STAY:
-            homes[t], ages[t] = vote.placed, first_visit + t if vote.guess == NEW else vote.guess - 1
+        guess = guesses.rows[t]
+        ceilings[t] = max(guess.ceiling, guess.rival)
+        if guess.winner != STAY:
+            homes[t], ages[t] = guess.placed, first_visit + t if guess.winner == NEW else guess.winner - 1

@@ -7,20 +7,25 @@ import numpy as np
 
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.quality import FEWEST_ROWS, Balance, Gain, as_good_as_any
+from mpiclope.data.rows import JobRows
+from mpiclope.data.transactions import Transactions
 from mpiclope.methods.trials import Probe, Trials
 from mpiclope.options.fit import REPULSIONS, Settings
 
+# The numbers in this module are judgements, with which the data sets of docs/methods.md were measured.
 CLUSTER_COUNTS = (64, 56, 48, 40, 36, 32, 28, 24, 22, 20, 18, *range(16, 1, -1))
 # CLOPE's own clusters give way to any with a tenth more gain, or the same gain and a third fewer clusters.
 _GAIN_SHARE, _COUNT_SHARE = 0.9, 2 / 3
 _MOST_CLUSTERS = 500  # to regroup into unasked, since each row is scored against every one
 
 
-class Plan(NamedTuple):
+class Advice(NamedTuple):
+    """Whether to regroup CLOPE's clusters, and the evidence."""
+
     counts: list[int]  # numbers of clusters to regroup into, the preferred first; none keeps CLOPE's
     gain: Gain
     reason: str = ""
-    subject: str = "Such clusters"  # that the gain was measured on
+    subject: str = "Such clusters"  # names, for the verdict, what the gain was measured on
 
 
 @dataclass(frozen=True)
@@ -34,32 +39,35 @@ class Choice:
     reason: str
     seeds_only: bool  # the fit will be regrouped, whatever it gives
 
-    def plan(self, labels: np.ndarray) -> Plan:
-        """Whether the fit's `labels` should be regrouped."""
+    def advise(self, rows: JobRows[Transactions], labels: np.ndarray) -> Advice:
+        """Collective. The root decides for all, since logarithms may round otherwise on another node."""
+        sizes, sampled = rows.sizes(labels), rows.pick(labels, self.trials.places)
+        return rows.ranks.from_root(lambda: self._advice(sampled, sizes))
+
+    def _advice(self, sampled: np.ndarray, sizes: np.ndarray) -> Advice:
         if count := self.settings.n_clusters:
-            return Plan([count], self.gains[count])
-        own = min(self.probe.gain, self.trials.gain_of(labels), key=lambda gain: gain.bits)
-        sizes = np.bincount(labels[labels >= 0])
+            return Advice([count], self.gains[count])
+        own = min(self.probe.gain, self.trials.gain_of(sampled, sizes), key=lambda gain: gain.bits)
         if sizes.sum() < 2 * FEWEST_ROWS or not self.gains:  # no two clusters could be of use
-            return Plan([], own)
-        reason = _fault(labels, own, self.gains)
+            return Advice([], own)
+        reason = _fault(sizes, own, self.gains)
         if not reason and not self.seeds_only:
-            return Plan([], own)
+            return Advice([], own)
         reason, counts = reason or "on a sample they did not hold up", as_good_as_any(self.gains)
         large = min(int(np.sum(sizes >= FEWEST_ROWS)), _MOST_CLUSTERS)
         if _is_better(own, self.gains) and large > counts[0]:  # more groups than a sample can show
-            return Plan([large], own, reason, "Before regrouping, such clusters")
-        return Plan(counts, self.gains[counts[0]], reason)
+            return Advice([large], own, reason, "Before regrouping, such clusters")
+        return Advice(counts, self.gains[counts[0]], reason)
 
-    def verdict(self, plan: Plan) -> str:
-        gain = plan.gain
+    def verdict(self, advice: Advice) -> str:
+        gain = advice.gain
         figures = (
             f"they save {gain.bits:.2f} +/- {gain.error:.2f} of {self.trials.baseline:.1f} bits a row, "
             f"on {self.trials.held_out_rows:,} rows"
         )
         if gain.is_clear:
-            return f"{plan.subject} predict held-out rows better than one cluster does: {figures}."
-        return f"{plan.subject} do NOT predict held-out rows better than one cluster does: {figures}."
+            return f"{advice.subject} predict held-out rows better than one cluster does: {figures}."
+        return f"{advice.subject} do NOT predict held-out rows better than one cluster does: {figures}."
 
 
 def choose(ranks: Ranks, trials: Trials, asked: Settings) -> Choice:
@@ -77,16 +85,16 @@ def choose(ranks: Ranks, trials: Trials, asked: Settings) -> Choice:
     # Refining a large input takes many passes, which are wasted on clusters that only seed others.
     is_large = trials.is_sample and not asked.polish and asked.max_passes == Settings.max_passes
     seeds_only = is_large and asked.n_clusters is not None
-    if is_large and gains and _fault(probe.labels[0], probe.gain, gains):
+    if is_large and gains and _fault(np.bincount(probe.labels[0]), probe.gain, gains):
         # Clusters that settle and predict best are only too small for the sample, and will grow.
         seeds_only |= not (probe.is_settled and _is_better(probe.gain, gains))
     settings = replace(asked, repulsion=probe.repulsion, max_passes=1 if seeds_only else asked.max_passes)
     return Choice(trials, probe, gains, settings, reason, seeds_only)
 
 
-def _fault(labels: np.ndarray, own: Gain, gains: dict[int, Gain]) -> str:
+def _fault(sizes: np.ndarray, own: Gain, gains: dict[int, Gain]) -> str:
     """Why CLOPE's clusters, which have their `own` gain, should be regrouped. Empty if they should not."""
-    count, balance = as_good_as_any(gains)[0], Balance.of(labels)
+    count, balance = as_good_as_any(gains)[0], Balance.of(sizes)
     if not balance.is_usable:
         return (
             f"{balance.largest:.0%} of the rows were in the largest, "
@@ -94,9 +102,9 @@ def _fault(labels: np.ndarray, own: Gain, gains: dict[int, Gain]) -> str:
         )
     if gains[count].is_clear and own.bits < _GAIN_SHARE * gains[count].bits:
         return f"they saved only {own.bits:.2f} bits on a held-out row"
-    if gains[count].is_clear and not _is_better(own, gains) and count < _COUNT_SHARE * (labels.max() + 1):
+    if gains[count].is_clear and not _is_better(own, gains) and count < _COUNT_SHARE * len(sizes):
         return "fewer predict held-out rows as well"
-    if gains[count].is_clear and gains[count].bits > own.bits and count <= labels.max():
+    if gains[count].is_clear and gains[count].bits > own.bits and count < len(sizes):
         return "fewer predict held-out rows better"
     return ""
 
@@ -107,7 +115,7 @@ def _is_better(own: Gain, gains: dict[int, Gain]) -> bool:
 
 
 def _probes(ranks: Ranks, trials: Trials, settings: Settings) -> dict[float, Probe]:
-    """Ranks probe side by side, from the lowest r up. What one rank would not have reached is dropped."""
+    """Ranks probe side by side from the lowest r up, and drop what one rank would not have reached."""
     probes: list[Probe] = []
     while not _is_past_the_best(probes):
         mine = REPULSIONS[len(probes) + ranks.rank :][:1]

@@ -7,11 +7,12 @@ from time import perf_counter
 from typing import Any
 
 from mpiclope.core.mpi import Ranks
+from mpiclope.data.clustering import Outcome
 from mpiclope.data.dataset import Dataset
 from mpiclope.data.histograms import Histograms
+from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.engine.layouts import layout_for
-from mpiclope.methods.outcome import Outcome
 from mpiclope.methods.search import search, warm_up
 from mpiclope.options.fit import Settings
 from mpiclope.records.execution import Execution, Spent
@@ -32,7 +33,7 @@ class Fit:
         return self._execution()
 
     def record(self, dataset: Dataset) -> Run:
-        """On the root. It is a step of its own because it reads every transaction again."""
+        """For the root, which owns the rows. It stands apart because it reads every transaction again."""
         return Run(
             asked=self.asked,
             settings=self.outcome.settings,
@@ -47,24 +48,24 @@ class Fit:
         )
 
 
-def fit(ranks: Ranks, dataset: Dataset | None, settings: Settings, **driver_keywords: Any) -> Fit:
-    """Collective. Only the root passes `dataset`, and only its result has labels."""
-    transactions = None if dataset is None else dataset.transactions
-    _warm_up(ranks, transactions, settings)
+def fit(ranks: Ranks, dataset: Dataset, settings: Settings, **driver_keywords: Any) -> Fit:
+    """Collective. Each rank passes its part of the input, and gets the labels of those rows."""
+    rows = JobRows.of(ranks, dataset.transactions)
+    _warm_up(rows, settings)
     began = perf_counter()
-    outcome = search(ranks, transactions, settings, **driver_keywords)
+    outcome = search(rows, settings, **driver_keywords)
     seconds = perf_counter() - began
-    if ranks.comm is None:  # with no collective in it, it can wait until it is wanted
+    if ranks.comm is None:  # gathering needs no other rank then, so it can wait until someone asks
         return Fit(settings, outcome, seconds, partial(Execution.gather, ranks, Spent.so_far(ranks)))
     execution = Execution.gather(ranks)
     return Fit(settings, outcome, seconds, lambda: execution)
 
 
-def _warm_up(ranks: Ranks, transactions: Transactions | None, settings: Settings) -> None:
+def _warm_up(rows: JobRows[Transactions], settings: Settings) -> None:
     """Keeps compiling out of the time. A lone process does it once, since it can outlast a small fit."""
-    if ranks.size == 1 and transactions is not None:
-        need = settings, layout_for(transactions, settings.weighted)
+    if rows.ranks.size == 1:
+        need = settings, layout_for(rows.own, settings.weighted)
         if need in _warmed:
             return
         _warmed.add(need)
-    warm_up(ranks, transactions, settings)
+    warm_up(rows, settings)

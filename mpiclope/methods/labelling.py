@@ -1,9 +1,11 @@
-"""Small facts about labels, and samples of rows, which every method needs."""
+"""Small operations on labels and samples, which several methods need."""
 
 import numpy as np
 
 from mpiclope.data.histograms import Histograms
+from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
+from mpiclope.kernels.rule import powers, worth
 
 
 def compacted(labels: np.ndarray) -> np.ndarray:
@@ -18,12 +20,11 @@ def pooled(labels: np.ndarray, keep: np.ndarray) -> np.ndarray:
 
 
 def plain_profit(histograms: Histograms, repulsion: float) -> float:
-    worth = histograms.areas * (histograms.sizes / histograms.widths.astype(float) ** repulsion)
-    return float(worth.sum() / max(histograms.sizes.sum(), 1))
+    power = powers(repulsion, histograms.widths.max(initial=1) + 1)
+    worths = worth(histograms.areas.astype(float), histograms.sizes, histograms.widths, power)
+    return float(worths.sum() / max(histograms.sizes.sum(), 1))
 
 
-def sampled_rows(transactions: Transactions, items: int, least: int, rng: np.random.Generator) -> np.ndarray:
-    """Non-empty rows in their input order: enough to hold about this many items, and `least` or more."""
-    rows = np.flatnonzero(transactions.lengths)
-    wanted = max(least, items * len(rows) // max(len(transactions.items), 1))
-    return rows if wanted >= len(rows) else np.sort(rng.choice(rows, wanted, replace=False))
+def sample_size(rows: JobRows[Transactions], n_cells: int, least: int) -> int:
+    """Collective. How many rows hold about this many items in all, or `least` if that is more."""
+    return max(least, n_cells * rows.n_filled // max(rows.n_cells, 1))

@@ -7,9 +7,9 @@ from time import perf_counter
 import numpy as np
 
 from mpiclope import driver
-from mpiclope.core.mpi import Ranks
 from mpiclope.data.clustering import Clustering
 from mpiclope.data.histograms import Histograms
+from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.kernels.polish import best_merges, best_splits
 from mpiclope.kernels.rule import powers
@@ -20,23 +20,23 @@ _ROUNDING = 1e-12  # a smaller relative gain may be none, and could go round in 
 
 
 def polish(
-    ranks: Ranks,
-    transactions: Transactions | None,
+    rows: JobRows[Transactions],
     settings: Settings,
     clustering: Clustering,
     on_round: Callable[[], None] = lambda: None,
 ) -> Clustering:
     """Collective: the root merges and splits, and all refine. Each round is recorded as one more pass."""
     assert settings.repulsion is not None
-    reshaping = None if transactions is None else Reshaping(transactions, settings.repulsion)
+    ranks, whole = rows.ranks, rows.gathered()
+    reshaping, labels = Reshaping(whole.own, settings.repulsion), whole.fetch(clustering.labels, rows)
     while True:
         on_round()
         began = perf_counter()
-        start = None if reshaping is None else reshaping.improved(clustering.labels)
+        start = reshaping.improved(labels) if ranks.is_root else labels
         if ranks.broadcast_object(start is None):
-            return clustering
-        refined = driver.cluster(ranks, transactions, settings.single_order(), start=start)
-        moves = sum(done.moves for done in refined.passes)
+            return replace(clustering, labels=rows.fetch(labels, whole))
+        refined = driver.cluster(whole, settings, start=start)
+        labels, moves = refined.labels, sum(done.moves for done in refined.passes)
         summary = replace(
             refined.passes[-1], moves=moves, seconds=ranks.broadcast_object(perf_counter() - began)
         )

@@ -7,38 +7,49 @@ import numpy as np
 from mpiclope.core.errors import InputError
 from mpiclope.data.histograms import Histograms
 from mpiclope.data.mixture import Mixture, Scores
+from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.kernels.mixture import pooling_gains
 from mpiclope.kernels.numbering import by_first_appearance
-from mpiclope.methods.labelling import compacted, pooled, sampled_rows
+from mpiclope.methods.labelling import compacted, pooled, sample_size
 from mpiclope.methods.likelihood import Membership, Sample
 
-_SAMPLE_ITEMS = 400_000
-_SAMPLE_ROWS_PER_CLUSTER = 30
-_FEWEST_SEEDS = 32  # of CLOPE's clusters; fewer would leave much of a small K's data in the pooled rest
-_MOST_STEPS = 10
-_MOST_ROUNDS = 6
+# These trade time for a better search, and so can change labels. They come from no theory: they are the
+# values with which the public data sets of docs/methods.md were measured.
+_SAMPLE_CELLS = 400_000
+_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 1000, 30  # at least, however long the rows are
+_FEWEST_SEEDS = 32  # of CLOPE's clusters; with fewer, a small K would start with most rows in one pool
+_MOST_STEPS = 10  # of reassigning the rows, after each merge or split
+_MOST_ROUNDS = 6  # of splitting and merging again
 _WORK = 1.5e9  # additions over all steps, which is what limits the search when K is large
 _ITEM_WORK = 16  # what a step costs for each item, beside one addition a cluster
 
 
 def regroup(
-    transactions: Transactions, labels: np.ndarray, n_clusters: int, seed: int
+    rows: JobRows[Transactions], labels: np.ndarray, n_clusters: int, seed: int
 ) -> tuple[np.ndarray, Mixture]:
-    """New labels 0..K-1 by first appearance, and the mixture whose `assign` gives them."""
-    rng = np.random.default_rng(seed)
-    rows = sampled_rows(transactions, _SAMPLE_ITEMS, max(1000, _SAMPLE_ROWS_PER_CLUSTER * n_clusters), rng)
-    sample = Sample(transactions.take(rows))
-    if sample.distinct_rows < n_clusters:  # it may lack the rare ones
-        rows = np.flatnonzero(transactions.lengths)
-        sample = Sample(transactions.take(rows))
-    if sample.distinct_rows < n_clusters:
-        raise InputError(f"cannot form {n_clusters:,} clusters from {sample.distinct_rows:,} different rows")
-    search = Regrouping(sample, rng)
-    mixture = search.filled(search.best(labels[rows], n_clusters), n_clusters)
-    components, _ = mixture.assign(transactions)
-    labels, in_order = by_first_appearance(components, n_clusters)
-    return labels, replace(mixture, labels=np.argsort(in_order).astype(np.int32))
+    """Collective. New labels 0..K-1 by first appearance, and the mixture whose `assign` gives them."""
+    ranks, rng = rows.ranks, np.random.default_rng(seed)
+    least = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER * n_clusters)
+    places, sampled = rows.sample(sample_size(rows, _SAMPLE_CELLS, least), rng)
+    if (sample := Sample(sampled)).distinct_rows < n_clusters:  # the rare rows may have been left out
+        places, sampled = rows.sample(len(rows), rng)
+        sample = Sample(sampled)
+    seeds = rows.pick(labels, places)
+
+    def estimate() -> Mixture:
+        if sample.distinct_rows < n_clusters:
+            raise InputError(
+                f"cannot form {n_clusters:,} clusters from {sample.distinct_rows:,} different rows"
+            )
+        search = Regrouping(sample, rng)
+        return search.filled(search.best(seeds, n_clusters), n_clusters)
+
+    mixture = ranks.from_root(estimate)
+    (components,) = rows.map(lambda block: mixture.assign(block)[:1])
+    appearing = np.concatenate(ranks.allgather(by_first_appearance(components, n_clusters)[1]))
+    numbers = np.argsort(by_first_appearance(appearing, n_clusters)[1]).astype(np.int32)
+    return np.append(numbers, np.int32(-1))[components], replace(mixture, labels=numbers)
 
 
 class Regrouping:
@@ -102,13 +113,13 @@ class Regrouping:
         return scores
 
     def merged(self, scores: Scores, n_clusters: int) -> np.ndarray:
-        """Join the pairs that lose the least likelihood, of those that compete for a row, down to K."""
+        """Merges down to K. Of the pairs that compete for a row, those that lose least are joined."""
         labels = compacted(scores.best)
         numbers = np.zeros(max(scores.best.max(), scores.second.max()) + 1, np.int64)
         numbers[scores.best] = labels
         rivals = np.stack((labels, numbers[scores.second]))
         while (count := int(labels.max()) + 1) > n_clusters:
-            chain = np.arange(count - 1)  # so that there is always a pair
+            chain = np.arange(count - 1)  # neighbouring labels count as rivals too, so a pair always exists
             low, high = np.hstack((rivals, (chain, chain + 1)))
             keys = np.unique((np.minimum(low, high) * count + np.maximum(low, high))[low != high])
             rivals = np.stack(np.divmod(keys, count))
@@ -117,7 +128,7 @@ class Regrouping:
         return labels
 
     def filled(self, labels: np.ndarray, n_clusters: int) -> Mixture:
-        """A mixture in which each of K components wins a row. One that cannot gets an ill-fitting row."""
+        """A mixture in which each component wins a row. An idle one is pinned to an ill-fitting row."""
         kinds, pinned = self.sample.kinds, np.zeros(n_clusters, bool)
         while True:
             mixture = self.sample.count(Membership.certain(labels), n_clusters).mixture(pinned=pinned)

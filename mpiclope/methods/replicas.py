@@ -4,116 +4,95 @@ The ranks split into groups that each run one replica at a time, with an ordinar
 order follows from the seed, the pass and its number alone, so it does not matter which group runs it.
 """
 
-from __future__ import annotations
-
 import math
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiclope.data.clustering import Progress
+from mpiclope import driver
+from mpiclope.core.mpi import Groups
+from mpiclope.data.clustering import Clustering, Progress
 from mpiclope.data.histograms import Histograms
+from mpiclope.data.rows import JobRows
+from mpiclope.data.transactions import Transactions
+from mpiclope.engine.layouts import Order
+from mpiclope.options.fit import Settings
 
-if TYPE_CHECKING:
-    from mpiclope.core.mpi import Ranks
-    from mpiclope.data.transactions import Transactions
-    from mpiclope.driver import Driver
-    from mpiclope.engine.layouts import Order
-    from mpiclope.options.fit import Settings
+
+def cluster(rows: JobRows[Transactions], settings: Settings, **keywords: Any) -> Clustering:
+    """Collective. `driver.cluster`, with replicas if the settings ask for them."""
+    has_replicas = settings.n_blocks or settings.n_shuffles
+    return driver.cluster(rows, settings, runner_type=Replicas if has_replicas else driver.Driver, **keywords)
 
 
 class _Result(NamedTuple):
-    """The best is the greatest."""
+    """Of one replica. As tuples compare, the best is the greatest."""
 
     profit: float
-    earliness: int  # minus the replica's number
+    earliness: int  # minus the replica's number, so that the first wins a tie
     moves: int
     n_clusters: int
     group: int
 
 
 class Replicas:
-    """Stands in for a `Driver`, with a replica for a step. Methods are collective, as there."""
+    """Stands in for a Driver, and each step of its pass is a replica. Methods are collective, as there."""
 
-    def __init__(
-        self,
-        ranks: Ranks,
-        transactions: Transactions | None,
-        settings: Settings,
-        make_driver: Callable[[Ranks, Transactions | None], Driver],
-    ) -> None:
-        self.ranks, self._settings = ranks, settings
-        self.n_steps = settings.n_shuffles or math.factorial(settings.n_blocks)
-        self._n_groups = min(ranks.size, self.n_steps)
-        self._group = ranks.rank % self._n_groups
-        self._leads = ranks.rank < self._n_groups
-        self._leaders = ranks.split(int(self._leads))  # rank g among the leaders is the root of group g
-        self._driver = make_driver(ranks.split(self._group), self._leaders.broadcast_object(transactions))
-
-    @property
-    def most_held(self) -> int:
-        return self._driver.most_held
+    def __init__(self, rows: JobRows[Transactions], setup: driver.Setup) -> None:
+        self.ranks, self._settings = rows.ranks, setup.settings
+        self.n_steps = self._settings.n_shuffles or math.factorial(self._settings.n_blocks)
+        self._groups = Groups(self.ranks, self.n_steps)
+        self._driver = driver.Driver(rows.copied_to(self._groups), setup)
+        self.most_held = 0
 
     def start(self, order: Order, labels: np.ndarray) -> None:
-        self._order, self._labels = self._leaders.broadcast_object((np.asarray(order), labels))
+        self._order, self._labels = self._groups.to_leaders((np.asarray(order), labels))
 
-    def sweep(self, progress: Progress) -> Iterator[None]:
+    def run_pass(self, progress: Progress) -> Iterator[None]:
         """Runs the rest of the replicas. Pauses each time that every group has run one."""
-        transactions = self._driver.transactions
-        histograms = None if transactions is None else Histograms.of(transactions, self._labels)
-        # A checkpoint keeps only the number of the best so far, so it is run again.
-        waiting = [progress.best_replica] * (progress.position > 0) + [
-            *range(progress.position, self.n_steps)
-        ]
-        results: list[_Result] = []
-        best_labels = self._labels
-        for first in range(0, len(waiting), self._n_groups):
-            batch, mine = waiting[first : first + self._n_groups], None
-            if self._group < len(batch):
-                mine = self._run(batch[self._group], len(progress.passes), histograms)
-            results = [max(results + [result for result in self.ranks.allgather(mine) if result])]
-            if results[0] == mine:
+        groups, histograms = self._groups, Histograms.of(self._driver.transactions, self._labels)
+        waiting = list(range(progress.position, self.n_steps))
+        if progress.position:  # a checkpoint keeps only the number of the best so far, so it runs again
+            waiting.insert(0, progress.best_replica)
+        best, best_labels = None, self._labels
+        for first in range(0, len(waiting), groups.count):
+            batch, mine = waiting[first : first + groups.count], None
+            if groups.number < len(batch):
+                mine = self._run(batch[groups.number], len(progress.passes), histograms)
+            self._best = best = max(filter(None, [best, *self.ranks.allgather(mine)]))
+            if best == mine:
                 best_labels = self._driver.labels()
-            progress.position, progress.best_replica = (
-                max(progress.position, batch[-1] + 1),
-                -results[0].earliness,
-            )
+            progress.position, progress.best_replica = max(progress.position, batch[-1] + 1), -best.earliness
             yield
-            if results[0].moves == 0:
-                break  # clusters that one order leaves alone, every order does
-        self._best = results[0]
-        progress.moves = self._best.moves
-        if self._leads:
-            self._labels = self._leaders.broadcast_object(best_labels, root=self._best.group)
+            if best.moves == 0:
+                break  # if one order moves no row, then no order does
+        progress.moves, self.most_held = self._best.moves, self._driver.most_held
+        self._labels = groups.to_leaders(best_labels, self._best.group)
 
     def outcome(self) -> tuple[float, int]:
         return self._best.profit, self._best.n_clusters
 
     def labels(self) -> np.ndarray:
-        """Local. On the root, those of the last finished pass; elsewhere nothing."""
-        return self._labels if self.ranks.is_root else np.empty(0, np.int32)
+        """Local. Those of the last finished pass, for the root, which owns the job's rows."""
+        return self._labels if self.ranks.is_root else self._labels[:0]
 
-    ages = labels
+    def close(self) -> None:
+        self._groups.free()
 
-    def free(self) -> None:
-        self._leaders.free()
-        self._driver.ranks.free()
-
-    def _run(self, replica: int, pass_number: int, histograms: Histograms | None) -> _Result:
+    def _run(self, replica: int, pass_number: int, histograms: Histograms) -> _Result:
         if self._settings.n_shuffles:
-            order = np.random.default_rng([self._settings.seed, pass_number, replica]).permutation(
-                self._order
-            )
+            rng = np.random.default_rng([self._settings.seed, pass_number, replica])
+            order = rng.permutation(self._order)
         else:
             blocks = np.array_split(self._order, self._settings.n_blocks)
             order = np.concatenate([blocks[block] for block in _permutation(len(blocks), replica)])
         self._driver.start(order, self._labels, histograms)
         progress = Progress(self._labels)
-        for _ in self._driver.sweep(progress):
+        for _ in self._driver.run_pass(progress):
             pass
         profit, n_clusters = self._driver.outcome()
-        return _Result(profit, -replica, progress.moves, n_clusters, self._group)
+        return _Result(profit, -replica, progress.moves, n_clusters, self._groups.number)
 
 
 def _permutation(size: int, number: int) -> list[int]:

@@ -1,39 +1,31 @@
-"""What goes before and after CLOPE's passes: choosing r, polishing, and exactly K clusters."""
+"""The way into every fit. With a repulsion and nothing more to do, it loads none of the other methods."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
-from mpiclope.methods.outcome import Outcome
-
-if TYPE_CHECKING:
-    from mpiclope.core.mpi import Ranks
-    from mpiclope.data.transactions import Transactions
-    from mpiclope.options.fit import Settings
+from mpiclope import driver
+from mpiclope.data.clustering import Outcome
+from mpiclope.data.rows import JobRows
+from mpiclope.data.transactions import Transactions
+from mpiclope.methods import replicas
+from mpiclope.options.fit import Settings
 
 
-def search(
-    ranks: Ranks, transactions: Transactions | None, settings: Settings, **driver_keywords: Any
-) -> Outcome:
-    """Collective. Only the root passes `transactions`, and only its Clustering has labels."""
-    from mpiclope import driver  # not above: reading a stored Mixture must not load numba
-
+def search(rows: JobRows[Transactions], settings: Settings, **driver_keywords: Any) -> Outcome:
+    """Collective. Each rank gets the labels of its own rows."""
     if _is_plain(settings):
-        return Outcome(driver.cluster(ranks, transactions, settings, **driver_keywords), settings)
-    from mpiclope.methods import steps
+        return Outcome(replicas.cluster(rows, settings, **driver_keywords), settings)
+    from mpiclope.methods import stages
 
-    return steps.search(ranks, transactions, settings, **driver_keywords)
+    return stages.run(rows, settings, **driver_keywords)
 
 
-def warm_up(ranks: Ranks, transactions: Transactions | None, settings: Settings) -> None:
+def warm_up(rows: JobRows[Transactions], settings: Settings) -> None:
     """Collective. Compiles or loads the kernels that `search` needs for these settings."""
-    from mpiclope import driver
-
-    driver.warm_up(ranks, transactions, settings)
+    driver.warm_up(rows, settings)
     if not _is_plain(settings):
-        from mpiclope.methods import steps
+        from mpiclope.methods import stages
 
-        ranks.compile(lambda: steps.warm_up(settings))
+        rows.ranks.compile(lambda: stages.warm_up(settings))
 
 
 def _is_plain(settings: Settings) -> bool:

@@ -1,18 +1,18 @@
-"""Fits at a range of repulsions, side by side, and their HDF5 file."""
+"""Fits at a range of repulsions, side by side."""
 
 import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 
-from mpiclope.core.mpi import Ranks
+from mpiclope.core.mpi import Groups, Ranks
 from mpiclope.data.agreement import agreement
 from mpiclope.data.dataset import Dataset
 from mpiclope.data.quality import Balance
+from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.methods.search import search, warm_up
 from mpiclope.methods.trials import Trials
@@ -24,59 +24,46 @@ log = logging.getLogger(__name__)
 
 
 def sweep(
-    ranks: Ranks, dataset: Dataset | None, settings: Settings, repulsions: Sequence[float], shuffles: int
-) -> tuple[Sweep, list[np.ndarray]] | None:
-    """Collective: the root passes `dataset`, and gets the sweep and each point's labels.
+    ranks: Ranks, dataset: Dataset, settings: Settings, repulsions: Sequence[float], shuffles: int
+) -> tuple[Sweep, list[np.ndarray]]:
+    """Collective. The root, which owns the input's rows, gets the sweep and each point's labels.
 
-    Repulsions are dealt to groups of ranks, and the first rank of each group holds the whole input.
+    Repulsions are dealt to groups of ranks, and the leader of each group holds the whole input.
     """
-    n_groups = min(ranks.size, len(repulsions))
-    copies = []
-    if dataset is not None:
-        given = dataset.transactions, None if dataset.truth is None else dataset.truth.codes
-        copies = [given if rank < n_groups else (None, None) for rank in range(ranks.size)]
-    warm_up(ranks, None if dataset is None else dataset.transactions, settings)
-    transactions, classes = ranks.scatter(copies)
-    trials = None if transactions is None else Trials(transactions, settings.seed)
-
-    group, done = ranks.split(ranks.rank % n_groups), []
-    share = repulsions[ranks.rank % n_groups :: n_groups]
-    for number, repulsion in enumerate(share, 1):
-        done += _measure(
-            group, transactions, classes, trials, replace(settings, repulsion=repulsion), shuffles
-        )
-        log.info("r = %g done: %d of rank 0's %d", repulsion, number, len(share))
-    group.free()
+    rows, groups = JobRows.of(ranks, dataset.transactions), Groups(ranks, len(repulsions))
+    warm_up(rows, settings)
+    rows, classes = (
+        rows.copied_to(groups),
+        groups.to_leaders(None if dataset.truth is None else dataset.truth.codes),
+    )
+    trials, done = Trials(rows, settings.seed), []
+    own_repulsions = repulsions[groups.number :: groups.count]
+    for number, repulsion in enumerate(own_repulsions, 1):
+        done += _measure(rows, classes, trials, replace(settings, repulsion=repulsion), shuffles)
+        log.info("r = %g done: %d of rank 0's %d", repulsion, number, len(own_repulsions))
+    groups.free()
 
     found = sorted((each for part in ranks.gather(done) for each in part), key=lambda each: each[0].repulsion)
-    execution = Execution.gather(ranks)
-    if dataset is None:
-        return None
-    points, labels = map(list, zip(*found, strict=True))
-    inputs = [source.name for source in dataset.sources]
-    return Sweep(points, settings, shuffles, inputs, dataset.digest, execution), labels
+    points, inputs = [point for point, _ in found], [source.name for source in dataset.sources]
+    record = Sweep(points, settings, shuffles, inputs, dataset.digest, Execution.gather(ranks))
+    return record, [labels for _, labels in found]
 
 
 def _measure(
-    group: Ranks,
-    transactions: Transactions | None,
-    classes: np.ndarray | None,
-    trials: Trials | None,
-    settings: Settings,
-    shuffles: int,
-) -> list[Any]:
-    """Collective in the group. A list of the point and its labels on the first rank, empty elsewhere."""
+    rows: JobRows[Transactions], classes: np.ndarray | None, trials: Trials, settings: Settings, shuffles: int
+) -> list[tuple[SweepPoint, np.ndarray]]:
+    """Collective in a group. The list has the point and its labels on the leader, and is empty elsewhere."""
     began = perf_counter()
-    fit = search(group, transactions, settings).clustering
+    fit = search(rows, settings).clustering
     seconds, likeness = perf_counter() - began, []
     for seed in np.random.default_rng(settings.seed).integers(2**63, size=shuffles):
-        other = search(group, transactions, replace(settings, shuffle=True, seed=int(seed)))
+        other = search(rows, replace(settings, shuffle=True, seed=int(seed)))
         if alike := agreement(fit.labels, other.clustering.labels):
             likeness.append(alike.ari)
-    if trials is None:
+    balance = Balance.of(rows.sizes(fit.labels))
+    if not rows.ranks.is_root:
         return []
-    probe, balance = trials.probe(settings), Balance.of(fit.labels)
-    truth = None if classes is None else agreement(fit.labels, classes)
+    probe, truth = trials.probe(settings), None if classes is None else agreement(fit.labels, classes)
     point = SweepPoint(
         repulsion=probe.repulsion,
         n_clusters=len(fit.ages),

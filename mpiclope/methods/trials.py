@@ -10,19 +10,22 @@ import numpy as np
 from mpiclope import driver
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.quality import FEWEST_ROWS, Gain
+from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
-from mpiclope.methods.labelling import compacted, pooled, sampled_rows
+from mpiclope.methods.labelling import compacted, pooled, sample_size
 from mpiclope.methods.likelihood import Membership, Sample
 from mpiclope.methods.polish import polish
 from mpiclope.methods.regrouping import Regrouping
 from mpiclope.options.fit import Settings
 
-_SAMPLE_ITEMS = 150_000
+# These trade time for a surer choice, and so can change labels. They come from no theory: they are the
+# values with which the public data sets of docs/methods.md were measured.
+_SAMPLE_CELLS = 150_000
 _SAMPLE_ROWS = 1000  # at least, however long they are
 _FOLDS = 5
 _HELD_OUT_ROWS = 400  # a small input takes more folds to reach this
 _PROBE_PASSES = 3
-_STEPS = 5
+_STEPS = 5  # of reassigning the rows to the probe's clusters
 
 
 class Probe(NamedTuple):
@@ -33,7 +36,7 @@ class Probe(NamedTuple):
 
 
 class Fold(NamedTuple):
-    rows: np.ndarray  # where the training rows are in the input
+    rows: np.ndarray  # where the training rows are in the sample
     training: Sample
     held_out: Transactions
 
@@ -44,7 +47,7 @@ class Fold(NamedTuple):
         return scores.top / math.log(2) + np.log2(scores.total)
 
     def baseline(self) -> np.ndarray:
-        """The bits that each held-out item takes with one cluster. New items count for neither."""
+        """The bits that each held-out item takes with one cluster. Unseen items are left out."""
         seen = self.training.frequencies[self.held_out.items]
         return -np.log2(seen[seen > 0] / len(self.training.rows.items))
 
@@ -52,22 +55,21 @@ class Fold(NamedTuple):
 class Trials:
     """Splits of a seeded sample into training and held-out rows. It needs two non-empty rows."""
 
-    def __init__(self, transactions: Transactions, seed: int) -> None:
+    def __init__(self, job: JobRows[Transactions], seed: int) -> None:
+        """Collective. Every rank gets the same trials, and the methods are local."""
         rng = np.random.default_rng(seed)
-        rows = sampled_rows(transactions, _SAMPLE_ITEMS, _SAMPLE_ROWS, rng)
+        self.places, sampled = job.sample(sample_size(job, _SAMPLE_CELLS, _SAMPLE_ROWS), rng)
+        rows = np.arange(len(sampled))
         fold_of = rng.permutation(len(rows)) % _FOLDS
         self._folds = []
         for fold in range(min(_FOLDS, len(rows), math.ceil(_HELD_OUT_ROWS * _FOLDS / len(rows)))):
             training, held_out = rows[fold_of != fold], rows[fold_of == fold]
-            self._folds.append(
-                Fold(training, Sample(transactions.take(training)), transactions.take(held_out))
-            )
+            self._folds.append(Fold(training, Sample(sampled[training]), sampled[held_out]))
         self.held_out_rows = sum(len(fold.held_out) for fold in self._folds)
         self.baseline = float(sum(fold.baseline().sum() for fold in self._folds) / self.held_out_rows)
-        n_rows = np.count_nonzero(transactions.lengths)
-        self.is_sample = len(rows) < int(n_rows)
+        self.is_sample = len(rows) < job.n_filled
         # Clusters too small to use get no credit. In a sample they look smaller still.
-        self._fewest = max(2, round(FEWEST_ROWS * len(training) / n_rows))
+        self._fewest = max(2, round(FEWEST_ROWS * len(training) / job.n_filled))
         self._seed = seed
 
     @property
@@ -83,17 +85,18 @@ class Trials:
         )
         labels = []
         for fold in self._folds:
-            clustering = driver.cluster(Ranks(), fold.training.rows, quick)
+            training = JobRows.of(Ranks(), fold.training.rows)
+            clustering = driver.cluster(training, quick)
             if settings.polish:
-                clustering = polish(Ranks(), fold.training.rows, quick, clustering)
+                clustering = polish(training, quick, clustering)
             labels.append(clustering.labels)
         usable = [pooled(found, np.bincount(found) >= self._fewest) for found in labels]
         is_settled = clustering.passes[-1].moves < 0.01 * len(clustering.labels)
         return Probe(settings.repulsion, labels, self._gain(usable), is_settled)
 
-    def gain_of(self, labels: np.ndarray) -> Gain:
-        """For labels of the whole input. It flatters them a little, as the held-out rows had a say."""
-        keep = np.bincount(labels[labels >= 0]) >= FEWEST_ROWS
+    def gain_of(self, labels: np.ndarray, sizes: np.ndarray) -> Gain:
+        """For a fit of all rows, from its labels at `places`. Having seen them all flatters it a little."""
+        keep = sizes >= FEWEST_ROWS
         return self._gain([pooled(labels[fold.rows], keep) for fold in self._folds])
 
     def regrouped(self, probe: Probe, counts: Sequence[int]) -> dict[int, Gain]:

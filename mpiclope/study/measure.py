@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
@@ -13,6 +14,7 @@ import numpy as np
 from mpiclope import driver
 from mpiclope.core.clock import Clock
 from mpiclope.core.mpi import Ranks
+from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.options.fit import Settings
 from mpiclope.options.study import Case, Point
@@ -44,10 +46,10 @@ class _Repeat(NamedTuple):
     execution: Execution
 
 
-def measure_pending(ranks: Ranks, path: Path, own: Transactions | None) -> None:
-    """Saves each point as it finishes. Only the root opens `path`, and has the user's `own` input."""
+def measure_pending(ranks: Ranks, path: Path, users_rows: Transactions | None) -> None:
+    """Saves each point as it finishes. Only the root opens `path`, and reads `users_rows`, if any."""
     study: record.Study = ranks.from_root(lambda: record.load_study(path))
-    rows_of = row_source(study.grid, own)
+    rows_of = row_source(study.grid, users_rows)
     seats = ranks.allgather(cores.own_seat())
     if not cores.oversubscribed(seats):
         cores.pin(cores.choose_core(seats, ranks.rank))
@@ -57,8 +59,8 @@ def measure_pending(ranks: Ranks, path: Path, own: Transactions | None) -> None:
 
     def measure_and_save(point: Point) -> None:
         ranks.on_root(lambda: record.mark(path, [point], "started"))
-        transactions = ranks.on_root(lambda: rows_of(point.case))
-        measured = _measure(ranks, transactions, point.case, study.grid.repeats, seats)
+        own = ranks.keep_on_root(lambda: rows_of(point.case), lambda whole: whole[:0])
+        measured = _measure(JobRows.of(ranks, own), point.case, study.grid.repeats, seats)
         ranks.on_root(lambda: record.save_measurement(path, point, measured))
         remark = f" (more ranks than cores: {measured.cores})" if measured.oversubscribed else ""
         log.info("%s: %.3g s%s", point.name, np.median(measured.seconds), remark)
@@ -68,14 +70,14 @@ def measure_pending(ranks: Ranks, path: Path, own: Transactions | None) -> None:
 
 
 def _measure(
-    ranks: Ranks, transactions: Transactions | None, case: Case, repeats: int, seats: list[cores.Seat]
+    rows: JobRows[Transactions], case: Case, repeats: int, seats: list[cores.Seat]
 ) -> record.Measurement:
-    settings = Settings(repulsion=case.repulsion, window=case.window)
-    driver.warm_up(ranks, transactions, settings)
+    ranks, settings = rows.ranks, Settings(repulsion=case.repulsion, window=case.window)
+    driver.warm_up(rows, settings)
     oversubscribed = cores.oversubscribed(seats)
 
     def fit(on: Ranks) -> driver.Clustering:
-        return driver.cluster(on, transactions, settings)
+        return driver.cluster(replace(rows, ranks=on), settings)
 
     recorder = Recorder(ranks.comm)
     recorded = [_timed(recorder, fit)] if ranks.size > 1 else []

@@ -3,6 +3,7 @@ import math
 import numpy as np
 import plain_methods as plain
 import pytest
+from cases import job
 from hypothesis import given
 from hypothesis import strategies as st
 from plain_methods import N_ITEMS, baskets, labelled_baskets, packed
@@ -86,7 +87,7 @@ def test_merge_losses_are_the_plain_ones(labelled):
 def test_any_possible_count_is_met_and_predicted(labelled, data):
     rows, start = labelled
     count = data.draw(st.integers(1, len(set(rows))) | st.just(len(set(rows))))
-    labels, mixture = regroup(packed([(), *rows]), np.append(np.int32(-1), start), count, seed=0)
+    labels, mixture = regroup(job(packed([(), *rows])), np.append(np.int32(-1), start), count, seed=0)
     assert labels.dtype == np.int32
     assert list(dict.fromkeys(labels)) == list(range(-1, count))
     backwards = packed([[], *(list(row)[::-1] for row in rows)])
@@ -95,17 +96,17 @@ def test_any_possible_count_is_met_and_predicted(labelled, data):
 
 def test_more_clusters_than_different_rows_are_refused():
     with pytest.raises(InputError, match="cannot form 3 clusters from 2 different rows"):
-        regroup(packed([[0, 1], [1, 0], [2], [2]]), np.zeros(4, np.int32), 3, seed=0)
+        regroup(job(packed([[0, 1], [1, 0], [2], [2]])), np.zeros(4, np.int32), 3, seed=0)
 
 
 def test_a_rare_row_outside_the_sample_still_makes_up_the_count():
     rows = [range(50)] * 40_000 + [range(1, 51), range(2, 52), range(3, 53)]
-    labels, _ = regroup(packed(rows, 53), np.zeros(len(rows), np.int32), 4, seed=0)
+    labels, _ = regroup(job(packed(rows, 53)), np.zeros(len(rows), np.int32), 4, seed=0)
     assert np.bincount(labels).tolist() == [40_000, 1, 1, 1]
 
 
 def test_unknown_items_are_ignored():
-    _, mixture = regroup(packed([[0, 1]] * 5 + [[2, 3]] * 5, 4), np.zeros(10, np.int32), 2, seed=0)
+    _, mixture = regroup(job(packed([[0, 1]] * 5 + [[2, 3]] * 5, 4)), np.zeros(10, np.int32), 2, seed=0)
     labels, probabilities = mixture.assign(packed([[3], [3, 7], [7], [], [0]]))
     assert labels.tolist() == [1, 1, -1, -1, 0]
     assert 0.5 < probabilities[0] == probabilities[1] < 1

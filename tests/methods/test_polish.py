@@ -1,11 +1,11 @@
 import numpy as np
 import plain_methods as plain
 import pytest
+from cases import job
 from hypothesis import given
 from hypothesis import strategies as st
 from plain_methods import baskets, labelled_baskets, packed
 
-from mpiclope.core.mpi import Ranks
 from mpiclope.methods.polish import Reshaping
 from mpiclope.methods.search import search
 from mpiclope.options.fit import Settings
@@ -20,7 +20,7 @@ def total(found, repulsion):
 @given(baskets, repulsions)
 def test_no_merge_or_split_helps_afterwards(rows, repulsion):
     before, after = (
-        search(Ranks(), packed([(), *rows]), Settings(repulsion, polish=polish)).clustering
+        search(job(packed([(), *rows])), Settings(repulsion, polish=polish)).clustering
         for polish in (False, True)
     )
     assert list(dict.fromkeys(after.labels)) == list(range(-1, len(after.ages)))

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from cases import job
 from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
@@ -22,11 +23,11 @@ public = cache(public)
 
 
 def search(transactions, **options):
-    return methods.search(Ranks(), transactions, Settings(**options))
+    return methods.search(job(transactions), Settings(**options))
 
 
 def check_repeatable(transactions, outcome):
-    again = methods.search(Ranks(), transactions, outcome.settings)
+    again = methods.search(job(transactions), outcome.settings)
     assert np.array_equal(again.clustering.labels, outcome.clustering.labels)
     if outcome.mixture:
         assert np.array_equal(outcome.mixture.assign(transactions)[0], outcome.clustering.labels)
@@ -35,11 +36,11 @@ def check_repeatable(transactions, outcome):
 def test_a_repulsion_alone_loads_no_method(python):
     script = """
 import sys
-from mpiclope import generate, methods, mpi, settings
-from mpiclope.methods.search import search, warm_up, Outcome
-search(mpi.Ranks(), generate.letters(50), settings.Settings(2))
-print([name for name in sys.modules if name.startswith("mpiclope.methods.")])"""
-    assert python("-c", script).stdout.strip() == "[]"
+from mpiclope import generate
+from mpiclope.methods.search import JobRows, Settings, driver, search
+search(JobRows.of(driver.Ranks(), generate.letters(50)), Settings(2))
+print(*sorted(name.split(".")[2] for name in sys.modules if name.startswith("mpiclope.methods.")))"""
+    assert python("-c", script).stdout.split() == ["replicas", "search"]
 
 
 @pytest.mark.parametrize("groups", [2, 5, 12])
@@ -112,12 +113,12 @@ def test_a_resumed_search_ends_as_an_unbroken_one(tmp_path, settings, last_pass)
         Checkpoints(ranks, tmp_path / "saved", "", math.inf, False) as checkpoints,
         pytest.raises(Interrupted),
     ):
-        search(ranks, transactions, settings, checkpoints=checkpoints, on_pass=interrupt)
+        methods.search(job(transactions, ranks), settings, checkpoints=checkpoints, on_pass=interrupt)
     passes = []
     with Checkpoints(ranks, tmp_path / "saved", "", math.inf, True) as checkpoints:
         hooks = {"checkpoints": checkpoints, "on_pass": lambda number, _: passes.append(number)}
-        resumed = search(ranks, transactions, settings, **hooks)
-    unbroken = search(ranks, transactions, settings)
+        resumed = methods.search(job(transactions, ranks), settings, **hooks)
+    unbroken = methods.search(job(transactions, ranks), settings)
     assert 1 not in passes
     assert np.array_equal(resumed.clustering.labels, unbroken.clustering.labels)
     assert resumed.notes == unbroken.notes

@@ -4,6 +4,7 @@ import h5py
 import numpy as np
 import pytest
 from browser import rendered
+from cases import job
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from mpiclope.cli.main import parse
@@ -37,7 +38,7 @@ def test_each_point_is_the_fit_at_its_repulsion(folder):
     for point, labels in zip(sweep.points, stored, strict=True):
         seeds = np.random.default_rng(0).integers(2**63, size=2)
         asked = [Settings(point.repulsion), *(Settings(point.repulsion, shuffle=True, seed=s) for s in seeds)]
-        fit, *shuffled = (search(Ranks(), dataset.transactions, each).clustering for each in asked)
+        fit, *shuffled = (search(job(dataset.transactions), each).clustering for each in asked)
         assert np.array_equal(labels, fit.labels)
         assert (point.n_clusters, point.profit) == (len(set(labels)), fit.profit)
         assert point.nmi == pytest.approx(normalized_mutual_info_score(dataset.truth.codes, labels))
@@ -48,7 +49,7 @@ def test_each_point_is_the_fit_at_its_repulsion(folder):
 
 def test_the_best_of_the_default_range_is_what_fit_chooses(folder):
     run("sweep", folder / "input.h5", "--shuffles", 0, "-o", folder / "default.h5")
-    chosen = search(Ranks(), load_dataset(folder / "input.h5").transactions, Settings())
+    chosen = search(job(load_dataset(folder / "input.h5").transactions), Settings())
     assert Sweep.load(folder / "default.h5").best.repulsion == chosen.settings.repulsion
 
 

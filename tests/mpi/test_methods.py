@@ -2,12 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from cases import job
 from plain_methods import planted
 
 from mpiclope import generate
 from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks, world
 from mpiclope.data.dataset import Dataset
+from mpiclope.data.rows import JobRows
 from mpiclope.methods.search import search
 from mpiclope.methods.sweep import sweep
 from mpiclope.options.fit import Settings
@@ -20,11 +22,15 @@ INPUTS = {"table": planted(500, 4)[0], "baskets": generate.baskets(500, items=30
 @pytest.mark.parametrize(
     "settings", [Settings(), Settings(n_clusters=3, shuffle=True), Settings(2.0, polish=True, window=64)]
 )
-def test_ranks_change_no_outcome(name, settings):
+@pytest.mark.parametrize("spread", [JobRows.gathered, JobRows.spread_evenly])
+def test_ranks_change_no_outcome(name, settings, spread):
     ranks = world()
-    alone = search(Ranks(), INPUTS[name], settings)
-    outcome = search(ranks, INPUTS[name] if ranks.is_root else None, settings)
-    assert outcome.clustering.labels.tolist() == (alone.clustering.labels.tolist() if ranks.is_root else [])
+    alone = search(job(INPUTS[name]), settings)
+    rows = spread(job(INPUTS[name], ranks))
+    outcome = search(rows, settings)
+    assert (
+        outcome.clustering.labels.tolist() == alone.clustering.labels[rows.first :][: len(rows.own)].tolist()
+    )
     assert (outcome.settings, outcome.notes) == (alone.settings, alone.notes)
     assert outcome.clustering.profit == pytest.approx(alone.clustering.profit)
     if alone.mixture:
@@ -33,19 +39,25 @@ def test_ranks_change_no_outcome(name, settings):
 
 @pytest.mark.parametrize("count", [11, 21])
 def test_every_rank_hears_of_too_few_rows(count):
-    ranks, twice = world(), INPUTS["table"].take(np.arange(20) // 2)
+    ranks, twice = world(), INPUTS["table"][np.arange(20) // 2]
     with pytest.raises(InputError, match="cannot form") as raised:
-        search(ranks, twice if ranks.is_root else None, Settings(n_clusters=count))
+        search(job(twice, ranks), Settings(n_clusters=count))
     assert raised.value.agreed
 
 
 @pytest.mark.parametrize("repulsions", [[2.0], [1.5, 2.0, 2.5, 3.0, 3.5]])
 def test_ranks_change_no_sweep(repulsions):
     ranks, dataset, settings = world(), Dataset.of(INPUTS["table"]), Settings()
-    swept = sweep(ranks, dataset if ranks.is_root else None, replace(settings, window=64), repulsions, 1)
+    swept = sweep(
+        ranks,
+        dataset if ranks.is_root else dataset.without_rows(),
+        replace(settings, window=64),
+        repulsions,
+        1,
+    )
     if ranks.is_root:
         (result, labels), (alone, labels_alone) = swept, sweep(Ranks(), dataset, settings, repulsions, 1)
         assert np.array_equal(labels, labels_alone)
         np.testing.assert_allclose(np.array(result.points)[:, :-1], np.array(alone.points)[:, :-1])
     else:
-        assert swept is None
+        assert (swept[0].points, swept[1]) == ([], [])

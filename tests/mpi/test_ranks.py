@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from cases import LAYOUTS, cases, check, forced, repulsions, tables
+from cases import LAYOUTS, cases, check, forced, job, repulsions, tables
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -55,9 +55,9 @@ def test_replicas_on_groups_of_ranks(ranks, case, r, method, window):
     ("transactions", "r"), [(generate.census_like(6000), 3.1), (generate.baskets(6000), 1.6)]
 )
 def test_clusters_are_spread_evenly_and_agree_with_one_process(ranks, transactions, r):
-    alone = driver.cluster(mpi.Ranks(), transactions, Settings(r))
+    alone = driver.cluster(job(transactions), Settings(r))
     ranks.collectives.clear()
-    shared = driver.cluster(ranks, transactions if ranks.is_root else None, Settings(r, window=500))
+    shared = driver.cluster(job(transactions, ranks), Settings(r, window=500))
     assert ranks.broadcast_object(np.array_equal(shared.labels, alone.labels))
     assert (shared.profit, shared.ages.tolist()) == (alone.profit, alone.ages.tolist())
     assert max(shared.clusters_held) <= 1.1 * min(shared.clusters_held)
@@ -66,7 +66,7 @@ def test_clusters_are_spread_evenly_and_agree_with_one_process(ranks, transactio
 
 def test_a_window_of_one_is_one_maxloc_a_visit(ranks):
     ranks.collectives.clear()
-    clustering = driver.cluster(ranks, generate.letters(50) if ranks.is_root else None, Settings(3, window=1))
+    clustering = driver.cluster(job(generate.letters(50), ranks), Settings(3, window=1))
     assert ranks.collectives["maxloc"] == 50 * len(clustering.passes)
 
 
@@ -75,7 +75,7 @@ def test_clusters_are_dealt_anew_when_one_rank_loses_its_own(ranks):
     size, rows = ranks.size, generate.census_like(40 * ranks.size, groups=10**4)
     twins = np.arange(len(rows))
     twins[::size] += size > 1
-    transactions = rows.take(twins)
+    transactions = rows[twins]
     loads, visit = [], Partition.visit
 
     def watched(partition, *block):
@@ -84,7 +84,7 @@ def test_clusters_are_dealt_anew_when_one_rank_loses_its_own(ranks):
         return moves
 
     with patch.object(Partition, "visit", watched):
-        start = np.arange(len(rows))
-        driver.cluster(ranks, transactions if ranks.is_root else None, Settings(6, window=16), start=start)
+        start = np.arange(len(rows) * ranks.is_root)
+        driver.cluster(job(transactions, ranks), Settings(6, window=16), start=start)
     assert loads[0][0] < 5 or size == 1
     assert np.ptp(loads[-1]) <= 2

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from cases import job
 from conftest import ENVIRONMENT
 
 from mpiclope import driver, generate
@@ -81,7 +82,7 @@ def test_failed_points_are_kept_and_tried_again(study, mpiexec):
     assert (len(second.measured), second.failed) == (4, {})
     for point, measurement in first.measured.items():
         assert second.measured[point].seconds.tolist() == measurement.seconds.tolist()
-    fit = driver.cluster(Ranks(), generate.letters(40), Settings(repulsion=3))
+    fit = driver.cluster(job(generate.letters(40)), Settings(repulsion=3))
     assert {(m.n_clusters, m.profit) for m in second.measured.values()} == {(len(fit.ages), fit.profit)}
 
     point, measurement = second.measured.popitem()
