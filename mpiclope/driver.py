@@ -47,6 +47,7 @@ class Runner(Protocol):
     def start(self, order: Order, labels: np.ndarray) -> None: ...
     def run_pass(self, progress: Progress) -> Iterator[None]: ...
     def outcome(self) -> tuple[float, int]: ...
+    def ages(self) -> np.ndarray: ...
     def labels(self) -> np.ndarray: ...
     def close(self) -> None: ...
 
@@ -93,16 +94,18 @@ class Driver:
         n_placed = self.n_steps + int(self._earlier.sizes.sum())
         return self._partition.total_worth() / max(n_placed, 1), self._partition.n_clusters
 
+    def ages(self) -> np.ndarray:
+        """The age of each own row's cluster, or -1."""
+        in_order = self._partition.ages[: len(self._order)]
+        if isinstance(self._order, range) and len(in_order) == len(self.transactions):
+            return in_order
+        ages = np.full(len(self.transactions), -1, np.int32)
+        ages[self._order] = in_order
+        return ages
+
     def labels(self) -> np.ndarray:
-        """Local. The cluster of each own row, or -1. They are numbered from the oldest on."""
-        ages, n_earlier = (
-            np.full(len(self._earlier) + len(self.transactions), -1, np.int32),
-            len(self._earlier),
-        )
-        ages[:n_earlier] = range(n_earlier)  # these keep their numbers even if no row joins them
-        places = slice(len(self._order)) if isinstance(self._order, range) else self._order
-        ages[n_earlier:][places] = self._partition.ages[: len(self._order)]
-        return by_age(ages, self._partition.n_clusters)[n_earlier:]
+        """`ages`, renumbered from 0 on."""
+        return by_age(_after(self._earlier, self.ages()), self._partition.n_clusters)[len(self._earlier) :]
 
     def close(self) -> None:
         """A Driver holds nothing that needs freeing."""
@@ -150,9 +153,8 @@ def cluster(
         if on_pass and ranks.is_root:
             on_pass(len(passes), passes[-1])
 
-    oldest_first = np.concatenate((np.arange(len(earlier), dtype=np.int32), runner.labels()))
-    labels, ages = by_first_appearance(oldest_first, passes[-1].n_clusters)
-    ages, passes = ranks.broadcast_object((ages.astype(np.int64), passes))
+    labels, ages = by_first_appearance(_after(earlier, runner.ages()), passes[-1].n_clusters)
+    ages, passes = ranks.broadcast_object((np.argsort(np.argsort(ages)), passes))
     held = ranks.allgather(runner.most_held)
     runner.close()
     own_labels = rows.fetch(labels[len(earlier) :], whole)
@@ -184,6 +186,11 @@ def _layout(
     if settings.weighted and len(earlier):  # the counts can pass the number of rows that are here
         lookup = xlogx_table(len(transactions) + int(earlier.sizes.sum()) + 2)
     return layout_for(transactions, settings.weighted)(transactions, settings.repulsion, lookup)
+
+
+def _after(earlier: Histograms, ages: np.ndarray) -> np.ndarray:
+    """Puts a row for each earlier cluster first, so that it keeps its number even if no row joins it."""
+    return np.concatenate((np.arange(len(earlier), dtype=np.int32), ages)) if len(earlier) else ages
 
 
 def _first_labels(transactions: Transactions, start: np.ndarray | None) -> np.ndarray:

@@ -77,6 +77,8 @@ class Replicas:
         """Local. Those of the last finished pass, for the root, which owns the job's rows."""
         return self._labels if self.ranks.is_root else self._labels[:0]
 
+    ages = labels
+
     def close(self) -> None:
         self._groups.free()
 
