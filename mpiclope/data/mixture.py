@@ -15,14 +15,15 @@ class Scores(NamedTuple):
     second: np.ndarray  # int32: the runner-up
     top: np.ndarray  # the score of the best
     next_best: np.ndarray
-    total: np.ndarray  # the sum of every component's likelihood, over the best one's, if `summed`
+    total: np.ndarray  # the sum of all likelihoods divided by the best one; 0 unless `summed` is asked for
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """A row's log-likelihood in a component is `per_row`, plus `per_item` and any weight for each item.
+    """A row's log-likelihood in a component starts at `per_row`. Each item adds `per_item` and its weight.
 
-    Item i has `weights[starts[i]:starts[i + 1]]` in those `components`; an item with none is ignored.
+    Item i has the weights `weights[starts[i]:starts[i + 1]]`, in the components at the same places of
+    `components`, and a weight of 0 in the others. An item with no weight at all is ignored.
     Every field is an array, so `Mixture(**vars(mixture))` goes through any store.
     """
 
@@ -34,7 +35,7 @@ class Mixture:
     labels: np.ndarray  # int32 [K]: the cluster that each component stands for
 
     def assign(self, transactions: Transactions) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's likeliest cluster (int32) and its probability; -1 and NaN with no item of the fit."""
+        """Each row's likeliest cluster (int32) and its probability, or -1 and NaN if no item is known."""
         scores = self.score(transactions, summed=True)
         known = transactions.lengths > 0
         items = transactions.items

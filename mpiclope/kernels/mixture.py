@@ -7,7 +7,8 @@ import numpy as np
 from mpiclope.core.jit import inline, lean_kernel
 from mpiclope.kernels.bits import unsigned
 
-_NEGLIGIBLE = -16.0  # a log-likelihood this far below the best adds nothing to their sum
+# A likelihood under exp(-16), about 1e-7, of the best one is left out of their sum. The value is a judgement.
+_NEGLIGIBLE = -16.0
 
 
 @lean_kernel
@@ -22,10 +23,11 @@ def count_by_item(
     clusters: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    """Fills `starts`, `clusters` and `counts`: by item, the clusters that hold it and how often.
+    """Fills `starts`, `clusters` and `counts`: for each item, the clusters that hold it and how often.
 
-    `holders` lists each item's rows. A row counts `doubt` in its `second` cluster and the rest in
-    its `best`. An item with many rows gets an entry for every cluster. `tally` is zeroed scratch.
+    `holders` lists the rows that have each item. The share `doubt` of a row counts in its `second` cluster,
+    and the rest in its `best`. An item with many rows gets an entry for every cluster, in order, which
+    `score_rows` adds faster. `tally` is scratch, and must be all zeros.
     """
     end = 0
     for item in range(len(starts) - 1):
@@ -34,7 +36,8 @@ def count_by_item(
             tally[best[row]] += 1 - doubt[row]
             if doubt[row]:
                 tally[second[row]] += doubt[row]
-        in_full = 2 * len(rows) >= len(tally)  # a shorter list is never mistaken for a full one
+        # A row counts in two clusters at most, so only a full list can have as many entries as clusters.
+        in_full = 2 * len(rows) >= len(tally)
         for n in range(len(tally) if in_full else 2 * len(rows)):
             cluster = n if in_full else (second if n & 1 else best)[rows[n >> 1]]
             if in_full or tally[cluster]:
@@ -59,9 +62,10 @@ def score_rows(
     second: np.ndarray,
     results: np.ndarray,
 ) -> None:
-    """Fills each row's `best` and `second` cluster; the lower wins a tie. `full` and `scores` are scratch.
+    """Fills each row's `best` and `second` cluster. Among equals, the lower number comes first.
 
-    `results[:, row]` gets their two scores and, if `summed`, the sum of all likelihoods over the best one.
+    `results[:, row]` gets their two scores and, if `summed`, the sum of all likelihoods divided by the best
+    one. `full` and `scores` are scratch.
     """
     n_clusters = len(scores)
     for row in range(len(best)):
@@ -97,7 +101,7 @@ def score_rows(
 
 @inline
 def _add_full_lists(weights: np.ndarray, begins: np.ndarray, scores: np.ndarray) -> None:
-    """Lists that have every cluster, in order. Four at a time, the loop over clusters is worth its set-up."""
+    """Adds the lists that have a weight for every cluster. Four share a loop, as starting one is costly."""
     for n in range(0, len(begins) - 3, 4):
         a, b, c, d = (
             weights[begins[n] :],
@@ -125,7 +129,8 @@ def pooling_gains(
 ) -> None:
     """Fills `gains`: how far the sum of `value[count]` over items rises when two histograms are added.
 
-    `pairs` is [2, n], best sorted by its first row. `tally` is zeroed scratch, by item.
+    `pairs` is [2, n]. It is fastest if pairs with the same first cluster come together. `tally` is scratch
+    with an element for each item, and must be all zeros.
     """
     for pair in range(len(gains)):
         one, other = pairs[0, pair], pairs[1, pair]

@@ -178,8 +178,8 @@ def _knock_out(
     d6, d7, out = load_vector(counter, 6), load_vector(counter, 7), load_vector(counter, _DIGITS)
     first = 0
     while first < last and popcount(~common_bits(out)) * words > _FEW_WORDS:
-        fours_a, d1, d0 = _add_four(absent, items, first, d1, d0)
-        fours_b, d1, d0 = _add_four(absent, items, first + 4, d1, d0)
+        fours_a, d1, d0 = add_four(absent, items, first, d1, d0)
+        fours_b, d1, d0 = add_four(absent, items, first + 4, d1, d0)
         carry, d2 = full_add(d2, fours_a, fours_b)
         carry, d3 = half_add(d3, carry)
         carry, d4 = half_add(d4, carry)
@@ -193,9 +193,7 @@ def _knock_out(
 
 
 @inline
-def _add_four(
-    absent: np.ndarray, items: np.ndarray, first: int, twos: Any, ones: Any
-) -> tuple[Any, Any, Any]:
+def add_four(absent: np.ndarray, items: np.ndarray, first: int, twos: Any, ones: Any) -> tuple[Any, Any, Any]:
     at = unsigned(first)
     a, b, c, d = items[at], items[at + ONE], items[at + unsigned(2)], items[at + unsigned(3)]
     twos_a, ones = full_add(ones, load_vector(absent, a), load_vector(absent, b))

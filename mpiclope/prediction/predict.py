@@ -12,12 +12,12 @@ from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.kernels.rule import powers
 from mpiclope.kernels.weighted import xlogx_table
-from mpiclope.prediction.basket_search import BasketSearch
+from mpiclope.prediction.unweighted import UnweightedModel
 from mpiclope.prediction.weighted import WeightedModel
 from mpiclope.readers.packing import drop_unseen
 from mpiclope.records.run import Run
 
-Model = Mixture | BasketSearch | WeightedModel
+Model = Mixture | UnweightedModel | WeightedModel
 
 
 @dataclass(frozen=True)
@@ -56,16 +56,17 @@ class Predictor:
         assert settings.repulsion is not None
         if settings.weighted:
             return xlogx_table(self._run.histograms.sizes.max(initial=0) + 2)
-        return powers(settings.repulsion, np.count_nonzero(self._is_held) + 2)
+        return powers(settings.repulsion, int(self._is_held.sum()) + 1)
 
     def _model_with(self, lookup: np.ndarray) -> Model:
         if self._model is None:
             run = self._run
             clusters = run.histograms, run.clustering.ages
             if run.settings.weighted:
+                assert run.settings.repulsion is not None
                 self._model = WeightedModel(*clusters, run.codebook, run.settings.repulsion, lookup)
             else:
-                self._model = BasketSearch.of(*clusters, len(run.codebook), lookup)
+                self._model = UnweightedModel(*clusters, len(run.codebook), lookup)
         return self._model
 
     def _known(self, rows: Transactions) -> tuple[Transactions, np.ndarray]:

@@ -20,14 +20,14 @@ from mpiclope.kernels.rule import Rule
 from mpiclope.kernels.steps import CANDIDATE, NOWHERE, Members
 from mpiclope.kernels.weighted import WeightedIndex, new_cluster_scores
 
-_FLOORS = (1.0, 0.6, 0.3, 0.0, -np.inf)  # as shares of a new cluster's score; they change only the speed
+_FLOOR_SHARES = (1.0, 0.6, 0.3, 0.0, -np.inf)  # of a new cluster's score; they change only the speed
 
 
 class WeightedModel:
     """The clusters stand in slots from the oldest on."""
 
     def __init__(
-        self, held: Histograms, ages: np.ndarray, codebook: Codebook, repulsion: Any, xlogx: np.ndarray
+        self, held: Histograms, ages: np.ndarray, codebook: Codebook, repulsion: float, xlogx: np.ndarray
     ) -> None:
         self._labels = np.argsort(ages)
         held = held.take(self._labels)
@@ -37,7 +37,7 @@ class WeightedModel:
         self._store.clusters["size"] = held.sizes
         visit.load(self._store, held.starts, layout.numbering[held.items], held.counts)
         alone = new_cluster_scores(held.areas / held.sizes, len(layout.entropy.firsts) - 1, repulsion)
-        self._floors = [share * min(alone, default=1.0) for share in _FLOORS]
+        self._floors = [share * min(alone, default=1.0) for share in _FLOOR_SHARES]
         self._indexes: dict[float, WeightedIndex] = {}
 
     def assign(self, rows: Transactions) -> tuple[np.ndarray, np.ndarray]:
@@ -46,7 +46,7 @@ class WeightedModel:
         encoded, found = self._layout.encode(rows), np.empty(len(self._labels), CANDIDATE)
         left = np.flatnonzero(rows.lengths)
         for floor in self._floors:
-            _settle(self._store, self._index(floor), floor, *encoded, left, found, labels, scores)
+            _settle(self._store, self._index(floor), floor, encoded, left, found, (labels, scores))
             if not len(left := left[labels[left] < 0]):
                 break
         labels[labels >= 0] = self._labels[labels[labels >= 0]]
@@ -63,18 +63,11 @@ class WeightedModel:
 
 @lean_kernel
 def _settle(
-    store: Any,
-    index: WeightedIndex,
-    floor: float,
-    starts: np.ndarray,
-    cells: np.ndarray,
-    rows: np.ndarray,
-    found: np.ndarray,
-    slots: np.ndarray,
-    scores: np.ndarray,
+    store: Any, index: Any, floor: float, rows: tuple, left: np.ndarray, found: np.ndarray, results: tuple
 ) -> None:
-    """Writes `slots` and `scores` for those of the `rows` whose best score reaches the index's `floor`."""
-    for t in rows:
+    """Writes the slot and score of each row in `left` whose best score reaches the index's `floor`."""
+    (starts, cells), (slots, scores) = rows, results
+    for t in left:
         row = cells[starts[t] : starts[t + 1]]
         end = steps.probe(index, store, row, steps.length_of(store, row), signed(NOWHERE), found, signed(0))
         for candidate in found[:end]:  # they come in the order of their slots

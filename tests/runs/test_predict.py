@@ -18,8 +18,8 @@ from mpiclope.data.dataset import Dataset
 from mpiclope.data.histograms import Histograms
 from mpiclope.methods import fitting
 from mpiclope.options.fit import Settings
-from mpiclope.prediction.basket_search import BasketSearch
 from mpiclope.prediction.predict import Predictor
+from mpiclope.prediction.unweighted import UnweightedModel
 from mpiclope.readers.python import read_python
 from mpiclope.records.run import Run
 
@@ -70,18 +70,24 @@ def test_labels_and_scores_are_the_plain_ones(cases, weights, data, r):
 
 
 @pytest.mark.parametrize("r", [1e-17, 0.5, 1, 1.3, 2, 4])
-@pytest.mark.parametrize("seed", range(3))
-def test_the_basket_search_agrees_with_a_full_scan(r, seed):
-    """Any grouping will do, and short rows of skewed items give many ties, both on and off the bit word."""
-    rng = np.random.default_rng(seed)
-    cells = rng.random((900, 300)) < np.minimum(0.6 / np.arange(1, 301) + 0.002, 0.5)
-    cells[rng.integers(0, 900, 5)] |= rng.random(300) < 0.4
-    old, new = cells[:600][cells[:600].any(axis=1)], cells[600:] & cells[:600].any(axis=0)
-    labels = np.unique(rng.integers(0, 500, len(old)), return_inverse=True)[1].astype(np.int32)
+@pytest.mark.parametrize("n_clusters", [1, 500, 512, 513, 2500])
+@pytest.mark.parametrize("fill", [0.002, 0.0, 0.1])
+def test_the_search_agrees_with_a_full_scan(r, n_clusters, fill):
+    """Any grouping will do. Short rows of skewed items give many ties, among common and rare items alike.
+
+    A few long rows need counters of up to nine digits.
+    """
+    rng = np.random.default_rng(n_clusters)
+    cells = rng.random((2 * n_clusters + 300, 300)) < np.minimum(0.6 / np.arange(1, 301) ** 1.3 + fill, 0.5)
+    for row, share in zip([0, 1, -1, -2, -3, -4], [0.95, 0.4, 1, 0.95, 0.4, 0.06], strict=True):
+        cells[row] |= rng.random(300) < share
+    old, new = cells[:-300][cells[:-300].any(axis=1)], cells[-300:] & cells[:-300].any(axis=0)
+    labels = rng.integers(0, n_clusters, len(old), np.int32)
+    labels[:n_clusters] = np.arange(n_clusters)
     held = Histograms.of(read_python(csr_array(old)).transactions, labels)
     ages = rng.permutation(len(held))
     power, lacks = np.array([math.pow(w, r) for w in range(301)]), np.ones((len(held), 300), bool)
-    found, scores = BasketSearch.of(held, ages, 300, power).assign(read_python(csr_array(new)).transactions)
+    found, scores = UnweightedModel(held, ages, 300, power).assign(read_python(csr_array(new)).transactions)
 
     lacks[held.clusters, held.items] = False
     for row, label, score in zip(new, found, scores, strict=True):
