@@ -31,8 +31,8 @@ def check(args: argparse.Namespace, also_read: Any = None, also_written: Any = N
     result = result_path(args)
     if STANDARD_STREAM in (str(result), str(also_written)):
         raise InputError("HDF5 cannot go to standard output: name a file (only --labels can be -)")
-    check_labels_name(args.labels)
     check_outputs([result, args.labels, also_written], filter(None, [*args.inputs, also_read]))
+    check_labels_name(args.labels)
 
 
 def deliver(
