@@ -25,7 +25,7 @@ from mpiclope.methods.labelling import plain_profit
 from mpiclope.methods.search import search, warm_up
 from mpiclope.options.fit import Settings
 from mpiclope.report import look
-from mpiclope.report.table import Table
+from mpiclope.report.table import ReportTable
 
 RESULTS = Path(__file__).parents[1] / "results" / "methods"
 INPUTS = ("mushroom", "soybean")
@@ -97,7 +97,7 @@ def compare(ranks: Ranks, folder: Path, most_blocks: int) -> list[Fit]:
     return sorted(itertools.chain(*ranks.gather(fits)))
 
 
-def time_census(ranks: Ranks) -> Table:
+def time_census(ranks: Ranks) -> ReportTable:
     """Collective: each method on the root alone, and on all ranks."""
     transactions = generate.census_like(TIMED_ROWS)[: TIMED_ROWS * ranks.is_root]
 
@@ -115,9 +115,10 @@ def time_census(ranks: Ranks) -> Table:
         figures = (round(figure, 2) for figure in (alone, seconds, alone / seconds))
         rows.append([method, math.factorial(blocks), *counts, *figures])
     times = ["Seconds, 1 rank", f"Seconds, {ranks.size} ranks", "Speed-up"]
-    return Table(["Census-like", "D", "Clusters", "Passes", *times], rows)
+    return ReportTable(["Census-like", "D", "Clusters", "Passes", *times], rows)
 
 
+@look.applied()
 def plot(fits: list[Fit], path: Path) -> None:
     """Of one input. Each line is one D."""
 
@@ -155,7 +156,7 @@ def plot(fits: list[Fit], path: Path) -> None:
 
 def write_comparison(fits: list[Fit], folder: Path) -> None:
     rounded = [[float(f"{cell:.6g}") if isinstance(cell, float) else cell for cell in fit] for fit in fits]
-    Table(Fit._fields, rounded).write_csv(folder / "fits.csv")
+    ReportTable(Fit._fields, rounded).write_csv(folder / "fits.csv")
     for name in INPUTS:
         plot([fit for fit in fits if fit.data == name], folder / f"{name}.svg")
     repulsion, orders = HEADLINE

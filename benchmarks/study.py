@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.timing import command_cost, print_table
 from mpiclope.records.study import load_study
-from mpiclope.report.study_analysis import analyse
+from mpiclope.report.study.analysis import analyse
 
 
 def main() -> None:

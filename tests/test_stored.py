@@ -19,7 +19,7 @@ from mpiclope.data.histograms import Histograms
 from mpiclope.readers.files import read_files
 from mpiclope.records.run import Run
 from mpiclope.records.study import load_study
-from mpiclope.report.study import page
+from mpiclope.report.study.page import page
 
 RELEASES = sorted(Path(__file__).parent.glob("stored/[0-9]*"))
 

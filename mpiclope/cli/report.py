@@ -29,10 +29,10 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 def _report(file: Path, output: Path | None, export: Path | None) -> None:
     from mpiclope.core.paths import check_outputs
-    from mpiclope.report.kinds import PAGES, presenter
+    from mpiclope.report.kinds import presenter
     from mpiclope.report.page import is_page
 
-    module = presenter(file, PAGES)
+    module = presenter(file, "page")
     if output is None:
         output = file.with_suffix(".html")
         if output.is_file() and not is_page(output):

@@ -5,6 +5,8 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mpiclope.core.errors import InputError
+
 if TYPE_CHECKING:
     from mpiclope.core.mpi import Ranks
 
@@ -32,11 +34,14 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 def _show(args: argparse.Namespace) -> None:
     from mpiclope.core.paths import print_text
-    from mpiclope.report.kinds import LISTINGS, Selection, presenter
+    from mpiclope.report.kinds import presenter
+    from mpiclope.report.listing import Selection
 
-    module = presenter(args.file, LISTINGS)
+    module = presenter(args.file, "listing")
     top = TOP if args.top is None and not (args.all or args.json) else args.top
-    listing = module.listing(args.file, Selection(top, tuple(args.cluster or ()), args.items, args.truth))
+    listing = module.listing(args.file, Selection(top, tuple(args.cluster or ()), args.items))
+    if args.truth and "truth" in listing and not listing["truth"]:
+        raise InputError(f"{args.file} holds no classes: give --truth COL to `mpiclope fit` or `kmeans`")
     print_text(json.dumps(listing) if args.json else "\n".join(module.lines(listing)))
 
 

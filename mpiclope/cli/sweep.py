@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     from mpiclope.data.dataset import Dataset
     from mpiclope.methods.sweep import sweep
-    from mpiclope.report.sweep import describe, lines
+    from mpiclope.report.sweep.listing import describe, lines
 
     settings = ranks.together(lambda: fit.settings(args))
     dataset = Dataset.read_on_root(ranks, lambda: _read(args))

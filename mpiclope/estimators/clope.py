@@ -144,12 +144,10 @@ class CLOPE(ClusterMixin, MPIEstimator):
 
     def describe(self, top: int | None = 20, items: int = 5) -> list[dict[str, Any]]:
         """The largest clusters and the items that set each apart, as in `mpiclope show --json`."""
-        from mpiclope.report.kinds import Selection
-        from mpiclope.report.listing import describe
-        from mpiclope.report.profiles import Profiles
+        from mpiclope.report.listing import Selection
+        from mpiclope.report.run.listing import describe
 
-        profiles = Profiles(self.run_.histograms, len(self.run_.codebook))
-        return describe(self.run_, profiles, Selection(top=top, items=items))["clusters"]
+        return describe(self.run_, Selection(top=top, items=items))["clusters"]
 
     def save(self, path: str | Path) -> None:
         """Writes the HDF5 file that `mpiclope fit` would. Local, even with `comm`."""

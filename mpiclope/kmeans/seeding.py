@@ -15,7 +15,7 @@ from mpiclope.core.mpi import Ranks
 from mpiclope.kmeans.extent import Extent
 from mpiclope.kmeans.labeller import nearest
 
-# These three change the starting centres. They are judgements that weigh reading against a stale pool.
+# These three change the starting centres. They are judgements: no trial of other values is recorded.
 _POOL = 4096
 _MOST_FROM_A_POOL = 256
 _SPENT = 1 / 8  # a new pool is drawn once the old has kept less than this share of its odds

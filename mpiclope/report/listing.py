@@ -1,110 +1,73 @@
-"""A CLOPE run's clusters as plain data, and that data as terminal lines."""
+"""What the listings of CLOPE and k-means runs have in common. A `summary` is the JSON of `show`."""
 
-from collections.abc import Iterator
-from dataclasses import asdict
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import counted, printable, shorten
-from mpiclope.records.run import Run
-from mpiclope.report.classes import Classes, cross_table
-from mpiclope.report.kinds import Selection
-from mpiclope.report.profiles import Profiles
-from mpiclope.report.table import Table, percent, times
+from mpiclope.data.agreement import agreement, class_table
+from mpiclope.data.columns import Column
+from mpiclope.report.table import ReportTable, percent
 
-LONGEST_NAME = 100
-FORMATS = {"Cluster": "d", "Of all": ".1%", "Height": ",.1f"}
+MOST_CLASSES = 7  # with a column for more classes than this, a table is mostly blank and too wide to read
+_MOST_NAMED = 3
 
 
-def listing(path: Path, selection: Selection) -> dict[str, Any]:
-    run = Run.load(path)
-    if selection.truth and run.input.truth is None:
-        raise InputError(f"{path} holds no classes: give --truth COL to `mpiclope fit`")
-    return describe(run, Profiles(run.histograms, len(run.codebook)), selection)
+@dataclass(frozen=True)
+class Selection:
+    """What `show` was asked for."""
+
+    top: int | None = None  # this many of the largest clusters; None for all
+    clusters: tuple[int, ...] = ()  # or else exactly these
+    items: int = 5  # for each cluster
+
+    def among(self, by_size: Sequence[int] | np.ndarray) -> list[int]:
+        """The labels to list, given all of them with the largest cluster first."""
+        for label in self.clusters:
+            if label >= len(by_size):
+                raise InputError(f"there is no cluster {label}: the labels run from 0 to {len(by_size) - 1}")
+        return list(dict.fromkeys(self.clusters)) or np.asarray(by_size)[: self.top].tolist()
 
 
-def describe(run: Run, profiles: Profiles, selection: Selection) -> dict[str, Any]:
-    """docs/reports.md lists the keys."""
-    chosen = np.array(selection.among(profiles.by_size), int)
-    summary: dict[str, Any] = {
-        "transactions": len(run.labels),
-        "clustered": profiles.rows,
-        "n_items": len(run.codebook),
-        "n_clusters": run.n_clusters,
-        "repulsion": run.settings.repulsion,
-        "profit": run.clustering.profit,
-        "converged": run.clustering.converged,
-        "regrouped": run.mixture is not None,
-        "notes": run.method_notes,
-        "truth": None,
-        "clusters": _clusters(profiles, run.item_names, chosen, selection.items),
-    }
-    if run.input.truth is not None and (agreement := run.agreement()):
-        classes = Classes(run.labels, run.input.truth, run.n_clusters)
-        scores = asdict(agreement) | {"purity": agreement.purity}
-        summary["truth"] = {"column": run.input.truth.name, **scores, "classes": classes.totals}
-        for cluster in summary["clusters"]:
-            cluster["classes"] = classes.of(cluster["cluster"])
-    return summary
+def with_classes(summary: dict[str, Any], labels: np.ndarray, truth: Column | None) -> dict[str, Any]:
+    """Fills in `truth`, and each cluster's `classes`. Classes are counted in rows, the most common first."""
+    if truth is None or not (found := agreement(labels, truth.codes)):
+        return summary
+    names, (clusters, classes, counts) = truth.texts(), class_table(labels, truth.codes)
+    order = np.lexsort((-counts, clusters))
+    starts = np.searchsorted(clusters, np.arange(summary["n_clusters"] + 1))
+    for cluster in summary["clusters"]:
+        cells = order[starts[cluster["cluster"]] : starts[cluster["cluster"] + 1]]
+        cluster["classes"] = {names[classes[cell]]: int(counts[cell]) for cell in cells}
+    totals = np.bincount(classes, counts).astype(int)
+    overall = {names[at]: int(totals[at]) for at in np.argsort(-totals, kind="stable") if totals[at]}
+    scores = {"rows": found.rows, "majority": found.majority, "ari": found.ari, "nmi": found.nmi}
+    return summary | {"truth": {"column": truth.name, **scores, "purity": found.purity, "classes": overall}}
 
 
-def _clusters(profiles: Profiles, names: list[str], chosen: np.ndarray, most: int) -> list[dict[str, Any]]:
-    traits = profiles.traits(chosen, most)
-    items = [
-        {"item": names[item], "count": count, "share": share, "lift": lift}
-        for item, count, share, lift in _rows(traits.items, traits.counts, traits.shares, traits.lifts)
-    ]
-    measures = profiles.sizes[chosen], profiles.widths[chosen], profiles.areas[chosen]
-    return [
-        {"cluster": label, "size": n, "width": w, "area": s, "height": s / w, "items": items[first:end]}
-        for label, n, w, s, first, end in _rows(chosen, *measures, traits.starts[:-1], traits.starts[1:])
-    ]
+def classes_table(summary: dict[str, Any]) -> ReportTable:
+    """A column for each class or, where there are many, each cluster's main ones."""
+    names = list(summary["truth"]["classes"])
+    few = len(names) <= MOST_CLASSES
+    rows: list[list[Any]] = []
+    for cluster in summary["clusters"]:
+        counts, total = cluster["classes"], sum(cluster["classes"].values())
+        cells = [counts.get(name, 0) for name in names] if few else [_main_classes(counts)]
+        rows.append([cluster["cluster"], total, max(counts.values()) / total if total else None, *cells])
+    header = ["Cluster", "Rows", "Purity", *([shorten(name, 24) for name in names] if few else ["Classes"])]
+    return ReportTable(header, rows, {0: "d", 2: ".1%"})
 
 
-def _rows(*columns: np.ndarray) -> Iterator[tuple[Any, ...]]:
-    return zip(*(column.tolist() for column in columns), strict=True)
-
-
-def measures_table(summary: dict[str, Any]) -> Table:
-    rows = (
-        (c["cluster"], c["size"], c["size"] / summary["clustered"], c["width"], c["area"], c["height"])
-        for c in summary["clusters"]
-    )
-    return Table(["Cluster", "N", "Of all", "W", "S", "Height"], rows, FORMATS)
-
-
-def classes_table(summary: dict[str, Any]) -> Table:
-    by_cluster = {cluster["cluster"]: cluster["classes"] for cluster in summary["clusters"]}
-    return cross_table(list(summary["truth"]["classes"]), by_cluster)
-
-
-def cap_warning(summary: dict[str, Any]) -> Iterator[str]:
-    """Passes that only seed a regrouping need not settle."""
-    if not (summary["converged"] or summary["regrouped"]):
-        yield "The run reached --max-passes while transactions were still moving."
-
-
-def lines(summary: dict[str, Any]) -> Iterator[str]:
-    yield (
-        f"{counted(summary['n_clusters'], 'cluster')} of {counted(summary['clustered'], 'transaction')} "
-        f"and {counted(summary['n_items'], 'item')}; "
-        f"r = {summary['repulsion']:g}, profit {summary['profit']:.9g}"
-    )
-    yield from map(printable, summary["notes"])
-    if empty := summary["transactions"] - summary["clustered"]:
-        yield f"In no cluster: {counted(empty, 'empty transaction')}."
-    yield from cap_warning(summary)
-    if summary["clusters"]:
-        yield ""
-        yield from _cluster_lines(summary)
+def closing_lines(summary: dict[str, Any], clustered: int, unit: str) -> Iterator[str]:
+    """The clusters that were not listed, and the agreement with the classes. `unit` is what a row is."""
     if rest := summary["n_clusters"] - len(summary["clusters"]):
-        rows = summary["clustered"] - sum(cluster["size"] for cluster in summary["clusters"])
+        rows = clustered - sum(cluster["size"] for cluster in summary["clusters"])
         yield (
-            f"\nNot listed: {counted(rest, 'cluster')} with {counted(rows, 'transaction')} "
-            f"({percent(rows / summary['clustered'])}). See --top, --all and --cluster."
+            f"\nNot listed: {counted(rest, 'cluster')} with {counted(rows, unit)} "
+            f"({percent(rows / clustered)}). See --top, --all and --cluster."
         )
     if truth := summary["truth"]:
         yield (
@@ -112,19 +75,9 @@ def lines(summary: dict[str, Any]) -> Iterator[str]:
             f"({truth['majority']:,} of {truth['rows']:,}), ARI {truth['ari']:.3f}, NMI {truth['nmi']:.3f}"
         )
         if summary["clusters"]:
-            yield ""
-            yield from classes_table(summary).lines()
+            yield from ("", *classes_table(summary).lines())
 
 
-def _cluster_lines(summary: dict[str, Any]) -> Iterator[str]:
-    """Names come last, so that a long one moves no column."""
-    header, *rows = measures_table(summary).lines()
-    yield header + ("  Share    Lift  Item" if any(c["items"] for c in summary["clusters"]) else "")
-    indent = " " * len(header)
-    for start, cluster in zip(rows, summary["clusters"], strict=True):
-        for item in cluster["items"]:
-            name = printable(shorten(item["item"], LONGEST_NAME))
-            yield f"{start}  {percent(item['share']):>5} {times(item['lift']):>7}  {name}"
-            start = indent
-        if not cluster["items"]:
-            yield start
+def _main_classes(counts: dict[str, int]) -> str:
+    named = [f"{shorten(name, 32)} ({count:,})" for name, count in list(counts.items())[:_MOST_NAMED]]
+    return ", ".join(named) + (f" and {len(counts) - len(named):,} more" if len(counts) > len(named) else "")

@@ -1,8 +1,10 @@
-"""The one look that every figure has. Importing this loads matplotlib and sets its defaults."""
+"""The one look that every figure has."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-import matplotlib
+from matplotlib import style
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.colors import LinearSegmentedColormap
@@ -18,33 +20,37 @@ INK, MUTED, PALE, FAINT = "#1c2530", "#66707c", "#b8c0ca", "#dde2e8"
 SHADES = LinearSegmentedColormap.from_list("shades", ["#f7fafc", "#9ccbe8", COLOURS[0], "#06304d"])
 WIDTH = 10.0  # inches that fill the page's column
 
-matplotlib.rcdefaults()  # a personal matplotlibrc could send names through LaTeX
-matplotlib.rcParams.update(
-    {
-        "font.size": 9,
-        "font.sans-serif": ["DejaVu Sans", "Verdana"],  # of one width, so a browser keeps the layout
-        "text.color": INK,
-        "axes.prop_cycle": cycler(color=COLOURS),
-        "axes.edgecolor": MUTED,
-        "axes.labelcolor": INK,
-        "axes.titlesize": 10,
-        "axes.titlelocation": "left",
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.grid": True,
-        "axes.axisbelow": True,
-        "grid.color": FAINT,
-        "grid.linewidth": 0.6,
-        "xtick.color": MUTED,
-        "ytick.color": MUTED,
-        "xtick.labelcolor": INK,
-        "ytick.labelcolor": INK,
-        "lines.markersize": 4,
-        "legend.frameon": False,
-        "svg.fonttype": "none",  # text stays text: it can be searched, and the browser has more scripts
-        "pdf.fonttype": 42,
-    }
-)
+_STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],  # equally wide, so the layout holds in either
+    "text.color": INK,
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.edgecolor": MUTED,
+    "axes.labelcolor": INK,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": FAINT,
+    "grid.linewidth": 0.6,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "lines.markersize": 4,
+    "legend.frameon": False,
+    "svg.fonttype": "none",  # text stays text, which can be searched and uses the browser's fonts
+    "pdf.fonttype": 42,
+}
+
+
+@contextmanager
+def applied() -> Iterator[None]:
+    """Make and draw figures inside this. It sets a personal matplotlibrc aside, which could turn on LaTeX."""
+    with style.context(["default", _STYLE]):
+        yield
 
 
 def subplots(

@@ -18,7 +18,8 @@ from mpiclope.core.errors import InputError
 from mpiclope.core.paths import check_outputs
 from mpiclope.core.store import replacing
 from mpiclope.core.text import for_html
-from mpiclope.report.table import Table, cell_text
+from mpiclope.report import look
+from mpiclope.report.table import ReportTable, cell_text
 
 log = logging.getLogger(__name__)
 
@@ -54,8 +55,8 @@ class Page:
     def __init__(self, title: str, subtitle: str = "") -> None:
         self.title, self.subtitle = title, subtitle
         self.figures: dict[str, Figure] = {}
-        self.tables: dict[str, Table] = {}
-        self.attachments: list[Callable[[], dict[str, Table]]] = []  # long tables, made only for export
+        self.tables: dict[str, ReportTable] = {}
+        self.attachments: list[Callable[[], dict[str, ReportTable]]] = []  # long tables, made only for export
         self.inputs: list[str] = []  # files that the result came from, which no output may replace
         self._sections: list[str] = []
         self._parts: list[str] = []
@@ -91,7 +92,7 @@ class Page:
         svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
         self.markup(f'<figure id="{name}">{svg}<figcaption>{for_html(caption)}</figcaption></figure>')
 
-    def table(self, name: str, table: Table, caption: str = "", most: int | None = None) -> None:
+    def table(self, name: str, table: ReportTable, caption: str = "", most: int | None = None) -> None:
         """The page shows the first `most` rows, and the CSV has them all."""
         self.tables[name] = table
         if most is not None and len(table.rows) > most:
@@ -157,6 +158,7 @@ def is_page(path: Path) -> bool:
     return False
 
 
+@look.applied()
 def _drawn(figure: Figure, name: str, suffix: str) -> bytes:
     drawing = io.BytesIO()
     # The salt makes ids that differ between figures and stay the same between runs.

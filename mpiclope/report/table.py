@@ -29,7 +29,7 @@ def cell_text(value: Any, spec: str = "") -> str:
 
 
 def percent(share: float) -> str:
-    """Never rounds to none or all."""
+    """Never rounds a share to 0% or 100% unless it is exactly that."""
     if 0.995 <= share < 1:
         return ">99%"
     if 0 < share < 0.001:
@@ -41,7 +41,7 @@ def times(ratio: float) -> str:
     return f"{ratio:.1f}" if ratio < 99.95 else f"{ratio:,.0f}"
 
 
-class Table:
+class ReportTable:
     """Cells are text, numbers, or None for a blank. `formats` go by column name or position."""
 
     def __init__(
@@ -56,7 +56,9 @@ class Table:
         ]
 
     @classmethod
-    def of_columns(cls, columns: Mapping[str, Any], formats: Mapping[Any, str] | None = None) -> "Table":
+    def of_columns(
+        cls, columns: Mapping[str, Any], formats: Mapping[Any, str] | None = None
+    ) -> "ReportTable":
         """From sequences or arrays of one length."""
         cells = (column.tolist() if hasattr(column, "tolist") else column for column in columns.values())
         return cls(list(columns), zip(*cells, strict=True), formats)

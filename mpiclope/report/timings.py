@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from mpiclope.records.execution import Execution
 from mpiclope.report import look
 from mpiclope.report.page import Page
-from mpiclope.report.table import Table
+from mpiclope.report.table import ReportTable
 
 MOST_RANKS = 32
 PHASE_COLOURS = dict(
@@ -18,8 +18,11 @@ PHASE_COLOURS = dict(
 )
 
 
-def add_timings(page: Page, execution: Execution, extra: dict[str, list[int]] | None = None) -> None:
+def add_timings(
+    page: Page, execution: Execution, fit_seconds: float = 0, extra: dict[str, list[int]] | None = None
+) -> None:
     """`extra` holds more columns, with one element a rank."""
+    page.section("Timings", f"Clustering alone took {fit_seconds:.3g} s." if fit_seconds else "")
     if execution.n_ranks > execution.n_cores:
         page.warning(
             f"{execution.n_ranks} ranks took turns on {execution.n_cores} cores, "
@@ -37,7 +40,7 @@ def add_timings(page: Page, execution: Execution, extra: dict[str, list[int]] | 
         "Peak MB": execution.peak_bytes // 2**20,
         **(extra or {}),
     }
-    table = Table.of_columns(columns, dict.fromkeys(seconds, ",.3f"))
+    table = ReportTable.of_columns(columns, dict.fromkeys(seconds, ",.3f"))
     page.table("timings", table, "Phases are in seconds.", MOST_RANKS)
 
 

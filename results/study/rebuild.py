@@ -15,8 +15,8 @@ import time
 from pathlib import Path
 
 from mpiclope.records.study import load_study
-from mpiclope.report.study import page
-from mpiclope.report.study_analysis import analyse
+from mpiclope.report.study.analysis import analyse
+from mpiclope.report.study.page import page
 
 HERE = Path(__file__).resolve().parent
 README = """# Scalability study

@@ -10,8 +10,8 @@ from mpiclope.data.columns import Column
 from mpiclope.data.dataset import Source
 from mpiclope.driver import Clustering, Pass
 from mpiclope.records.execution import Execution
-from mpiclope.report.run import page
-from mpiclope.report.table import Table, cell_text, percent
+from mpiclope.report.run.page import page
+from mpiclope.report.table import ReportTable, cell_text, percent
 
 AWKWARD = [
     "<script>alert(1)</script>",
@@ -160,7 +160,7 @@ def test_numbers_as_people_read_them():
 
 
 def test_wide_characters_keep_a_terminal_table_aligned():
-    table = Table(["Item", "N"], [["豆腐", 1000], ["tea", None], ["e\u0301", 2]])
+    table = ReportTable(["Item", "N"], [["豆腐", 1000], ["tea", None], ["e\u0301", 2]])
     assert list(table.lines()) == ["Item      N", "豆腐  1,000", "tea", "e\u0301         2"]
 
 
@@ -179,3 +179,19 @@ def test_rows_with_no_cluster_or_class_are_counted(command, store, tmp_path):
     path = store(tmp_path / "run.h5", [[], []], [-1, -1])
     assert "2 empty transactions" in command("show", path)
     assert set(page(path).figures) == {"convergence", "timings"}
+
+
+def test_a_report_leaves_matplotlibs_settings_alone(python, shop, tmp_path):
+    script = f"""
+import matplotlib
+from pathlib import Path
+matplotlib.rcParams.update({{"font.size": 31, "text.usetex": True}})
+before = dict(dict.items(matplotlib.rcParams))
+import mpiclope.report.kmeans.page, mpiclope.report.study.page, mpiclope.report.sweep.page
+from mpiclope.report.run.page import page
+made = page(Path({str(shop)!r}))
+made.export(Path({str(tmp_path / "out")!r}))
+assert dict(dict.items(matplotlib.rcParams)) == before
+assert "31px" not in made.html() and " 9px" in made.html()
+"""
+    python("-c", script)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from mpiclope.data.histograms import Histograms
 from mpiclope.data.transactions import Transactions
-from mpiclope.report.profiles import Profiles
+from mpiclope.report.run.profiles import Profiles
 
 N_ITEMS = 8
 labelled_rows = st.lists(
@@ -42,7 +42,7 @@ def plain_traits(cluster, members):
 def test_traits_are_those_of_the_plain_rule(labelled, most, block):
     profiles, members = prepared(labelled)
     assert profiles.by_size.tolist() == sorted(range(len(members)), key=lambda k: -len(members[k]))
-    with patch("mpiclope.report.profiles.BLOCK", block):
+    with patch("mpiclope.report.run.profiles.BLOCK", block):
         traits = profiles.traits(profiles.by_size, most)
     found = list(zip(traits.items, traits.counts, traits.shares, traits.lifts, strict=True))
     for position, cluster in enumerate(profiles.by_size):

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from browser import rendered
 
-from mpiclope.report.run import page
+from mpiclope.report.run.page import page
 
 
 def test_listed_figures_can_be_counted_from_the_input_and_labels(command, tmp_path):

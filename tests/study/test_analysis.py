@@ -10,7 +10,7 @@ from study_records import measurement, stored_study
 from mpiclope.core.mpi import SCORE_INDEX
 from mpiclope.options.study import Case, Grid, Point
 from mpiclope.records.study import MESSAGE_BYTES, load_study
-from mpiclope.report.study_analysis import analyse, collective_seconds, weak_efficiency
+from mpiclope.report.study.analysis import analyse, collective_seconds, weak_efficiency
 from mpiclope.study import cores
 from mpiclope.study.cores import Seat
 from mpiclope.study.inputs import row_source

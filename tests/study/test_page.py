@@ -8,7 +8,7 @@ from study_records import measurement, stored_study
 from mpiclope.options.study import Case, Grid, Point
 from mpiclope.records import study as record
 from mpiclope.records.study import MESSAGE_BYTES
-from mpiclope.report.study import page
+from mpiclope.report.study.page import page
 
 NAME = "<b>$till$</b>.csv"
 OWN = Case("input", 8000, 2.0)

@@ -7,8 +7,8 @@ import numpy as np
 
 from mpiclope.options.study import OWN_INPUT, Case, Grid, Point
 from mpiclope.records.study import Study
-from mpiclope.report.study_analysis import Scaling, Spread, weak_efficiency
-from mpiclope.report.table import Table
+from mpiclope.report.study.analysis import Scaling, Spread, weak_efficiency
+from mpiclope.report.table import ReportTable
 
 _FORMATS = {"Error": "+.1%"} | dict.fromkeys(
     ("Efficiency", "Projected efficiency", "Weak efficiency", "Projected weak efficiency", "Balance"), ".0%"
@@ -20,30 +20,21 @@ def data_name(grid: Grid, case: Case) -> str:
     return grid.own_name if case.data == OWN_INPUT else _DATA_NAMES.get(case.data, case.data)
 
 
-def strong_table(grid: Grid, scalings: Iterable[Scaling]) -> Table:
-    return _table(
-        _identity(grid, s.point)
-        | {"Idle ranks": s.idle_ranks}
-        | _measured_or_projected(
-            s, {"Seconds": s.seconds, "Speed-up": s.speed_up, "Efficiency": s.efficiency}
-        )
-        for s in scalings
-    )
+def strong_table(grid: Grid, scalings: Iterable[Scaling]) -> ReportTable:
+    return _table(_scaling_row(grid, s, {"Efficiency": s.efficiency}) for s in scalings)
 
 
-def weak_table(grid: Grid, curves: Iterable[Sequence[Scaling]]) -> Table:
-    return _table(
-        _identity(grid, s.point)
-        | {"Idle ranks": s.idle_ranks}
-        | _measured_or_projected(
-            s, {"Seconds": s.seconds, "Speed-up": s.speed_up, "Weak efficiency": weak_efficiency(s, curve[0])}
-        )
-        for curve in curves
-        for s in curve
-    )
+def weak_table(grid: Grid, curves: Iterable[Sequence[Scaling]]) -> ReportTable:
+    pairs = ((s, weak_efficiency(s, curve[0])) for curve in curves for s in curve)
+    return _table(_scaling_row(grid, s, {"Weak efficiency": efficiency}) for s, efficiency in pairs)
 
 
-def projection_table(grid: Grid, scalings: Iterable[Scaling]) -> Table:
+def _scaling_row(grid: Grid, s: Scaling, efficiency: dict[str, Spread | None]) -> dict[str, Any]:
+    figures = _measured_or_projected(s, {"Seconds": s.seconds, "Speed-up": s.speed_up, **efficiency})
+    return _identity(grid, s.point) | {"Idle ranks": s.idle_ranks} | figures
+
+
+def projection_table(grid: Grid, scalings: Iterable[Scaling]) -> ReportTable:
     return _table(
         _identity(grid, s.point)
         | {"Seconds": s.wall.median, "Projected seconds": _median(s.projection), "Error": s.projection_error}
@@ -51,7 +42,7 @@ def projection_table(grid: Grid, scalings: Iterable[Scaling]) -> Table:
     )
 
 
-def points_table(study: Study, scalings: Mapping[Point, Scaling]) -> Table:
+def points_table(study: Study, scalings: Mapping[Point, Scaling]) -> ReportTable:
     """Every point of the grid, whatever became of it, with the range of every figure."""
     rows = []
     for point in study.grid.points():
@@ -77,7 +68,7 @@ def points_table(study: Study, scalings: Mapping[Point, Scaling]) -> Table:
     return _table(rows)
 
 
-def ranks_table(grid: Grid, scalings: Iterable[Scaling]) -> Table:
+def ranks_table(grid: Grid, scalings: Iterable[Scaling]) -> ReportTable:
     rows = []
     for s in scalings:
         work = s.measurement.work_seconds
@@ -94,13 +85,8 @@ def ranks_table(grid: Grid, scalings: Iterable[Scaling]) -> Table:
 
 
 def _identity(grid: Grid, point: Point) -> dict[str, Any]:
-    case = point.case
-    return {
-        "Input": data_name(grid, case),
-        "Rows": case.rows,
-        "Window": str(case.window or "default"),
-        "Ranks": point.ranks,
-    }
+    case, window = point.case, str(point.case.window or "default")
+    return {"Input": data_name(grid, case), "Rows": case.rows, "Window": window, "Ranks": point.ranks}
 
 
 def _measured_or_projected(scaling: Scaling, figures: Mapping[str, Spread | None]) -> dict[str, float | None]:
@@ -115,9 +101,9 @@ def _median(figure: Spread | None) -> float | None:
     return figure.median if figure else None
 
 
-def _table(records: Iterable[Mapping[str, Any]]) -> Table:
+def _table(records: Iterable[Mapping[str, Any]]) -> ReportTable:
     """A column that no row fills is left out."""
     rows = list(records)
     names = dict.fromkeys(name for row in rows for name in row)
     header = [name for name in names if any(row.get(name) is not None for row in rows)]
-    return Table(header, ([row.get(name) for name in header] for row in rows), _FORMATS)
+    return ReportTable(header, ([row.get(name) for name in header] for row in rows), _FORMATS)

@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, PercentFor
 
 from mpiclope.core.text import for_figure
 from mpiclope.report import look
-from mpiclope.report.study_analysis import MAIN_PHASES, Scaling, Spread
+from mpiclope.report.study.analysis import MAIN_PHASES, Scaling, Spread
 from mpiclope.report.timings import PHASE_COLOURS
 
 Curves = Mapping[str, Sequence[Scaling]]  # by name, in rising order of ranks

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from mpiclope.options.study import LETTERS_REPULSION, Case, Point
 from mpiclope.records.study import Study, load_study
-from mpiclope.report import study_figures as figures
-from mpiclope.report import study_tables as tables
+from mpiclope.report import look
 from mpiclope.report.page import Page
-from mpiclope.report.study_analysis import PROJECTION_TOLERANCE, Scaling, analyse, weak_efficiency
+from mpiclope.report.study import figures, tables
+from mpiclope.report.study.analysis import PROJECTION_TOLERANCE, Scaling, analyse, weak_efficiency
 
 Scalings = Mapping[Point, Scaling]
 
@@ -16,6 +16,7 @@ _CURVES = (figures.TIME, figures.SPEED_UP, figures.EFFICIENCY)
 _SPREAD = "Markers are medians. A bar spans the repeats, or for a ratio the widest pair of them."
 
 
+@look.applied()
 def page(path: Path) -> Page:
     study = load_study(path)
     scalings = analyse(study)
@@ -160,11 +161,8 @@ def _add_records(page: Page, study: Study, scalings: Scalings) -> None:
     for s in scalings.values():
         execution = s.measurement.execution
         facts = [*s.measurement.environment.items(), *execution.versions.items()]
-        for name, value in [
-            *facts,
-            *(("hosts", host) for host in execution.hosts),
-            ("date", execution.finished[:10]),
-        ]:
+        facts += [*(("hosts", host) for host in execution.hosts), ("date", execution.finished[:10])]
+        for name, value in facts:
             found.setdefault(name, {})[value] = None
     page.facts(
         {"command": " ".join(["mpiclope study", *study.grid.options()])}

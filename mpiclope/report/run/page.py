@@ -5,56 +5,51 @@ from typing import Any
 
 import numpy as np
 
-from mpiclope.core.text import counted, for_html, listed, shorten
+from mpiclope.core.text import counted, for_html, shorten
 from mpiclope.data.quality import FEWEST_ROWS
 from mpiclope.records.run import Run
-from mpiclope.report import charts
-from mpiclope.report.classes import MOST_COLUMNS
-from mpiclope.report.kinds import Selection
-from mpiclope.report.listing import cap_warning, classes_table, describe, measures_table
+from mpiclope.report import look, sections
+from mpiclope.report.figures import convergence
+from mpiclope.report.listing import Selection
 from mpiclope.report.page import Page
-from mpiclope.report.profiles import Profiles
-from mpiclope.report.table import Table, percent, times
+from mpiclope.report.run import figures
+from mpiclope.report.run.listing import cap_warning, describe, measures_table
+from mpiclope.report.run.profiles import Profiles
+from mpiclope.report.sections import which
+from mpiclope.report.table import ReportTable, percent, times
 from mpiclope.report.timings import add_timings
 
 # The page's size is bounded by these, however many clusters and items there are.
 SHOWN_IN_FULL = 64
-LARGEST = 24  # shown of a run with more clusters than that
+LARGEST = 24  # the clusters shown if a run has more than SHOWN_IN_FULL
 DRAWN = 32  # side by side in one figure
 HISTOGRAMS = 12
 HEAT_MAP_ITEMS = 40
 PROFILE_ITEMS = 6
 EXPORTED_ITEMS = 10
-SHORT_NAME = 16  # profiles with no longer name go three abreast
+SHORT_NAME = 16  # if no item's name is longer, profiles go three to a row
 _METHODS = {"clope": "CLOPE", "p-clope": "p-CLOPE", "rw-clope": "RW-CLOPE"}
 
 
+@look.applied()
 def page(path: Path) -> Page:
     run = Run.load(path)
     profiles = Profiles(run.histograms, len(run.codebook))
     largest = profiles.by_size[: LARGEST if run.n_clusters > SHOWN_IN_FULL else None]
-    summary = describe(run, profiles, Selection(len(largest), items=PROFILE_ITEMS))
-    inputs = [Path(source.name).name for source in run.input.sources if source.name != "-"]
-    page = Page(
-        f"Clusters of {listed(inputs, 1 if len(inputs) > 2 else 2)}"
-        if inputs
-        else f"Clusters in {path.name}",
-        f"{_METHODS[run.settings.method]} at repulsion {run.settings.repulsion:g}, from {path.name}",
-    )
-    page.inputs = [source.name for source in run.input.sources if source.name != "-"]
+    summary = describe(run, Selection(len(largest), items=PROFILE_ITEMS), profiles)
+    method = f"{_METHODS[run.settings.method]} at repulsion {run.settings.repulsion:g}"
+    page = sections.new_page(path, run.input, method)
     _overview(page, run, profiles, summary)
     if run.n_clusters:
         _sizes(page, profiles, largest[:DRAWN], summary)
         _heat_map(page, profiles, largest[:DRAWN], run.item_names)
         _profiles(page, summary)
         _histograms(page, profiles, largest[:HISTOGRAMS], summary)
-        if summary["truth"]:
-            _classes(page, summary)
+        sections.add_classes(page, summary, "transactions")
     _convergence(page, run)
-    page.section("Timings", f"Clustering alone took {run.fit_seconds:.3g} s.")
-    add_timings(page, run.execution, {"Clusters held": run.clustering.clusters_held})
+    add_timings(page, run.execution, run.fit_seconds, {"Clusters held": run.clustering.clusters_held})
     _provenance(page, run)
-    page.attachments.append(lambda: _full_tables(describe(run, profiles, Selection(items=EXPORTED_ITEMS))))
+    page.attachments.append(lambda: _full_tables(describe(run, Selection(items=EXPORTED_ITEMS), profiles)))
     return page
 
 
@@ -97,17 +92,13 @@ def _sizes(page: Page, profiles: Profiles, largest: np.ndarray, summary: dict[st
     if empty := summary["transactions"] - profiles.rows:
         sentences.append(f"In no cluster: {counted(empty, 'empty transaction')}.")
     page.section("Sizes", " ".join(sentences))
-    names = list(summary["truth"]["classes"])[:MOST_COLUMNS] if summary["truth"] else []
-    drawn = summary["clusters"][: len(largest)]
-    classes = {name: [cluster["classes"].get(name, 0) for cluster in drawn] for name in names}
-    split = f", split by {summary['truth']['column']}" if names else ""
-    page.figure("sizes", charts.sizes(sizes, largest, classes), f"{_which(largest, len(sizes))}{split}.")
+    sections.add_sizes(page, summary, sizes, largest, "transactions")
 
 
 def _profiles(page: Page, summary: dict[str, Any]) -> None:
     page.section(
         "Profiles",
-        f"{_which(summary['clusters'], summary['n_clusters'])}, with the items that set each apart, "
+        f"{which(summary['clusters'], summary['n_clusters'])}, with the items that set each apart, "
         "then its commonest. Share is the part of the cluster that has the item. "
         "The tick on a bar is that part of the whole input, and lift is the first over the second.",
     )
@@ -144,9 +135,9 @@ def _heat_map(page: Page, profiles: Profiles, largest: np.ndarray, names: list[s
     items = profiles.telling_items(largest, min(HEAT_MAP_ITEMS, 10 + 4 * len(largest)))
     page.section("Items by cluster", "The share of each cluster's transactions that have each item.")
     shares = np.column_stack([profiles.shares(largest, items), profiles.overall[items]])
-    figure = charts.heat_map(shares, [names[item] for item in items], [*map(str, largest), "all"])
+    figure = figures.heat_map(shares, [names[item] for item in items], [*map(str, largest), "all"])
     caption = (
-        f"{_which(largest, len(profiles.sizes))}, and {counted(len(items), 'item')} that best describe them."
+        f"{which(largest, len(profiles.sizes))}, and {counted(len(items), 'item')} that best describe them."
     )
     page.figure("heat-map", figure, f"{caption} The last column is the whole input.")
 
@@ -158,24 +149,11 @@ def _histograms(page: Page, profiles: Profiles, clusters: np.ndarray, summary: d
         "distinct items, its area S their occurrences, and its height S / W. "
         "The taller and narrower it is, the more the transactions are alike.",
     )
-    caption = f"{_which(clusters, len(profiles.sizes))}. The line is the rectangle of equal width and area."
-    page.figure("histograms", charts.histograms(profiles, clusters), caption)
+    caption = f"{which(clusters, len(profiles.sizes))}. The line is the rectangle of equal width and area."
+    page.figure("histograms", figures.histograms(profiles, clusters), caption)
     page.table(
-        "cluster-sizes", measures_table(summary), f"{_which(summary['clusters'], len(profiles.sizes))}."
+        "cluster-sizes", measures_table(summary), f"{which(summary['clusters'], len(profiles.sizes))}."
     )
-
-
-def _classes(page: Page, summary: dict[str, Any]) -> None:
-    truth = summary["truth"]
-    page.section(
-        "Classes",
-        f"The column {truth['column']} took no part in the clustering. {truth['majority']:,} of "
-        f"{truth['rows']:,} transactions ({truth['purity']:.1%}) are in their cluster's most common class. "
-        f"The adjusted Rand index is {truth['ari']:.3f}, and the normalised mutual information "
-        f"{truth['nmi']:.3f}: both are 1 where clusters and classes are the same, and near 0 by chance.",
-    )
-    caption = f"{_which(summary['clusters'], summary['n_clusters'])}."
-    page.table("cluster-classes", classes_table(summary), caption)
 
 
 def _convergence(page: Page, run: Run) -> None:
@@ -186,51 +164,35 @@ def _convergence(page: Page, run: Run) -> None:
     if run.mixture is not None or run.settings.polish:
         ending += f" The passes come before the {'polishing' if run.mixture is None else 'regrouping'}."
     page.section("Convergence", f"Passes: {len(passes):,}. {ending}")
+    moves, clusters = [each.moves for each in passes], [each.n_clusters for each in passes]
+    profits, seconds = [each.profit for each in passes], [each.seconds for each in passes]
     if passes:
-        page.figure("convergence", charts.convergence(passes))
-    rows = [(n, each.moves, each.n_clusters, each.profit, each.seconds) for n, each in enumerate(passes, 1)]
-    table = Table(
-        ["Pass", "Moves", "Clusters", "Profit", "Seconds"], rows, {"Profit": ".9g", "Seconds": ".4f"}
-    )
-    page.table("passes", table, most=10)
+        series = {"Profit": profits, "Transactions placed or moved": moves, "Clusters": clusters}
+        page.figure("convergence", convergence(series, "pass"))
+    header = ["Pass", "Moves", "Clusters", "Profit", "Seconds"]
+    rows = zip(range(1, len(passes) + 1), moves, clusters, profits, seconds, strict=True)
+    page.table("passes", ReportTable(header, rows, {"Profit": ".9g", "Seconds": ".4f"}), most=10)
 
 
 def _provenance(page: Page, run: Run) -> None:
-    page.section("Input and settings")
-    page.bullets(run.input.notes)
-    execution = run.execution
-    page.facts(
-        {
-            "Input": listed([Path(name).name for name in page.inputs], 12) or None,
-            "Layout": run.codebook.options.format,
-            "Clustering options": " ".join(run.asked.options()) or "none",
-            "As chosen from the data": " ".join(run.settings.options())
-            if run.settings != run.asked
-            else None,
-            "SHA-256 of the transactions": run.digest,
-            "Finished": execution.finished,
-            "Versions": ", ".join(f"{name} {version}" for name, version in execution.versions.items()),
-        }
-    )
+    facts = {
+        "Layout": run.codebook.options.format,
+        "Clustering options": " ".join(run.asked.options()) or "none",
+        "As chosen from the data": " ".join(run.settings.options()) if run.settings != run.asked else None,
+        "SHA-256 of the transactions": run.digest,
+    }
+    sections.add_input(page, run.input, run.execution, facts)
 
 
-def _full_tables(summary: dict[str, Any]) -> dict[str, Table]:
+def _full_tables(summary: dict[str, Any]) -> dict[str, ReportTable]:
     """Every cluster, for export. Classes take a row each, as there may be thousands."""
     clusters = summary["clusters"]
     items = ((cluster["cluster"], *item.values()) for cluster in clusters for item in cluster["items"])
     tables = {
         "cluster-sizes": measures_table(summary),
-        "cluster-items": Table(["Cluster", "Item", "Count", "Share", "Lift"], items),
+        "cluster-items": ReportTable(["Cluster", "Item", "Count", "Share", "Lift"], items),
     }
     if summary["truth"]:
         cells = ((cluster["cluster"], *cell) for cluster in clusters for cell in cluster["classes"].items())
-        tables["cluster-classes"] = Table(["Cluster", "Class", "Rows"], cells)
+        tables["cluster-classes"] = ReportTable(["Cluster", "Class", "Rows"], cells)
     return tables
-
-
-def _which(shown: Any, n_clusters: int) -> str:
-    return (
-        "Every cluster"
-        if len(shown) == n_clusters
-        else f"The {len(shown)} largest of {n_clusters:,} clusters"
-    )

@@ -6,7 +6,7 @@ import numpy as np
 
 from mpiclope.data.histograms import Histograms
 
-TELLING = 0.01  # of share * ln(lift); below it are the likes of a 0.3% share against 0.2%
+TELLING = 0.01  # an item tells if share * ln(lift) reaches this, which 0.3% against 0.2% does not
 BLOCK = 1 << 13  # histogram cells ranked at a time: sorting stays in cache, and memory small
 
 
@@ -51,7 +51,7 @@ class Profiles:
         shares = counts / self.sizes[clusters][owners]
         lifts = shares / self.overall[items]
         scores = shares * np.log(lifts)
-        # One key for both groups: a telling item's is above 0, and any other's is not.
+        # Telling items get a key above 0 and the others do not, so one sort ranks both groups.
         keys = np.where(scores >= TELLING, scores, shares - 1)
         kept = np.lexsort((-keys, owners))[_counting(widths) < most]
         return np.minimum(widths, most), items[kept], counts[kept], shares[kept], lifts[kept]

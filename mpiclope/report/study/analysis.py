@@ -40,7 +40,7 @@ class Scaling:
     point: Point
     measurement: Measurement
     projection: Spread | None
-    one_rank: Spread | None  # the same case's wall time there
+    one_rank: Spread | None  # the wall time of the same case on one rank
 
     @property
     def wall(self) -> Spread:
@@ -92,7 +92,7 @@ class Scaling:
 
     @property
     def projection_error(self) -> float | None:
-        """Where there is a real time to hold the projection to."""
+        """Relative to the measured time. None unless the point has both."""
         if self.projected or not self.projection:
             return None
         return self.projection.median / self.wall.median - 1

@@ -1,0 +1,1 @@
+"""How a k-means run is shown."""

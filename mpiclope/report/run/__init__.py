@@ -1,0 +1,1 @@
+"""How a CLOPE run is shown."""

@@ -1,0 +1,1 @@
+"""How a scalability study is shown."""

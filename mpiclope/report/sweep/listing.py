@@ -1,0 +1,57 @@
+"""A sweep as plain data, and that data as terminal lines."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from mpiclope.data.quality import FEWEST_ROWS, Balance, Gain
+from mpiclope.records.sweep import SWEEP_POINT, Sweep
+from mpiclope.report.listing import Selection
+from mpiclope.report.table import ReportTable
+
+SCATTERED = f"Under {FEWEST_ROWS}"
+COLUMNS = {
+    "repulsion": ("r", "g"),
+    "n_clusters": ("Clusters", ""),
+    "largest": ("Largest", ".0%"),
+    "scattered": (SCATTERED, ".0%"),
+    "profit": ("Profit", ".6g"),
+    "score": ("Score", ".2f"),
+    "stability": ("Stability", ".2f"),
+    "purity": ("Purity", ".3f"),
+    "nmi": ("NMI", ".3f"),
+    "converged": ("Converged", ""),
+    "seconds": ("Seconds", ".3f"),
+}
+
+
+def listing(path: Path, selection: Selection) -> dict[str, Any]:
+    return describe(Sweep.load(path))
+
+
+def lines(listing: dict[str, Any]) -> Iterator[str]:
+    yield from points_table(listing).lines()
+    yield listing["advice"]
+
+
+def describe(sweep: Sweep) -> dict[str, Any]:
+    points = [
+        {name: None if math.isnan(value) else value for name, value in SWEEP_POINT.of(point).items()}
+        for point in sweep.points
+    ]
+    best = sweep.best
+    if not Gain(best.score, best.score_error).is_clear:
+        advice = "At no r do the clusters predict held-out rows better than one cluster."
+    else:
+        advice = f"r = {best.repulsion:g} is the lowest that scores about as well as any."
+    if not Balance(best.largest, best.scattered).is_usable:
+        advice += " The cluster sizes are hard to use: fit with no -r, or with -k, regroups them."
+    return {"kind": "sweep", "best_repulsion": best.repulsion, "advice": advice, "points": points}
+
+
+def points_table(listing: dict[str, Any]) -> ReportTable:
+    points = listing["points"]
+    names = [name for name in COLUMNS if any(point[name] is not None for point in points)]
+    rows = [[point[name] for name in names] for point in points]
+    return ReportTable([COLUMNS[name][0] for name in names], rows, dict(COLUMNS.values()))
