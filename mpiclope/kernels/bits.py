@@ -1,5 +1,7 @@
 """Bit instructions that numba does not offer. LLVM lowers each to the best that the CPU has."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -26,19 +28,17 @@ def hashed(key: int, capacity: int) -> int:
     return signed(unsigned(np.uint32(key * 0x9E3779B1)) * unsigned(capacity) >> unsigned(32))
 
 
-@intrinsic
-def popcount(_typing: Any, word: Any) -> Any:
-    return types.int64(types.uint64), lambda _context, builder, _signature, args: builder.ctpop(args[0])
+def _instruction(result: Any, *parameters: Any) -> Callable[[Any], Any]:
+    """Makes a function that emits LLVM with its `builder` callable from kernels, with these numba types."""
 
+    def define(emit: Any) -> Any:
+        @wraps(emit)  # numba reads the number of parameters from it
+        def typed(*_given: Any) -> Any:
+            return result(*parameters), lambda _context, builder, _signature, args: emit(builder, *args)
 
-@intrinsic
-def lowest_bit(_typing: Any, word: Any) -> Any:
-    """The place of the lowest set bit, or 64."""
+        return intrinsic(typed)
 
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], ir.IntType(1)(0))
-
-    return types.uint64(types.uint64), emit
+    return define
 
 
 def _as_word(builder: Any, truths: Any) -> Any:
@@ -50,45 +50,59 @@ def _call(builder: Any, name: str, result: Any, lanes: Any) -> Any:
     return builder.call(function, [lanes])
 
 
-@intrinsic
-def common_bits(_typing: Any, lanes: Any) -> Any:
+@_instruction(types.int64, types.uint64)
+def popcount(builder: Any, word: Any) -> Any:
+    return builder.ctpop(word)
+
+
+@_instruction(types.uint64, types.uint64)
+def lowest_bit(builder: Any, word: Any) -> Any:
+    """The place of the lowest set bit, or 64."""
+    return builder.cttz(word, ir.IntType(1)(0))
+
+
+@_instruction(types.uint64, WORDS)
+def common_bits(builder: Any, lanes: Any) -> Any:
     """The bits that are set in every word."""
-
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return _call(builder, f"llvm.vector.reduce.and.v{LANE_WORDS}i64", _WORD, args[0])
-
-    return types.uint64(WORDS), emit
+    return _call(builder, f"llvm.vector.reduce.and.v{LANE_WORDS}i64", _WORD, lanes)
 
 
-@intrinsic
-def words_with_zeros(_typing: Any, lanes: Any) -> Any:
+@_instruction(types.uint64, WORDS)
+def words_with_zeros(builder: Any, lanes: Any) -> Any:
     """A bit for each word in which some lane is not set."""
-
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return _as_word(builder, builder.icmp_unsigned("!=", args[0], _VECTOR([-1] * LANE_WORDS)))
-
-    return types.uint64(WORDS), emit
+    return _as_word(builder, builder.icmp_unsigned("!=", lanes, _VECTOR([-1] * LANE_WORDS)))
 
 
-@intrinsic
-def add_overlaps(_typing: Any, totals: Any, lanes: Any, word: Any) -> Any:
-    """To each word of `totals`, adds the number of bits that the same word of `lanes` shares with `word`."""
-
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        shared = builder.and_(args[1], splat(builder, args[2], LANE_WORDS))
-        return builder.add(args[0], _call(builder, f"llvm.ctpop.v{LANE_WORDS}i64", _VECTOR, shared))
-
-    return WORDS(WORDS, WORDS, types.uint64), emit
-
-
-@intrinsic
-def negative_words(_typing: Any, lanes: Any) -> Any:
+@_instruction(types.uint64, WORDS)
+def negative_words(builder: Any, lanes: Any) -> Any:
     """A bit for each word that is below 0."""
+    return _as_word(builder, builder.icmp_signed("<", lanes, _VECTOR(None)))
 
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return _as_word(builder, builder.icmp_signed("<", args[0], _VECTOR(None)))
 
-    return types.uint64(WORDS), emit
+@_instruction(WORDS, WORDS, WORDS, types.uint64)
+def add_overlaps(builder: Any, totals: Any, lanes: Any, word: Any) -> Any:
+    """To each word of `totals`, adds the number of bits set both in that word of `lanes` and in `word`."""
+    both = builder.and_(lanes, splat(builder, word, LANE_WORDS))
+    return builder.add(totals, _call(builder, f"llvm.ctpop.v{LANE_WORDS}i64", _VECTOR, both))
+
+
+@_instruction(WORDS, WORDS, WORDS)
+def either(builder: Any, a: Any, b: Any) -> Any:
+    return builder.or_(a, b)
+
+
+@_instruction(types.UniTuple(WORDS, 2), WORDS, WORDS)
+def half_add(builder: Any, a: Any, b: Any) -> Any:
+    """The carry and the sum of two bits, in every lane."""
+    return cgutils.pack_array(builder, (builder.and_(a, b), builder.xor(a, b)))
+
+
+@_instruction(types.UniTuple(WORDS, 2), WORDS, WORDS, WORDS)
+def full_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """The carry and the sum of three bits, in every lane."""
+    odd = builder.xor(b, c)
+    carry = builder.or_(builder.and_(b, c), builder.and_(odd, a))
+    return cgutils.pack_array(builder, (carry, builder.xor(odd, a)))
 
 
 @intrinsic
@@ -105,31 +119,3 @@ def add_where(_typing: Any, counts: Any, word: Any, bits: Any, step: Any) -> Any
         return _as_word(builder, builder.icmp_signed("==", total, kind([1] * 64)))
 
     return types.uint64(counts, types.int64, types.uint64, types.int64), emit
-
-
-@intrinsic
-def either(_typing: Any, a: Any, b: Any) -> Any:
-    return WORDS(WORDS, WORDS), lambda _context, builder, _signature, args: builder.or_(*args)
-
-
-@intrinsic
-def half_add(_typing: Any, a: Any, b: Any) -> Any:
-    """The carry and the sum of two bits, in every lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return context.make_tuple(builder, signature.return_type, (builder.and_(*args), builder.xor(*args)))
-
-    return types.UniTuple(WORDS, 2)(WORDS, WORDS), emit
-
-
-@intrinsic
-def full_add(_typing: Any, a: Any, b: Any, c: Any) -> Any:
-    """The carry and the sum of three bits, in every lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        a, b, c = args
-        odd = builder.xor(b, c)
-        carry = builder.or_(builder.and_(b, c), builder.and_(odd, a))
-        return context.make_tuple(builder, signature.return_type, (carry, builder.xor(odd, a)))
-
-    return types.UniTuple(WORDS, 2)(WORDS, WORDS, WORDS), emit

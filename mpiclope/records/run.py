@@ -8,7 +8,6 @@ from time import perf_counter
 import numpy as np
 
 from mpiclope.core.store import create_hdf5
-from mpiclope.data.agreement import Agreement, agreement
 from mpiclope.data.clustering import Clustering, Pass
 from mpiclope.data.codebook import Codebook
 from mpiclope.data.dataset import InputDescription
@@ -60,9 +59,6 @@ class Run:
         """The clusters alone, without the labels, classes and identifiers of the fitted rows."""
         clustering = replace(self.clustering, labels=np.empty(0, np.int32))
         return replace(self, clustering=clustering, input=self.input.without_rows())
-
-    def agreement(self) -> Agreement | None:
-        return None if self.input.truth is None else agreement(self.labels, self.input.truth.codes)
 
     def save(self, path: Path) -> None:
         began, clustering = perf_counter(), self.clustering

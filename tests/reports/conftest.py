@@ -20,12 +20,14 @@ from mpiclope.records.run import Run
 def store():
     """Stores a run with the given labels, so that a test can choose the clusters to be shown."""
 
-    def save(path, baskets, labels, classes=None, truth_name="class", notes=(), sources=(), **changes):
+    def save(
+        path, baskets, labels, classes=None, truth_name="class", truth=None, notes=(), sources=(), **changes
+    ):
         dataset, labels = read_python(baskets, ReadOptions(format="baskets")), np.array(labels, np.int32)
         histograms, settings = Histograms.of(dataset.transactions, labels), Settings(repulsion=2)
         k = len(histograms)
         passes = [Pass(len(labels), 0.5, k, 0.25), Pass(0, 0.5, k, 0.125)]
-        truth = classes and Column.of_texts(truth_name, classes)
+        truth = truth or (classes and Column.of_texts(truth_name, classes))
         run = Run(
             asked=settings,
             settings=settings,

@@ -14,6 +14,7 @@ import pytest
 from conftest import ENVIRONMENT
 
 from mpiclope import InputError, generate
+from mpiclope.data.agreement import agreement
 from mpiclope.records.run import Run
 
 COMMAND = [sys.executable, "-m", "mpiclope"]
@@ -42,7 +43,8 @@ def test_mushroom_on_two_ranks(mpiclope, data, tmp_path):
     said = mpiclope(*words, ranks=2).stdout
     assert [said.count(fact) for fact in ("23 clusters", "profit 2.29863385", "purity 8,092")] == [1, 1, 1]
     run = Run.load(tmp_path / "run.h5")
-    assert (run.n_clusters, run.agreement().majority, run.execution.n_ranks) == (23, 8092, 2)
+    majority = agreement(run.labels, run.input.truth.codes).majority
+    assert (run.n_clusters, majority, run.execution.n_ranks) == (23, 8092, 2)
     assert run.clustering.profit == pytest.approx(2.29863385, abs=5e-9)
 
 

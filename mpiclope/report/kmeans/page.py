@@ -90,7 +90,10 @@ def _add_iterations(page: Page, found: KMeansClustering) -> None:
         "Points placed or moved": found.moves,
         "Distances a point": found.distances / len(found.labels),
     }
-    page.figure("convergence", figures.convergence(series, "labelling"))
+    figure = figures.convergence(series, "labelling")
+    for axes in figure.axes:
+        axes.set_ylim(bottom=0)
+    page.figure("convergence", figure)
     columns = {"Labelling": range(1, len(found.moves) + 1), **series}
     page.table("iterations", ReportTable.of_columns(columns, {"Inertia": ".9g"}), most=10)
 
