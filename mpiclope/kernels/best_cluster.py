@@ -166,7 +166,8 @@ def _limit(fixed: FixedClusters, group: int, length: int, n_hits: int, limits: n
         for shape in fixed.shapes[numbers[0] : numbers[-1] + 1]:
             if shape.width + length - n_hits < len(fixed.power):  # or it would need more items than exist
                 limit = max(limit, delta_add(shape, length, length - n_hits, fixed.power))
-        limits[n_hits, group] = limit
+        # It holds for fewer hits too. Among many misses a few more matter little, so those share this work.
+        limits[max(n_hits - (length - n_hits) // 8, 0) : n_hits + 1, group] = limit
     return limit
 
 
