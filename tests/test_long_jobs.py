@@ -39,8 +39,9 @@ SMALL_BLOCKS = """
 import itertools, math, os, signal, sys, time
 from pathlib import Path
 from mpi4py import MPI
-from mpiclope import checkpoint, driver
-from mpiclope.output import store
+from mpiclope import driver
+from mpiclope.engine import checkpoint
+from mpiclope.core import store
 from mpiclope.cli import main, progress
 
 driver._LEAST_BLOCK = driver._MOST_BLOCK = 128

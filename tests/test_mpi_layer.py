@@ -24,7 +24,7 @@ print(sorted({"numpy", "numba", "h5py", "mpi4py", "pyarrow", "matplotlib"} & set
 COMPILE = """
 import logging, numpy as np
 from numba.core import event
-from mpiclope import mpi
+from mpiclope.core import mpi
 from mpiclope.kernels.numbering import by_age
 logging.basicConfig()
 logging.getLogger("mpiclope").setLevel(logging.INFO)

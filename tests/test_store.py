@@ -15,7 +15,7 @@ FAIL_AT_EVERY_SIZE = """
 import resource, sys, numpy as np
 from pathlib import Path
 from mpiclope import InputError
-from mpiclope.output import store
+from mpiclope.core import store
 
 def create():
     with store.create_hdf5(path, "checkpoint", sealed=True) as file:

@@ -1,6 +1,7 @@
 """Everything that touches MPI. No other module imports mpi4py."""
 
 import os
+import pickle
 import sys
 import traceback
 from collections import Counter
@@ -22,6 +23,8 @@ SCORE_INDEX = np.dtype([("score", np.float64), ("index", np.int32)], align=True)
 
 # Not SLURM_NTASKS, which a batch script inherits even when it starts one process.
 _LAUNCHER_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
+_MOST_BYTES = 1 << 30  # in one message, since counts are C ints before MPI 4
+_TAG = 31_415  # unlikely to be that of a message of the user's own program
 
 
 @cache
@@ -101,25 +104,23 @@ class Ranks:
 
     def broadcast_object(self, value: T, root: int = 0) -> T:
         """The root's value, on every rank. Result files count these calls under the name "share"."""
-        return value if self.size == 1 else self._pickled("share", lambda comm: comm.bcast(value, root))
+        return self._pickled("share", value, lambda comm: comm.bcast(value, root))
 
     def scatter(self, values: Sequence[T]) -> T:
         """This rank's element of the root's list."""
-        return values[0] if self.size == 1 else self._pickled("scatter", lambda comm: comm.scatter(values))
+        return self._pickled("scatter", values[0], lambda comm: comm.scatter(values))
 
     def gather(self, value: T) -> list[T]:
         """Every rank's value, in rank order, on the root; an empty list elsewhere."""
-        return [value] if self.size == 1 else self._pickled("gather", lambda comm: comm.gather(value) or [])
+        return self._pickled("gather", [value], lambda comm: comm.gather(value) or [])
 
     def allgather(self, value: T) -> list[T]:
-        return [value] if self.size == 1 else self._pickled("allgather", lambda comm: comm.allgather(value))
+        return self._pickled("allgather", [value], lambda comm: comm.allgather(value))
 
     def alltoall(self, values: Sequence[T]) -> list[T]:
         """Sends element p to rank p, and returns what each rank sent here. A rank's own is not copied."""
-        if self.size == 1:
-            return list(values)
         others = [None if rank == self.rank else value for rank, value in enumerate(values)]
-        received = self._pickled("alltoall", lambda comm: comm.alltoall(others))
+        received = self._pickled("alltoall", others, lambda comm: _alltoall(comm, others))
         received[self.rank] = values[self.rank]
         return received
 
@@ -176,13 +177,36 @@ class Ranks:
             with self.clock.phase("wait"):
                 call(_mpi())
 
-    def _pickled(self, kind: str, call: Callable[[Any], Any]) -> Any:
-        """And every one on Python objects through here. pkl5 sends their arrays uncopied, and past 2 GiB."""
-        from mpi4py.util import pkl5
+    def _pickled(self, kind: str, alone: Any, call: Callable[[Any], Any]) -> Any:
+        """Every collective on Python objects comes through here. `alone` is its result on one rank."""
+        if self.size == 1:
+            return alone
+        from mpi4py.util import pkl5  # which sends the arrays inside objects uncopied, and past 2 GiB
 
         self.collectives[kind] += 1
         with self.clock.phase("wait"):
             return call(pkl5.Intracomm(self.comm))
+
+
+def _alltoall(comm: Any, values: list[Any]) -> list[Any]:
+    """As pkl5's, but it receives into NumPy's memory, whose huge pages are several times quicker to fill."""
+    outgoing: list[list[pickle.PickleBuffer]] = [[] for _ in values]
+    pickles = [
+        pickle.dumps(value, 5, buffer_callback=sent.append)
+        for value, sent in zip(values, outgoing, strict=True)
+    ]
+    arrays = [[np.frombuffer(buffer.raw(), np.uint8) for buffer in sent] for sent in outgoing]
+    heads = comm.alltoall([(text, list(map(len, sent))) for text, sent in zip(pickles, arrays, strict=True)])
+    incoming = [[np.empty(size, np.uint8) for size in sizes] for _, sizes in heads]
+    requests = [
+        start(array[first : first + _MOST_BYTES], rank, _TAG)
+        for start, by_rank in ((comm.Irecv, incoming), (comm.Isend, arrays))
+        for rank, parts in enumerate(by_rank)
+        for array in parts
+        for first in range(0, len(array), _MOST_BYTES)
+    ]
+    _mpi().Request.Waitall(requests)
+    return [pickle.loads(text, buffers=parts) for (text, _), parts in zip(heads, incoming, strict=True)]
 
 
 class Groups:

@@ -37,8 +37,8 @@ class Recorder(Ranks):
         super()._in_place(kind, array, call)
         self.tape.append((kind, array.ravel().view(np.uint8).tobytes()))
 
-    def _pickled(self, kind: str, call: Callable[[Any], Any]) -> Any:
-        result = super()._pickled(kind, call)
+    def _pickled(self, kind: str, alone: Any, call: Callable[[Any], Any]) -> Any:
+        result = super()._pickled(kind, alone, call)
         pickled = pickle.dumps(result, pickle.HIGHEST_PROTOCOL)
         self.tape.append((kind, self._kept.setdefault(pickled, pickled)))
         return result
@@ -67,7 +67,7 @@ class Player(Ranks):
         array.ravel().view(np.uint8).data[:] = result
         self._since = thread_time()
 
-    def _pickled(self, kind: str, call: Callable[[Any], Any]) -> Any:
+    def _pickled(self, kind: str, alone: Any, call: Callable[[Any], Any]) -> Any:
         result = pickle.loads(self._next(kind))
         self._since = thread_time()
         return result

@@ -101,11 +101,10 @@ def test_any_other_exception_ends_the_job(command, python):
     sabotage = """
 import sys
 from mpi4py import MPI
-from mpiclope import methods
-from mpiclope.methods.search import search, warm_up, Outcome
+from mpiclope.methods import fitting
 from mpiclope.cli.main import main
 if MPI.COMM_WORLD.rank:
-    methods.search = lambda *arguments, **keywords: 1 / 0
+    fitting.search = lambda *arguments, **keywords: 1 / 0
 sys.exit(main("fit shoppers.csv -r 2 --window 4 -o run.h5".split()))
 """
     done = python("-c", sabotage, ranks=2, check=False, timeout=120)
