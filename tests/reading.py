@@ -18,10 +18,15 @@ def sets_of(dataset):
     rows = dataset.transactions
     assert (rows.starts.dtype, rows.items.dtype) == (np.int64, np.int32)
     assert all(array.flags.c_contiguous and array.flags.writeable for array in (rows.starts, rows.items))
-    assert (rows.starts[0], rows.starts[-1], rows.n_items) == (0, len(rows.items), len(dataset.item_names))
+    assert (rows.starts[0], rows.starts[-1], rows.n_items) == (
+        0,
+        len(rows.items),
+        len(dataset.codebook.item_names),
+    )
     assert rows.items.min(initial=0) >= 0
     sets = [
-        {dataset.item_names[item] for item in rows.items[start:end]} for start, end in pairwise(rows.starts)
+        {dataset.codebook.item_names[item] for item in rows.items[start:end]}
+        for start, end in pairwise(rows.starts)
     ]
     assert list(map(len, sets)) == rows.lengths.tolist()
     return sets

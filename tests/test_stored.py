@@ -110,7 +110,7 @@ def test_an_encoded_input_gives_the_same_clusters():
     command(Ranks(), "fit encoded.h5 -r 2.6 -o now.h5")
     assert labels_in("now.h5") == labels_in("plain.h5")
     now, then = (Run.load(Path(name), identifiers=True) for name in ("now.h5", "plain.h5"))
-    assert (now.item_names, now.digest) == (then.item_names, then.digest)
+    assert (now.codebook.item_names, now.digest) == (then.codebook.item_names, then.digest)
     assert now.input.truth.cells().equals(then.input.truth.cells())
     assert now.input.identifiers[0].cells().equals(then.input.identifiers[0].cells())
 

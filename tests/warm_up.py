@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
-from mpiclope import driver, generate
+from mpiclope import CLOPE, driver, generate
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.rows import JobRows
 from mpiclope.kmeans import lloyd
@@ -21,6 +21,9 @@ def engine():
     for transactions, weights in (table, None), (baskets, None), (table, "entropy"):
         for window in None, 2:
             driver.warm_up(JobRows.of(Ranks(), transactions), Settings(2, window=window, weights=weights))
+    rows = [["a", "b"], ["a", "c"]]
+    for weights in None, "entropy":
+        CLOPE(2, weights=weights).fit(rows).predict(rows)
 
 
 def the_rest():

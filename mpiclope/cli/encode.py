@@ -3,12 +3,9 @@
 import argparse
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mpiclope.cli import reading
-
-if TYPE_CHECKING:
-    from mpiclope.core.mpi import Ranks
+from mpiclope.core.paths import check_outputs, print_text
 
 log = logging.getLogger(__name__)
 
@@ -20,12 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     reading.add_arguments(parser)
 
 
-def run(ranks: "Ranks", args: argparse.Namespace) -> None:
-    ranks.on_root(lambda: _encode(args))
-
-
-def _encode(args: argparse.Namespace) -> None:
-    from mpiclope.core.paths import check_outputs
+def run_on_root(args: argparse.Namespace) -> None:
     from mpiclope.records.inputs import save_dataset
 
     check_outputs([args.output], args.inputs)
@@ -33,4 +25,4 @@ def _encode(args: argparse.Namespace) -> None:
     save_dataset(args.output, dataset)
     for note in dataset.notes:
         log.info("%s", note)
-    print(f"{len(dataset):,} transactions of {dataset.transactions.n_items:,} items written to {args.output}")
+    print_text(f"{len(dataset):,} transactions of {len(dataset.codebook):,} items written to {args.output}")

@@ -4,20 +4,18 @@ import argparse
 import hashlib
 import signal
 from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from mpiclope.cli import outputs, reading
 from mpiclope.cli.progress import ProgressDisplay
 from mpiclope.core.errors import InputError
+from mpiclope.core.paths import output_stem
 from mpiclope.options.fit import DEFAULT_BLOCKS, DEFAULT_REPLICAS, MAX_REPULSION, METHODS, WEIGHTS, Settings
 
 if TYPE_CHECKING:
     from mpiclope.core.mpi import Ranks
-    from mpiclope.data.dataset import Dataset
-    from mpiclope.engine.checkpoint import Checkpoints
-    from mpiclope.records.run import Run
 
 CHECKPOINT_SECONDS = 300
 _CHECKPOINT_SUFFIX = ".checkpoint"
@@ -51,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_search_arguments(add: Callable[..., object]) -> None:
-    """Those that `sweep` shares. `add` is a group's `add_argument`."""
+    """The options that `sweep` has too. `add` is a group's `add_argument`."""
     add("--polish", action="store_true", help="merge, split and refine while the profit rises")
     add("--max-passes", type=int, metavar="N", help=f"counting the first (default: {Settings.max_passes})")
     add("--shuffle", action="store_true", help="visit rows in a random order, not the file's")
@@ -64,8 +62,7 @@ def add_search_arguments(add: Callable[..., object]) -> None:
 
 
 def settings(args: argparse.Namespace) -> Settings:
-    given: dict[str, Any] = {field.name: getattr(args, field.name, None) for field in fields(Settings)}
-    return Settings(**{name: value for name, value in given.items() if value is not None})
+    return Settings(**reading.given(args, Settings))
 
 
 def run(ranks: "Ranks", args: argparse.Namespace) -> None:
@@ -73,6 +70,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     early: list[int] = []
     signal.signal(signal.SIGUSR1, lambda number, _frame: early.append(number))
 
+    from mpiclope.cli.summary import fit_lines
     from mpiclope.data.dataset import Dataset
     from mpiclope.engine.checkpoint import Checkpoints
     from mpiclope.methods.fitting import fit
@@ -80,7 +78,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     asked = ranks.together(lambda: settings(args))
     ranks.on_root(lambda: _check(args))
     dataset = Dataset.read_on_root(ranks, lambda: reading.read(args))
-    path, identity = ranks.from_root(lambda: _checkpoint(args, dataset, asked))
+    path, identity = ranks.from_root(lambda: _checkpoint(args, dataset.digest, asked))
     # The signal handlers stay in place while the run is stored, so that a late signal cannot lose it.
     with Checkpoints(ranks, path, identity, args.checkpoint_every, args.resume) as checkpoints:
         if early:
@@ -88,7 +86,13 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
         with ProgressDisplay() as progress:
             hooks = {"on_pass": progress.on_pass, "on_progress": progress.on_progress}
             done = fit(ranks, dataset, asked, checkpoints=checkpoints, **hooks)
-        ranks.on_root(lambda: _deliver(done.record(dataset), args, checkpoints))
+
+        def deliver() -> None:
+            result = done.record(dataset)
+            labels = result.labels, dataset.identifiers
+            outputs.deliver(args, fit_lines(result), labels, result.save, once_saved=checkpoints.discard)
+
+        ranks.on_root(deliver)
 
 
 def _check(args: argparse.Namespace) -> None:
@@ -97,18 +101,9 @@ def _check(args: argparse.Namespace) -> None:
     outputs.check(args, also_written=args.checkpoint or f"{outputs.result_path(args)}{_CHECKPOINT_SUFFIX}")
 
 
-def _checkpoint(args: argparse.Namespace, dataset: "Dataset", asked: Settings) -> tuple[Path, str]:
+def _checkpoint(args: argparse.Namespace, digest: str, asked: Settings) -> tuple[Path, str]:
     """Its path and identity. The window is no part of either, since labels do not depend on it."""
-    from mpiclope.core.paths import output_stem
-
-    identity = " ".join([f"input {dataset.digest[:16]}", *replace(asked, window=None).options()])
-    # Without -o, jobs that run side by side on one input must not share a checkpoint.
+    identity = " ".join([f"input {digest[:16]}", *replace(asked, window=None).options()])
+    # Without -o, jobs that run side by side on one input must not use the same checkpoint.
     stem = args.output or f"{output_stem(args.inputs[0])}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
     return args.checkpoint or Path(f"{stem}{_CHECKPOINT_SUFFIX}"), identity
-
-
-def _deliver(result: "Run", args: argparse.Namespace, checkpoints: "Checkpoints") -> None:
-    from mpiclope.cli.summary import fit_lines
-
-    labels = result.labels, result.input.identifiers
-    outputs.deliver(args, fit_lines(result), labels, result.save, once_saved=checkpoints.discard)

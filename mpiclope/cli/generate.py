@@ -2,12 +2,9 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mpiclope.core.errors import InputError
-
-if TYPE_CHECKING:
-    from mpiclope.core.mpi import Ranks
+from mpiclope.core.paths import check_outputs, standard_output
 
 _KINDS = {
     "shoppers": "a readable table of habits, with a `customer` and a true `segment`",
@@ -26,12 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", default="-", metavar="FILE", help="text, .gz or .h5 (default: standard output)")
 
 
-def run(ranks: "Ranks", args: argparse.Namespace) -> None:
-    ranks.on_root(lambda: _generate(args))
-
-
-def _generate(args: argparse.Namespace) -> None:
-    from mpiclope.core.paths import check_outputs, standard_output
+def run_on_root(args: argparse.Namespace) -> None:
     from mpiclope.generate import write
 
     if args.rows < 1 or args.seed < 0:

@@ -1,7 +1,7 @@
 """`mpiclope kmeans`: cluster numeric data, and `predict` for its runs. Only the root touches files."""
 
 import argparse
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from mpiclope.cli import outputs, reading
@@ -80,10 +80,7 @@ def _problem(args: argparse.Namespace) -> "Problem":
 
     if args.n_clusters is None and args.init is None:
         raise InputError("give the number of clusters with -k, or their starting centres with --init")
-    asked = {field.name: getattr(args, field.name) for field in fields(KMeansSettings)}
-    settings = replace(
-        KMeansSettings(1), **{name: value for name, value in asked.items() if value is not None}
-    )
+    settings = replace(KMeansSettings(1), **reading.given(args, KMeansSettings))
     outputs.check(args, also_read=args.init)
     points, about = _read(args)
     start = None

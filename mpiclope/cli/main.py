@@ -6,14 +6,15 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from mpiclope import __version__
 from mpiclope.core.errors import InputError, Stop
 
-# Each is a module here with `add_arguments(parser)` and a collective `run(ranks, args)`.
-# It imports what is heavy inside `run`, so that `--help` stays quick.
+# Each is a module here with `add_arguments(parser)`, and either a collective `run(ranks, args)` or a local
+# `run_on_root(args)`. It imports what is heavy inside that function, so that `--help` stays quick.
 COMMANDS = {
     "fit": "cluster a table or baskets",
     "show": "list a run's clusters and what sets each apart",
@@ -42,8 +43,12 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         if name in words[:1]:
             module = import_module(f"mpiclope.cli.{name}")
             module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            command.set_defaults(run=getattr(module, "run", partial(_on_root, module)))
     return parser.parse_args(words)
+
+
+def _on_root(module: Any, ranks: Any, args: argparse.Namespace) -> None:
+    ranks.on_root(lambda: module.run_on_root(args))
 
 
 def main(words: Sequence[str] | None = None) -> int:

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from mpiclope.core.errors import InputError
+from mpiclope.core.paths import STANDARD_STREAM, check_outputs, default_output, print_text, save_as_new
+from mpiclope.core.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser, row: str) -> None:
@@ -18,14 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser, row: str) -> None:
 
 def result_path(args: argparse.Namespace) -> Path | None:
     """Where the result file would go now. A command that writes none has no suffix."""
-    from mpiclope.core.paths import default_output
-
     return args.suffix and (args.output or default_output(args.inputs[0], args.suffix))
 
 
 def check(args: argparse.Namespace, also_read: Any = None, also_written: Any = None) -> None:
     """Refuses, before the work starts, any output that could not be written or would replace an input."""
-    from mpiclope.core.paths import STANDARD_STREAM, check_outputs
     from mpiclope.records.labels import check_labels_name
 
     result = result_path(args)
@@ -43,8 +42,6 @@ def deliver(
     once_saved: Callable[[], None] = lambda: None,
 ) -> None:
     """Every output is tried, whatever became of the others. `labels` are arguments for `write_labels`."""
-    from mpiclope.core.paths import STANDARD_STREAM, print_text, save_as_new
-    from mpiclope.core.text import printable
     from mpiclope.records.labels import write_labels
 
     written, failures = [], []

@@ -1,7 +1,6 @@
 """`mpiclope predict`: label new data with a stored run. Only the root touches files."""
 
 import argparse
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,8 +8,6 @@ from mpiclope.cli import outputs, reading
 
 if TYPE_CHECKING:
     from mpiclope.core.mpi import Ranks
-    from mpiclope.data.dataset import Dataset
-    from mpiclope.prediction.predict import Prediction
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,16 +29,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     if ranks.from_root(lambda: _checked_kind(args)) == "kmeans":
-        import_module("mpiclope.cli.kmeans").predict(ranks, args)
-        return
+        from mpiclope.cli import kmeans
+
+        return kmeans.predict(ranks, args)
+    from mpiclope.cli.summary import prediction_lines
     from mpiclope.data.dataset import Dataset
     from mpiclope.prediction.predict import Predictor
     from mpiclope.records.run import Run
 
     stored = ranks.from_root(lambda: Run.load(args.run_file).without_rows())
     dataset = Dataset.read_on_root(ranks, lambda: reading.read(args, stored.codebook))
-    prediction = Predictor(stored).predict(ranks, dataset)
-    ranks.on_root(lambda: _deliver(prediction, dataset, args))
+    labels, scores, unseen = Predictor(stored).predict(ranks, dataset)
+    columns = labels, dataset.identifiers, {"score": scores, "unseen": unseen} if args.scores else {}
+    ranks.on_root(lambda: outputs.deliver(args, prediction_lines(labels, unseen, dataset), columns))
 
 
 def _checked_kind(args: argparse.Namespace) -> str:
@@ -50,12 +50,3 @@ def _checked_kind(args: argparse.Namespace) -> str:
     outputs.check(args, also_read=args.run_file)
     with open_hdf5(args.run_file, "run", "kmeans") as file:
         return file.attrs["kind"]
-
-
-def _deliver(prediction: "Prediction", dataset: "Dataset", args: argparse.Namespace) -> None:
-    from mpiclope.cli.summary import prediction_lines
-
-    extras = {"score": prediction.scores, "unseen": prediction.unseen} if args.scores else {}
-    outputs.deliver(
-        args, prediction_lines(prediction, dataset), (prediction.labels, dataset.identifiers, extras)
-    )

@@ -2,7 +2,7 @@
 
 import argparse
 from dataclasses import fields
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mpiclope.options.reading import DEFAULT_BINS, FORMATS, MISSING_RULES, ReadOptions, flag_of
 
@@ -43,8 +43,13 @@ def add_arguments(parser: argparse.ArgumentParser, required: bool = True) -> Non
     add("--fold-case", action="store_const", const=True, help="merge values that differ only in case")
 
 
+def given(args: argparse.Namespace, kind: Any) -> dict[str, Any]:
+    """The fields of a dataclass that the command line sets."""
+    return {f.name: value for f in fields(kind) if (value := getattr(args, f.name, None)) is not None}
+
+
 def options(args: argparse.Namespace) -> ReadOptions:
-    return ReadOptions(**{field.name: getattr(args, field.name) for field in fields(ReadOptions)})
+    return ReadOptions(**given(args, ReadOptions))
 
 
 def words(args: argparse.Namespace) -> list[str]:

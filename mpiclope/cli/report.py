@@ -3,12 +3,9 @@
 import argparse
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mpiclope.core.errors import InputError
-
-if TYPE_CHECKING:
-    from mpiclope.core.mpi import Ranks
+from mpiclope.core.paths import check_outputs
 
 log = logging.getLogger(__name__)
 
@@ -23,15 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(ranks: "Ranks", args: argparse.Namespace) -> None:
-    ranks.on_root(lambda: _report(args.file, args.output, args.export))
-
-
-def _report(file: Path, output: Path | None, export: Path | None) -> None:
-    from mpiclope.core.paths import check_outputs
+def run_on_root(args: argparse.Namespace) -> None:
     from mpiclope.report.kinds import presenter
     from mpiclope.report.page import is_page
 
+    file, output, export = args.file, args.output, args.export
     module = presenter(file, "page")
     if output is None:
         output = file.with_suffix(".html")

@@ -3,12 +3,9 @@
 import argparse
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mpiclope.core.errors import InputError
-
-if TYPE_CHECKING:
-    from mpiclope.core.mpi import Ranks
+from mpiclope.core.paths import print_text
 
 TOP = 25
 
@@ -28,18 +25,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, with numbers at full precision")
 
 
-def run(ranks: "Ranks", args: argparse.Namespace) -> None:
-    ranks.on_root(lambda: _show(args))
-
-
-def _show(args: argparse.Namespace) -> None:
-    from mpiclope.core.paths import print_text
+def run_on_root(args: argparse.Namespace) -> None:
     from mpiclope.report.kinds import presenter
     from mpiclope.report.listing import Selection
 
     module = presenter(args.file, "listing")
     top = TOP if args.top is None and not (args.all or args.json) else args.top
-    listing = module.listing(args.file, Selection(top, tuple(args.cluster or ()), args.items))
+    listing = module.describe(module.load(args.file), Selection(top, tuple(args.cluster or ()), args.items))
     if args.truth and "truth" in listing and not listing["truth"]:
         raise InputError(f"{args.file} holds no classes: give --truth COL to `mpiclope fit` or `kmeans`")
     print_text(json.dumps(listing) if args.json else "\n".join(module.lines(listing)))

@@ -1,7 +1,6 @@
 """The few lines that `fit`, `kmeans` and `predict` end with."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,17 +9,13 @@ from mpiclope.core.text import counted
 from mpiclope.data.agreement import agreement
 from mpiclope.data.columns import Column
 from mpiclope.data.dataset import Dataset, InputDescription
+from mpiclope.data.quality import FEWEST_ROWS, Balance
 from mpiclope.records.kmeans import KMeansRun
 from mpiclope.records.run import Run
 
-if TYPE_CHECKING:
-    from mpiclope.prediction.predict import Prediction
-
-_TINY = 5  # a cluster with fewer rows is of little use
-
 
 def fit_lines(run: Run) -> Iterator[str]:
-    clustering, sizes = run.clustering, run.histograms.sizes
+    clustering, (largest, scattered) = run.clustering, Balance.of(run.histograms.sizes)
     contents = f"{counted(len(run.labels), 'transaction')}, {counted(len(run.codebook), 'item')}"
     yield from _input_lines(run.input, contents)
     yield from run.method_notes
@@ -29,8 +24,8 @@ def fit_lines(run: Run) -> Iterator[str]:
         f"profit {clustering.profit:.9g}, {_ending(run)}"
     )
     yield (
-        f"  the largest holds {sizes.max() / sizes.sum():.1%} of the rows; "
-        f"{sizes[sizes < _TINY].sum() / sizes.sum():.1%} are in clusters of fewer than {_TINY}"
+        f"  the largest holds {largest:.1%} of the rows; "
+        f"{scattered:.1%} are in clusters of fewer than {FEWEST_ROWS}"
     )
     yield from _truth_lines(run.labels, run.input.truth)
     used = np.count_nonzero(clustering.clusters_held)
@@ -79,8 +74,7 @@ def _ending(run: Run) -> str:
     return f"not converged: stopped at the cap of {passes} (--max-passes)"
 
 
-def prediction_lines(prediction: "Prediction", dataset: Dataset) -> Iterator[str]:
-    labels, unseen = prediction.labels, prediction.unseen
+def prediction_lines(labels: np.ndarray, unseen: np.ndarray, dataset: Dataset) -> Iterator[str]:
     yield from _input_lines(dataset.description, counted(len(labels), "transaction"))
     sizes = np.bincount(labels[labels >= 0])
     yield f"{counted(int(sizes.sum()), 'row')} placed in {counted(int(np.count_nonzero(sizes)), 'cluster')}"

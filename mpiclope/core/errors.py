@@ -1,5 +1,9 @@
 """The failures that are expected, and so end in one line and not in a traceback."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class Stop(Exception):
     """An orderly end before the work is done."""
@@ -20,3 +24,13 @@ class Interrupted(Stop):
     def __init__(self, message: str, exit_code: int = 1) -> None:
         super().__init__(message)
         self.exit_code = exit_code
+
+
+@contextmanager
+def refusing(what: str) -> Iterator[None]:
+    """Turns an OSError into an InputError of one line: `what`, then the system's reason."""
+    try:
+        yield
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else str(error).partition("\n")[0]
+        raise InputError(f"{what}: {reason}") from error

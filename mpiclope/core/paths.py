@@ -2,15 +2,16 @@
 
 import itertools
 import os
+import re
 import stat
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from mpiclope.core.errors import InputError
-from mpiclope.core.store import replacing
+from mpiclope.core.errors import InputError, refusing
 
 STANDARD_STREAM = "-"
 Location = str | Path
@@ -18,7 +19,7 @@ Location = str | Path
 
 def output_stem(source: Location) -> str:
     """zoo, for data/zoo.csv.gz."""
-    name = Path(source).name.removesuffix(".gz")
+    name = re.sub(r"\.(gz|bz2|xz|zst)$", "", Path(source).name)
     return "stdin" if name == STANDARD_STREAM else Path(name).stem
 
 
@@ -33,12 +34,11 @@ def save_as_new(save: Callable[[Path], None], source: Location, suffix: str) -> 
     """Saves to the `default_output`, even if other jobs are taking such names at this moment."""
     while True:
         path = default_output(source, suffix)
-        try:
-            path.touch(exist_ok=False)
-        except FileExistsError:
-            continue
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from error
+        with refusing(f"cannot write {path}"):
+            try:
+                path.touch(exist_ok=False)
+            except FileExistsError:
+                continue
         try:
             save(path)
         except BaseException:
@@ -76,22 +76,19 @@ def check_outputs(outputs: Iterable[Location | None], inputs: Iterable[Location]
         if os.path.realpath(path) in taken:
             raise InputError(f"cannot write two outputs to {path}")
         taken.add(os.path.realpath(path))
-        if obstacle := _obstacle(path):
-            raise InputError(f"cannot write {path}: {obstacle}")
-        _rehearse(path)
+        with refusing(f"cannot write {path}"):
+            _rehearse(path)
 
 
-def _obstacle(path: Path) -> str | None:
-    """Why a finished file could not, or should not, be renamed onto this path."""
-    try:
-        mode = path.stat().st_mode
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        return error.strerror
-    if not stat.S_ISREG(mode):
-        return "it is a folder" if stat.S_ISDIR(mode) else "it is not a regular file"
-    return None if os.access(path, os.W_OK) else "it is read-only"
+def _rehearse(path: Path) -> None:
+    """Raises OSError if a finished file could not, or should not, be renamed onto this path."""
+    with suppress(FileNotFoundError):
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise OSError("it is a folder" if path.is_dir() else "it is not a regular file")
+        if not os.access(path, os.W_OK):
+            raise OSError("it is read-only")
+    with tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent) as file:
+        file.write(b"\0")  # only a real write shows a full disk or a quota
 
 
 def _file_key(location: Location) -> tuple[int, int] | None:
@@ -101,14 +98,3 @@ def _file_key(location: Location) -> tuple[int, int] | None:
     except (OSError, ValueError):
         return None
     return status.st_dev, status.st_ino
-
-
-class _Rehearsed(Exception):
-    pass
-
-
-def _rehearse(path: Path) -> None:
-    """Writes a byte and discards it, since only a real write shows a quota or a read-only mount."""
-    with suppress(_Rehearsed), replacing(path) as temporary:
-        temporary.write_bytes(b"\0")
-        raise _Rehearsed

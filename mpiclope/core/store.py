@@ -16,7 +16,7 @@ from typing import Any
 import h5py
 
 from mpiclope import __version__
-from mpiclope.core.errors import InputError
+from mpiclope.core.errors import InputError, refusing
 
 FORMAT_VERSION = 1
 _HOST = f"{zlib.crc32(os.fsencode(os.uname().nodename)):08x}"
@@ -32,15 +32,14 @@ def replacing(path: Path) -> Iterator[Path]:
     _remove_abandoned(target.parent, prefix)
     temporary = target.with_name(f"{prefix}.{_HOST}-{os.getpid()}-{uuid.uuid4().hex[:8]}.tmp")
     try:
-        yield temporary
-        _sync(temporary)
-        with suppress(OSError):
-            shutil.copymode(target, temporary)  # a private file stays private
-        temporary.replace(target)
+        with refusing(f"cannot write {path}"):
+            yield temporary
+            _sync(temporary)
+            with suppress(OSError):
+                shutil.copymode(target, temporary)  # a private file stays private
+            temporary.replace(target)
         with suppress(OSError):  # not every file system can sync a folder
             _sync(target.parent)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {_reason(error)}") from error
     finally:
         with suppress(OSError):
             temporary.unlink()
@@ -69,10 +68,8 @@ def edit_hdf5(path: Path) -> Iterator[h5py.File]:
 
 def is_sealed(path: Path) -> bool:
     """Whether the file ends in the SHA-256 of the rest, which shows damage that HDF5 itself would miss."""
-    try:
+    with refusing(f"cannot read {path}"):
         content = memoryview(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {_reason(error)}") from error
     return hashlib.sha256(content[:-_SEAL_BYTES]).digest() == content[-_SEAL_BYTES:]
 
 
@@ -82,18 +79,16 @@ def open_hdf5(path: Path, *kinds: str) -> Iterator[h5py.File]:
     with suppress(OSError):  # opening it will name the cause
         if Path(path).is_file() and not h5py.is_hdf5(path):
             raise InputError(f"{path} is not a stored result: give an .h5 file that mpiclope wrote")
-    try:
-        with h5py.File(path, "r", locking=False) as file:  # Lustre and NFS may refuse locks
-            kind = file.attrs.get("kind")
-            if kind is None or "format_version" not in file.attrs:
-                raise InputError(f"{path} was not written by mpiclope")
-            if kinds and kind not in kinds:
-                raise InputError(f"{path} is a {kind} file, not a {' or '.join(kinds)} file")
-            if file.attrs["format_version"] > FORMAT_VERSION:
-                raise InputError(f"{path} needs a newer mpiclope: it was written by {file.attrs['creator']}")
-            yield file
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {_reason(error)}") from error
+    # Lustre and NFS may refuse locks.
+    with refusing(f"cannot read {path}"), h5py.File(path, "r", locking=False) as file:
+        kind = file.attrs.get("kind")
+        if kind is None or "format_version" not in file.attrs:
+            raise InputError(f"{path} was not written by mpiclope")
+        if kinds and kind not in kinds:
+            raise InputError(f"{path} is a {kind} file, not a {' or '.join(kinds)} file")
+        if file.attrs["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path} needs a newer mpiclope: it was written by {file.attrs['creator']}")
+        yield file
 
 
 class _PatientFile(io.FileIO):
@@ -155,7 +150,3 @@ def _has_ended(process: int) -> bool:
     except ProcessLookupError:
         return True
     return False
-
-
-def _reason(error: OSError) -> str:
-    return os.strerror(error.errno) if error.errno else str(error).splitlines()[0]

@@ -41,7 +41,7 @@ class Progress:
     """A fit under way: all that a checkpoint keeps. The root has the labels of all rows."""
 
     labels: np.ndarray  # int32 [rows]: 0..K-1 from the oldest cluster on, -1 if in none
-    lookup: np.ndarray | None = None  # the layout's, kept because another machine may round it otherwise
+    lookup: np.ndarray | None = None  # powers or logarithms, kept because another machine may round them
     passes: list[Pass] = field(default_factory=list)  # those finished
     position: int = 0  # how far the next has come, in rows or in replicas
     moves: int = 0  # its moves so far

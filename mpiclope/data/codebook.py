@@ -45,6 +45,11 @@ class Codebook:
         return self.keys if isinstance(self.keys, list) else list(map(str, self.keys))
 
     @cached_property
+    def is_numbered(self) -> bool:
+        """Whether item i is called i, as in a sparse matrix. A stored run has those numbers as text."""
+        return isinstance(self.keys, range) or self.values == list(map(str, range(len(self))))
+
+    @cached_property
     def item_names(self) -> list[str]:
         if self.item_columns is None:
             return self.values

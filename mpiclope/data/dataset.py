@@ -84,10 +84,6 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.transactions)
 
-    @property
-    def item_names(self) -> list[str]:
-        return self.codebook.item_names
-
     @cached_property
     def digest(self) -> str:
         """The input's identity: the SHA-256 of all that the clustering sees."""

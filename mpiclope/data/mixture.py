@@ -24,7 +24,6 @@ class Mixture:
 
     Item i has the weights `weights[starts[i]:starts[i + 1]]`, in the components at the same places of
     `components`, and a weight of 0 in the others. An item with no weight at all is ignored.
-    Every field is an array, so `Mixture(**vars(mixture))` goes through any store.
     """
 
     starts: np.ndarray  # int64 [items + 1]

@@ -26,7 +26,7 @@ class Transactions:
         return np.diff(self.starts)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Transactions":
-        """A slice of consecutive rows, which shares their items, or a copy of the rows with these numbers."""
+        """A slice of consecutive rows, whose items are a view, or a copy of the rows with these numbers."""
         if isinstance(rows, slice):
             first, last, _ = rows.indices(len(self))
             starts = self.starts[first : last + 1]

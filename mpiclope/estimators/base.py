@@ -4,19 +4,29 @@ import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral
+from pathlib import Path
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks
+from mpiclope.core.paths import check_outputs
 
 
 class MPIEstimator(BaseEstimator):
-    """A communicator cannot be copied: clones share it, and pickles leave it out."""
+    """A communicator cannot be copied: clones use the same one, and pickles leave it out."""
 
     comm: Any
+    run_: Any
+
+    def save(self, path: str | Path) -> None:
+        """Writes the HDF5 file that the command would. Local, even with `comm`."""
+        check_is_fitted(self)
+        check_outputs([path], [])
+        self.run_.save(Path(path))
 
     @contextmanager
     def _ranks(self) -> Iterator[Ranks]:

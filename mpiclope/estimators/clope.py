@@ -17,7 +17,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks
-from mpiclope.core.paths import check_outputs
 from mpiclope.data.clustering import Clustering
 from mpiclope.data.codebook import Codebook
 from mpiclope.data.dataset import Dataset
@@ -31,9 +30,9 @@ from mpiclope.readers.python import read_python
 from mpiclope.records.run import Run
 
 log = logging.getLogger(__name__)
-_SETTINGS = [field.name for field in fields(Settings) if field.name != "seed"]
+_PASSED_ON = [field.name for field in fields(Settings) if field.name != "seed"]  # to Settings, by name
 _FILE_OPTIONS = ("header", "separator", "encoding", "sheet", "decimal")
-_READ_OPTIONS = {
+_READ_DEFAULTS = {
     field.name: field.default for field in fields(ReadOptions) if field.name not in _FILE_OPTIONS
 }
 
@@ -46,7 +45,7 @@ class CLOPE(ClusterMixin, MPIEstimator):
     repulsion : float in (0, 20], optional
         The higher, the tighter and the more numerous the clusters. None chooses it from the data.
     n_clusters : int, optional
-        Consolidate the clusters into exactly this many.
+        Regroup the clusters into exactly this many.
     method, blocks, replicas, weights, polish, max_passes, window, shuffle
         As the options of `mpiclope fit`.
     random_state : int, RandomState or None
@@ -139,7 +138,7 @@ class CLOPE(ClusterMixin, MPIEstimator):
         return self._predict(X).labels
 
     def score_samples(self, X: Any) -> np.ndarray:
-        """What `predict` chose by: DeltaAdd, or the cluster's probability if consolidated; NaN for -1."""
+        """What `predict` chose by: DeltaAdd, or the cluster's probability if regrouped; NaN for -1."""
         return self._predict(X).scores
 
     def describe(self, top: int | None = 20, items: int = 5) -> list[dict[str, Any]]:
@@ -149,12 +148,6 @@ class CLOPE(ClusterMixin, MPIEstimator):
 
         return describe(self.run_, Selection(top=top, items=items))["clusters"]
 
-    def save(self, path: str | Path) -> None:
-        """Writes the HDF5 file that `mpiclope fit` would. Local, even with `comm`."""
-        run = self.run_
-        check_outputs([path], [])
-        run.save(Path(path))
-
     @classmethod
     def load(cls, path: str | Path, comm: Any = None) -> Self:
         """From `save` or `mpiclope fit`. With `comm` it is collective, and only rank 0 opens the file."""
@@ -162,9 +155,9 @@ class CLOPE(ClusterMixin, MPIEstimator):
         with model._ranks() as ranks:
             run = ranks.from_root(lambda: Run.load(Path(path), identifiers=True))
         model.set_params(
-            **{name: getattr(run.asked, name) for name in _SETTINGS}, random_state=run.asked.seed
+            **{name: getattr(run.asked, name) for name in _PASSED_ON}, random_state=run.asked.seed
         )
-        model.set_params(**{name: getattr(run.codebook.options, name) for name in _READ_OPTIONS})
+        model.set_params(**{name: getattr(run.codebook.options, name) for name in _READ_DEFAULTS})
         model._adopt(run)
         return model
 
@@ -176,7 +169,7 @@ class CLOPE(ClusterMixin, MPIEstimator):
 
     @property
     def item_names_(self) -> np.ndarray:
-        return np.array(self.run_.item_names, object)
+        return np.array(self.run_.codebook.item_names, object)
 
     @property
     def cluster_sizes_(self) -> np.ndarray:
@@ -196,13 +189,13 @@ class CLOPE(ClusterMixin, MPIEstimator):
         return tags
 
     def _settings(self) -> Settings:
-        return Settings(seed=seed_of(self.random_state), **{name: getattr(self, name) for name in _SETTINGS})
+        return Settings(seed=seed_of(self.random_state), **{name: getattr(self, name) for name in _PASSED_ON})
 
     def _read_first(self, X: Any) -> Dataset:
         _check_shape(X)
         given = {
             name: getattr(self, name)
-            for name, unset in _READ_OPTIONS.items()
+            for name, unset in _READ_DEFAULTS.items()
             if getattr(self, name) is not unset
         }
         dataset = read_python(X, ReadOptions(**given) if given else NO_OPTIONS)

@@ -1,6 +1,7 @@
 """k-means as a scikit-learn clusterer."""
 
 import warnings
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks
-from mpiclope.core.paths import check_outputs
 from mpiclope.data.dataset import InputDescription
 from mpiclope.data.points import check_values
 from mpiclope.estimators.base import MPIEstimator, seed_of
@@ -23,15 +23,8 @@ from mpiclope.readers.numbers import cell_numbers
 from mpiclope.readers.python import to_table
 from mpiclope.records.kmeans import KMeansRun
 
-_PARAMETERS = {
-    "n_clusters": "n_clusters",
-    "max_iter": "max_iterations",
-    "tol": "tolerance",
-    "random_state": "seed",
-    "algorithm": "algorithm",
-    "pruning": "pruning",
-    "leaf_size": "leaf_size",
-}
+_SKLEARN_NAMES = {"max_iterations": "max_iter", "tolerance": "tol", "seed": "random_state"}
+_PARAMETERS = {_SKLEARN_NAMES.get(field.name, field.name): field.name for field in fields(KMeansSettings)}
 
 
 class _NotNumbers(InputError, TypeError):
@@ -83,7 +76,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MP
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's nearest centre. Local, even with `comm`, as are `score`, `transform` and `save`."""
+        """Each row's nearest centre. Local, even with `comm`, as are `score` and `transform`."""
         return lloyd.predict(Ranks(), self._points(X), self._centres())[0]
 
     def score(self, X: Any, y: Any = None) -> float:
@@ -93,12 +86,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MP
     def transform(self, X: Any) -> np.ndarray:
         """Each row's distance to every centre."""
         return cdist(self._points(X), self._centres())
-
-    def save(self, path: str | Path) -> None:
-        """Writes the HDF5 file that `mpiclope kmeans` would."""
-        check_is_fitted(self)
-        check_outputs([path], [])
-        self.run_.save(Path(path))
 
     @classmethod
     def load(cls, path: str | Path, comm: Any = None) -> Self:

@@ -67,7 +67,7 @@ class Labeller:
             points = points if may_reorder else points.copy()  # building the tree sorts them
             self._tree, self._order = build(points, extent, settings.leaf_size)
             self._walk = new_walk(self._tree, k, bounded)
-        self._points, self._frame, self._corner = frozen(points), extent, settings.pruning == "corner"
+        self._points, self._extent, self._corner = frozen(points), extent, settings.pruning == "corner"
         self._labels = np.zeros(len(points), np.int32)
         self._bounds = Bounds(np.zeros(len(points) * bounded), np.zeros(k), np.zeros(k))
         self._scratch = new_scratch(points.shape[1])
@@ -76,7 +76,7 @@ class Labeller:
 
     def assign(self, centres: np.ndarray) -> None:
         """Label every point, and fill `totals`."""
-        prepared = prepare(centres, self._frame)
+        prepared = prepare(centres, self._extent)
         self.buffer[:] = 0
         if len(self._bounds.runner_up):
             self._follow(prepared)

@@ -115,7 +115,7 @@ def _is_better(own: Gain, gains: dict[int, Gain]) -> bool:
 
 
 def _probes(ranks: Ranks, trials: Trials, settings: Settings) -> dict[float, Probe]:
-    """Ranks probe side by side from the lowest r up, and drop what one rank would not have reached."""
+    """Collective. Each rank tries the next r. Those past where a lone rank would stop are dropped."""
     probes: list[Probe] = []
     while not _is_past_the_best(probes):
         mine = REPULSIONS[len(probes) + ranks.rank :][:1]

@@ -26,11 +26,7 @@ class Fit:
     asked: Settings
     outcome: Outcome
     seconds: float
-    _execution: Callable[[], Execution]
-
-    @property
-    def execution(self) -> Execution:
-        return self._execution()
+    execution: Callable[[], Execution]  # local
 
     def record(self, dataset: Dataset) -> Run:
         """For the root, which owns the rows. It stands apart because it reads every transaction again."""
@@ -41,7 +37,7 @@ class Fit:
             histograms=Histograms.of(dataset.transactions, self.outcome.clustering.labels),
             mixture=self.outcome.mixture,
             input=dataset.description,
-            execution=self.execution,
+            execution=self.execution(),
             fit_seconds=self.seconds,
             digest=dataset.digest,
             method_notes=list(self.outcome.notes),

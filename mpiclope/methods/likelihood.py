@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mpiclope.data.arrays import starts_of
 from mpiclope.data.histograms import Histograms
 from mpiclope.data.mixture import Mixture, Scores
 from mpiclope.data.transactions import Transactions
@@ -71,7 +72,7 @@ class Counts(NamedTuple):
             absent = np.log(np.maximum(1 - rates, _GRAIN))
             weights -= absent
             per_row += np.bincount(clusters, absent + rates, len(sizes))
-        if pinned is not None:  # in units of certainty: a half, less one for each item of difference
+        if pinned is not None:  # its own row scores _CERTAIN / 2, and each item that differs costs _CERTAIN
             weights = np.where(pinned[clusters], 2 * _CERTAIN * (counts > 0), weights)
             per_item[pinned], per_row[pinned] = -_CERTAIN, _CERTAIN * (0.5 - widths[pinned])
         weights = np.rint(weights / _GRAIN) * _GRAIN
@@ -81,7 +82,7 @@ class Counts(NamedTuple):
 def mixture_of(histograms: Histograms, n_items: int, item_columns: np.ndarray | None = None) -> Mixture:
     """The mixture that these clusters estimate, for when their rows are gone."""
     by_item = np.argsort(histograms.items, kind="stable")
-    starts = _offsets(np.bincount(histograms.items, minlength=n_items))
+    starts = starts_of(np.bincount(histograms.items, minlength=n_items))
     clusters, counts = histograms.clusters[by_item].astype(np.int32), histograms.counts[by_item]
     frequencies = np.bincount(histograms.items, histograms.counts, n_items)
     return Counts(
@@ -96,7 +97,7 @@ class Sample:
         self.rows = rows
         self.frequencies = np.bincount(rows.items, minlength=rows.n_items)
         self._binary = _binary(rows.n_items, rows.item_columns)
-        self._holder_starts = _offsets(self.frequencies)
+        self._holder_starts = starts_of(self.frequencies)
         by_item = np.argsort(rows.items.astype(np.min_scalar_type(rows.n_items)), kind="stable")
         self._holders = np.repeat(np.arange(len(rows), dtype=np.uint32), rows.lengths)[by_item]
 
@@ -105,7 +106,7 @@ class Sample:
 
     @cached_property
     def kinds(self) -> np.ndarray:
-        """A number from 0 for each row, which equal rows share."""
+        """A number from 0 for each row. Equal rows have the same number."""
         return np.unique(self.projected(np.random.default_rng(0), 2**62), return_inverse=True)[1]
 
     @property
@@ -127,10 +128,6 @@ class Sample:
         return Counts(
             starts, clusters[: starts[-1]], counts[: starts[-1]], sizes, self.frequencies, self._binary
         )
-
-
-def _offsets(lengths: np.ndarray) -> np.ndarray:
-    return np.concatenate(([0], np.cumsum(lengths)))
 
 
 def _binary(n_items: int, item_columns: np.ndarray | None) -> np.ndarray:

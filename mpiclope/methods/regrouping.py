@@ -63,10 +63,8 @@ class Regrouping:
     def best(self, labels: np.ndarray, n_clusters: int) -> np.ndarray:
         """Merge down to K. Then, while it helps, split every cluster and merge down again."""
         steps = int(_WORK / (len(self.sample.rows.items) * (2 * n_clusters + _ITEM_WORK)))
-        rounds, steps = (
-            min(steps // (2 * _MOST_STEPS), _MOST_ROUNDS),
-            int(np.clip(steps // 2, 1, _MOST_STEPS)),
-        )
+        rounds = min(steps // (2 * _MOST_STEPS), _MOST_ROUNDS)
+        steps = int(np.clip(steps // 2, 1, _MOST_STEPS))
         start = self.grown(self.seeds(labels, 2 * n_clusters), n_clusters, steps)
         record, failures = (0, -np.inf), 0
         for _ in range(1 + rounds):
@@ -103,7 +101,7 @@ class Regrouping:
         )
 
     def reassigned(self, labels: np.ndarray, steps: int, *, hard: bool = False) -> Scores:
-        """Expectation-maximisation. Unless `hard`, a row is shared between its two likeliest clusters."""
+        """Expectation-maximisation. Unless `hard`, a row counts partly in its runner-up cluster."""
         members, n_clusters = Membership.certain(labels), labels.max() + 1
         for step in range(steps):
             scores = self.sample.count(members, n_clusters).mixture().score(self.sample.rows)

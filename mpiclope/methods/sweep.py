@@ -32,10 +32,8 @@ def sweep(
     """
     rows, groups = JobRows.of(ranks, dataset.transactions), Groups(ranks, len(repulsions))
     warm_up(rows, settings)
-    rows, classes = (
-        rows.copied_to(groups),
-        groups.to_leaders(None if dataset.truth is None else dataset.truth.codes),
-    )
+    rows = rows.copied_to(groups)
+    classes = groups.to_leaders(None if dataset.truth is None else dataset.truth.codes)
     trials, done = Trials(rows, settings.seed), []
     own_repulsions = repulsions[groups.number :: groups.count]
     for number, repulsion in enumerate(own_repulsions, 1):

@@ -1,7 +1,7 @@
 """What a user can say about an input, checked once for the command and the estimator."""
 
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 
 from mpiclope.core.errors import InputError
@@ -38,9 +38,7 @@ class ReadOptions:
     fold_case: bool | None = None
 
     def __post_init__(self) -> None:
-        def settle(name: str, value: object) -> None:
-            object.__setattr__(self, name, value)
-
+        settle = partial(object.__setattr__, self)
         for name in ("sheet", "truth", "basket", "item"):
             if getattr(self, name) is not None:
                 settle(name, str(getattr(self, name)))

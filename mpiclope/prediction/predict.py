@@ -1,7 +1,8 @@
 """Labels new rows with a stored run, by the rule that formed its clusters."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +21,7 @@ from mpiclope.records.run import Run
 Model = Mixture | UnweightedModel | WeightedModel
 
 
-@dataclass(frozen=True)
-class Prediction:
+class Prediction(NamedTuple):
     labels: np.ndarray  # int32; -1 for a row with no known item
     scores: np.ndarray  # DeltaAdd, or the probability where a mixture formed the clusters; NaN for -1
     unseen: np.ndarray  # how many of the row's items no cluster holds: they were left out

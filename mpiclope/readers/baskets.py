@@ -9,6 +9,7 @@ from mpiclope.core.text import counted, shown
 from mpiclope.data.arrays import starts_of
 from mpiclope.data.codebook import ASIDE_ROLES, Codebook, Field, Role
 from mpiclope.data.columns import Baskets, Table, column_names
+from mpiclope.data.transactions import gathered
 from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.guessing.basket_cells import (
     YES,
@@ -140,7 +141,5 @@ def split_cells(baskets: Baskets, mark: str) -> Baskets:
     """Replaces each cell by the items that it lists. A value is cut once, however many cells hold it."""
     cells = baskets.cells.deduplicated()
     values = Baskets.of_rows([*(list_pieces(text, mark) for text in cells.texts()), []])  # [] is for -1
-    lengths = np.diff(values.starts)[cells.codes]
-    starts = starts_of(lengths)
-    places = np.repeat(values.starts[:-1][cells.codes] - starts[:-1], lengths) + np.arange(starts[-1])
+    starts, places = gathered(values.starts, np.where(cells.codes < 0, np.intp(len(values) - 1), cells.codes))
     return replace(baskets, starts=starts[baskets.starts], cells=values.cells.take(places))

@@ -21,7 +21,7 @@ from mpiclope.readers.typed_columns import from_arrow_table
 _INDEX = "__index_level_0__"  # pandas writes a frame's row labels under this name
 
 
-def read_parquet(source: Any, options: ReadOptions) -> tuple[Parsed, ReadOptions]:
+def read_parquet(source: Any, options: ReadOptions, like: Codebook | None) -> tuple[Parsed, ReadOptions]:
     from pyarrow.parquet import ParquetFile
 
     try:
@@ -35,7 +35,9 @@ def read_parquet(source: Any, options: ReadOptions) -> tuple[Parsed, ReadOptions
         ]
         file = ParquetFile(source, read_dictionary=texts)
         names = [name for name in declared.names if name != _INDEX]
-        parsed = from_arrow_table(declared, (file.read([name]).column(0) for name in names), names)
+        unread, blank = _ignored_bytes(declared, options, like), pa.nulls(file.metadata.num_rows)
+        arrays = (blank if name in unread else file.read([name]).column(0) for name in names)
+        parsed = from_arrow_table(declared, arrays, names)
     except pa.ArrowException as error:
         raise InputError(f"it is not a readable Parquet file: {str(error).splitlines()[0]}") from None
     parsed = replace(parsed, notes=["Parquet"])
@@ -50,6 +52,14 @@ def read_parquet(source: Any, options: ReadOptions) -> tuple[Parsed, ReadOptions
     rows = list(zip(*cells, strict=True))
     row_format = format_of(parsed.names, rows, None, options)
     return parsed, replace(options, format=final_format(row_format, parsed.names, rows, None))
+
+
+def _ignored_bytes(schema: pa.Schema, options: ReadOptions, like: Codebook | None) -> set[str]:
+    """The binary columns that are left out. They need not be text, so decoding them could fail."""
+    binary = {field.name for field in schema if "binary" in str(field.type) and not field.type.num_fields}
+    asked = {plain(name) for columns in options.ignore for name in (columns, *columns.split(","))}
+    asked |= {plain(field.name) for field in (like.fields if like else ()) if field.role == "ignore"}
+    return {name for name in binary if plain(name) in asked}
 
 
 def read_workbook(source: Any, options: ReadOptions, like: Codebook | None) -> tuple[Parsed, ReadOptions]:

@@ -13,7 +13,7 @@ from mpiclope.readers.delimited_body import read_columns, read_rows
 from mpiclope.readers.delimited_chunks import python_rows
 from mpiclope.readers.guessing.basket_cells import is_flag_table
 from mpiclope.readers.guessing.plan import plan
-from mpiclope.readers.guessing.sample import SNIFFED_ROWS, Sample
+from mpiclope.readers.guessing.sample import SNIFFED_ROWS, Rows
 from mpiclope.readers.guessing.separator import find_separator
 from mpiclope.readers.streams import TextReader
 
@@ -77,7 +77,7 @@ def _read_preamble(text: TextReader) -> tuple[dict[str, str], str | None]:
     return names, separator
 
 
-def _read_baskets(text: TextReader, separator: str, sample: Sample, item_names: dict[str, str]) -> Baskets:
+def _read_baskets(text: TextReader, separator: str, sample: Rows, item_names: dict[str, str]) -> Baskets:
     if separator != " " or not all(cell.lstrip("-").isdecimal() for cell in sample[-1]):
         return read_rows(text, separator)
     baskets = read_rows(text, separator, comments=(b"#", b"%", b"@"))

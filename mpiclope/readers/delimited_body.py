@@ -15,7 +15,7 @@ from mpiclope.data.codebook import Codebook
 from mpiclope.data.columns import Baskets, Column, Table, column_names, find_columns
 from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.delimited_chunks import CellType, parse_columns, parse_rows, wrong_width
-from mpiclope.readers.guessing.sample import Cells, Sample, usual_width
+from mpiclope.readers.guessing.sample import Cells, Rows, usual_width
 from mpiclope.readers.numbers import is_number
 from mpiclope.readers.roles import given_roles
 from mpiclope.readers.stacking import stack_baskets, stack_columns
@@ -48,7 +48,7 @@ def read_rows(text: TextReader, separator: str, comments: Sequence[bytes] = (b"#
 
 
 def read_columns(
-    text: TextReader, header: Cells, sample: Sample, options: ReadOptions, like: Codebook | None
+    text: TextReader, header: Cells, sample: Rows, options: ReadOptions, like: Codebook | None
 ) -> Table:
     """A table, whose rows must have one length. Empty columns at its right edge are dropped."""
     usual = usual_width(sample)[0]
@@ -103,7 +103,7 @@ def _parse_table(text: TextReader, types: Sequence[pa.DataType], needed: int, op
 
 
 def _column_types(
-    names: Cells, sample: Sample, options: ReadOptions, like: Codebook | None
+    names: Cells, sample: Rows, options: ReadOptions, like: Codebook | None
 ) -> list[pa.DataType]:
     """The cheapest type for each column. It is parsed as floats only if it is sure to be cut into bins."""
     may_cut = set(range(len(names)) if options.format == "table" and options.bins != 0 else ())
@@ -124,12 +124,8 @@ def _column_types(
             types[at] = CellType.SHORT
         elif len(values) > max(100, 0.9 * len(cells)):
             joined = " ".join(values) + " "
-            is_measure = _DECIMALS.fullmatch(joined) and re.search(r"\.0*[1-9]", joined)
-            types[at] = (
-                CellType.MEASURE
-                if is_measure and options.decimal != "," and at in may_cut
-                else CellType.PLAIN
-            )
+            is_measure = at in may_cut and _DECIMALS.fullmatch(joined) and re.search(r"\.0*[1-9]", joined)
+            types[at] = CellType.MEASURE if is_measure and options.decimal != "," else CellType.PLAIN
     return types
 
 

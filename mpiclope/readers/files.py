@@ -125,7 +125,7 @@ def _parse(name: str, options: ReadOptions, like: Codebook | None) -> tuple[Pars
         if magic.startswith(_HDF5):
             raise InputError("an encoded input must be a plain file, and the only input")
         if magic.startswith(_PARQUET):
-            return read_parquet(stream, options)
+            return read_parquet(stream, options, like)
         if magic.startswith(_WORKBOOKS):
             return read_workbook(stream, options, like)
         text = TextReader(io.TextIOWrapper(stream, options.encoding or "utf-8-sig"))

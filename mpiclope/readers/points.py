@@ -20,7 +20,7 @@ from mpiclope.readers.numbers import cell_numbers, decimal_mark, value_numbers
 from mpiclope.readers.python import to_table
 from mpiclope.readers.roles import given_roles, stored_columns
 from mpiclope.readers.to_dataset import with_stored
-from mpiclope.readers.vocabulary import classes, identifier
+from mpiclope.readers.vocabulary import carried
 
 
 def read_points(
@@ -75,12 +75,8 @@ def _from_table(
             raise InputError(f"{error}{hint}") from None
     fields = [Field(table.names[at], role) for at, role in roles.items()]
     beside = [(role, table.columns[at]) for at, role in (given | roles | given).items()]
-    return values.T.copy(), InputDescription(
-        Codebook(options, [], None, fields, table.named),
-        truth=next((classes(column, options) for role, column in beside if role == "truth"), None),
-        identifiers=[identifier(column) for role, column in beside if role == "id"],
-        notes=notes,
-    )
+    codebook = Codebook(options, [], None, fields, table.named)
+    return values.T.copy(), InputDescription(codebook, *carried(beside, options), notes)
 
 
 def _without_numbered_header(table: Table, options: ReadOptions) -> Table:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TextIO
 import numpy as np
 from xopen import xopen
 
-from mpiclope.core.errors import InputError
+from mpiclope.core.errors import InputError, refusing
 
 MAX_ROW = 64 << 20  # bytes
 CHUNK_SIZE = 4 << 20  # characters
@@ -27,17 +27,15 @@ class TextChunk(NamedTuple):
 def opened(name: str) -> Iterator[Any]:
     """The decompressed bytes of a file or of standard input. Errors in the `with` get the input's name."""
     label = "standard input" if name == "-" else name
-    try:
-        with ExitStack() as stack:
-            source = sys.stdin if name == "-" else stack.enter_context(Path(name).open("rb"))
-            # xopen trusts a suffix over the content, so it gets a file without a name. With threads it
-            # may start another process, which is unsafe under MPI.
-            nameless = stack.enter_context(open(source.fileno(), "rb", closefd=False))
+    with refusing(f"cannot read {label}"), ExitStack() as stack:
+        source = sys.stdin if name == "-" else stack.enter_context(Path(name).open("rb"))
+        # xopen trusts a suffix over the content, so it gets a file without a name. With threads it
+        # may start another process, which is unsafe under MPI.
+        nameless = stack.enter_context(open(source.fileno(), "rb", closefd=False))
+        try:
             yield stack.enter_context(xopen(nameless, "rb", threads=0))
-    except InputError as error:
-        raise InputError(f"{label}: {error}") from None
-    except OSError as error:
-        raise InputError(f"cannot read {label}: {error.strerror or error}") from error
+        except InputError as error:
+            raise InputError(f"{label}: {error}") from None
 
 
 @contextmanager

@@ -20,9 +20,9 @@ from mpiclope.readers.numbers import bin_names, decimal_mark, value_numbers, wor
 from mpiclope.readers.packing import drop_unseen, pack_baskets, pack_table
 from mpiclope.readers.roles import given_roles, stored_columns
 from mpiclope.readers.threads import in_threads
-from mpiclope.readers.vocabulary import Vocabulary, classes, identifier
+from mpiclope.readers.vocabulary import Vocabulary, carried
 
-_SAMPLE_CELLS = 100_000
+_CHECKED_CELLS = 100_000
 _MOST_BESIDE_LISTS = 3  # a judgement: among so few columns, one of lists is what the table is about
 
 
@@ -59,7 +59,7 @@ def renumbered(dataset: Dataset, known: Codebook, grow: bool) -> Dataset:
     own, rows = dataset.codebook, dataset.transactions
     if (own.item_columns is None) != (known.item_columns is None):
         raise InputError(f"the run was fitted on --format {known.options.format}, not {own.options.format}")
-    are_ranges = isinstance(own.keys, range) and isinstance(known.keys, range)
+    are_ranges = isinstance(own.keys, range) and known.is_numbered
     if len(own) == len(known) and own.item_columns is None and (are_ranges or own.values == known.values):
         return replace(dataset, codebook=known, unseen=None if grow else np.zeros(len(rows), np.int32))
     vocabulary = Vocabulary(known.options, known)
@@ -116,19 +116,13 @@ def _from_table(table: Table, options: ReadOptions, known: Codebook | None) -> D
         _check_positions(table, transactions, known)
         codebook, beside = _grown(known, vocabulary), _with_asked_roles(beside, table, options)
     notes = [*table.notes, *notes, *_word_notes(codebook), *vocabulary.notes(codebook.column_names)]
-    return Dataset(transactions, codebook, *_carried(beside, options), notes)
-
-
-def _carried(columns: list[tuple[Role, Column]], options: ReadOptions) -> tuple[Column | None, list[Column]]:
-    """The known classes, if any, and the identifiers."""
-    truth = next((classes(column, options) for role, column in columns if role == "truth"), None)
-    return truth, [identifier(column) for role, column in columns if role in ("basket", "id")]
+    return Dataset(transactions, codebook, *carried(beside, options), notes)
 
 
 def _check_positions(table: Table, transactions: Transactions, known: Codebook) -> None:
     """Without names, which column is absent was guessed. A wrong guess makes most values look new."""
     is_guess = not (table.named and known.named) and len(table.columns) < len(known.fields)
-    cells = transactions.items[:_SAMPLE_CELLS]
+    cells = transactions.items[:_CHECKED_CELLS]
     if is_guess and len(table) >= ENOUGH_ROWS and 2 * np.count_nonzero(cells >= len(known)) > len(cells):
         raise InputError(
             f"the input has {len(table.columns)} of the run's {len(known.fields)} columns, and most of its "
@@ -142,7 +136,7 @@ def _flag_notes(transactions: Transactions, codebook: Codebook) -> list[str]:
         return []
     is_yes = np.array([value.lower() in YES for value in codebook.values])
     note = "most cells say no, and each no is an item (--format baskets keeps only the yeses)"
-    return [note] if is_yes[transactions.items[:_SAMPLE_CELLS]].mean() < 0.2 else []
+    return [note] if is_yes[transactions.items[:_CHECKED_CELLS]].mean() < 0.2 else []
 
 
 def _word_notes(codebook: Codebook) -> list[str]:
@@ -206,8 +200,8 @@ def _from_baskets(parsed: Parsed, options: ReadOptions, known: Codebook | None) 
     if repeats:
         notes.append(f"{counted(repeats, 'repeated item')} counted once")
     roles = {field.name: field.role for field in fields}
-    carried = _carried([(roles[column.name], column) for column in baskets.beside.columns], options)
-    return Dataset(Transactions(starts, items, len(codebook)), codebook, *carried, notes)
+    aside = carried([(roles[column.name], column) for column in baskets.beside.columns], options)
+    return Dataset(Transactions(starts, items, len(codebook)), codebook, *aside, notes)
 
 
 def _grown(known: Codebook, vocabulary: Vocabulary) -> Codebook:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from mpiclope.core.text import listed
 from mpiclope.data.arrays import text_array, text_buffers
-from mpiclope.data.codebook import Codebook
+from mpiclope.data.codebook import Codebook, Role
 from mpiclope.data.columns import MANY_VALUES, Column
 from mpiclope.options.reading import ReadOptions
 
@@ -90,6 +90,12 @@ def comparable_texts(column: Column, options: ReadOptions) -> list[str]:
     if options.fold_case:
         texts, markers = list(map(_folded, texts)), frozenset(map(_folded, markers))
     return ["" if text in markers else text for text in texts]
+
+
+def carried(columns: list[tuple[Role, Column]], options: ReadOptions) -> tuple[Column | None, list[Column]]:
+    """The known classes, if any, and the identifiers."""
+    truth = next((classes(column, options) for role, column in columns if role == "truth"), None)
+    return truth, [identifier(column) for role, column in columns if role in ("basket", "id")]
 
 
 def classes(column: Column, options: ReadOptions) -> Column:

@@ -16,7 +16,7 @@ from mpiclope.records.execution import Execution
 from mpiclope.records.hdf5 import Keys, arrays, attributes, open_record
 from mpiclope.records.inputs import SOURCE, load_input, save_input
 
-_SAMPLE_ROWS, _SAMPLE_VALUES = 2000, 100_000
+_DRAWN_ROWS, _DRAWN_VALUES = 2000, 100_000
 
 
 @dataclass(frozen=True)
@@ -97,5 +97,5 @@ class KMeansRun:
 
 def sample_rows(n_points: int, dimensions: int) -> np.ndarray:
     """The evenly spaced rows that a record keeps for the report's picture."""
-    rows = min(n_points, _SAMPLE_ROWS, _SAMPLE_VALUES // dimensions + 2)
+    rows = min(n_points, _DRAWN_ROWS, _DRAWN_VALUES // dimensions + 2)
     return np.linspace(0, n_points - 1, rows).astype(int)

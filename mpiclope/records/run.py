@@ -51,10 +51,6 @@ class Run:
     def n_clusters(self) -> int:
         return len(self.histograms)
 
-    @property
-    def item_names(self) -> list[str]:
-        return self.codebook.item_names
-
     def without_rows(self) -> "Run":
         """The clusters alone, without the labels, classes and identifiers of the fitted rows."""
         clustering = replace(self.clustering, labels=np.empty(0, np.int32))

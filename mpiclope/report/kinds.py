@@ -6,17 +6,12 @@ from types import ModuleType
 
 from mpiclope.core.store import open_hdf5
 
-_KINDS = {
-    "page": ("run", "sweep", "study", "kmeans"),  # each has `page(path) -> Page`
-    "listing": (
-        "run",
-        "sweep",
-        "kmeans",
-    ),  # `listing(path, selection)` is JSON, and `lines(listing)` its text
-}
+# A `page` module has `page(path)`. A `listing` module has `load(path)`, `describe(record, selection)`, which
+# gives JSON, and `lines`, which gives that as text.
+_PRESENTED = {"page": ("run", "sweep", "study", "kmeans"), "listing": ("run", "sweep", "kmeans")}
 
 
 def presenter(path: Path, form: str) -> ModuleType:
-    with open_hdf5(path, *_KINDS[form]) as file:
+    with open_hdf5(path, *_PRESENTED[form]) as file:
         kind = file.attrs["kind"]
     return import_module(f"mpiclope.report.{kind}.{form}")

@@ -1,7 +1,6 @@
 """The one look that every figure has."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from matplotlib import style
@@ -45,12 +44,8 @@ _STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,
 }
 
-
-@contextmanager
-def applied() -> Iterator[None]:
-    """Make and draw figures inside this. It sets a personal matplotlibrc aside, which could turn on LaTeX."""
-    with style.context(["default", _STYLE]):
-        yield
+# Make and draw figures inside `applied()`. It sets a personal matplotlibrc aside, which could turn on LaTeX.
+applied = partial(style.context, ["default", _STYLE])
 
 
 def subplots(

@@ -14,7 +14,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from mpiclope import __version__
-from mpiclope.core.errors import InputError
+from mpiclope.core.errors import refusing
 from mpiclope.core.paths import check_outputs
 from mpiclope.core.store import replacing
 from mpiclope.core.text import for_html
@@ -79,11 +79,16 @@ class Page:
 
     def headline(self, facts: Mapping[str, Any]) -> None:
         """A row of a few large figures."""
-        self._definitions("headline", facts)
+        self.facts(facts, "headline")
 
-    def facts(self, facts: Mapping[str, Any]) -> None:
+    def facts(self, facts: Mapping[str, Any], style: str = "facts") -> None:
         """Names and values, one pair a line. None is left out."""
-        self._definitions("facts", facts)
+        pairs = (
+            f"<div><dt>{for_html(name)}</dt><dd>{for_html(cell_text(value))}</dd></div>"
+            for name, value in facts.items()
+            if value is not None
+        )
+        self.markup(f'<dl class="{style}">{"".join(pairs)}</dl>')
 
     def figure(self, name: str, figure: Figure, caption: str = "") -> None:
         self.figures[name] = figure
@@ -124,10 +129,8 @@ class Page:
 
     def export(self, folder: Path, formats: tuple[str, ...] = ("svg", "pdf")) -> list[Path]:
         """Writes each figure in these formats and each table as CSV, and returns their paths."""
-        try:
+        with refusing(f"cannot make the folder {folder}"):
             folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
         tables = self.tables | {name: table for make in self.attachments for name, table in make().items()}
         drawings = {
             folder / f"{name}.{suffix}": (name, suffix) for name in self.figures for suffix in formats
@@ -141,14 +144,6 @@ class Page:
             with replacing(path) as temporary:
                 table.write_csv(temporary)
         return [*drawings, *sheets]
-
-    def _definitions(self, style: str, facts: Mapping[str, Any]) -> None:
-        pairs = (
-            f"<div><dt>{for_html(name)}</dt><dd>{for_html(cell_text(value))}</dd></div>"
-            for name, value in facts.items()
-            if value is not None
-        )
-        self.markup(f'<dl class="{style}">{"".join(pairs)}</dl>')
 
 
 def is_page(path: Path) -> bool:

@@ -25,11 +25,9 @@ def new_page(path: Path, about: InputDescription, method: str) -> Page:
 
 
 def which(shown: Sized, n_clusters: int) -> str:
-    return (
-        "Every cluster"
-        if len(shown) == n_clusters
-        else f"The {len(shown)} largest of {n_clusters:,} clusters"
-    )
+    if len(shown) == n_clusters:
+        return "Every cluster"
+    return f"The {len(shown)} largest of {n_clusters:,} clusters"
 
 
 def add_sizes(page: Page, summary: dict[str, Any], sizes: np.ndarray, largest: np.ndarray, unit: str) -> None:

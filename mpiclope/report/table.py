@@ -21,11 +21,8 @@ def cell_text(value: Any, spec: str = "") -> str:
         return format(value, spec or ",")
     if not isinstance(value, _NUMBER):
         return "" if value is None else str(value)
-    return (
-        ""
-        if math.isnan(value)
-        else format(value, spec or (",.0f" if 1e3 <= math.fabs(value) < 1e15 else ".3g"))
-    )
+    usual = ",.0f" if 1e3 <= math.fabs(value) < 1e15 else ".3g"
+    return "" if math.isnan(value) else format(value, spec or usual)
 
 
 def percent(share: float) -> str:

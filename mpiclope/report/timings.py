@@ -9,13 +9,8 @@ from mpiclope.report.page import Page
 from mpiclope.report.table import ReportTable
 
 MOST_RANKS = 32
-PHASE_COLOURS = dict(
-    zip(
-        ("score", "wait", "commit", "read", "prepare", "write", "checkpoint", "other"),
-        (*look.COLOURS[:7], look.PALE),
-        strict=True,
-    )
-)
+_PHASES = ("score", "wait", "commit", "read", "prepare", "write", "checkpoint")
+PHASE_COLOURS = dict(zip(_PHASES, look.COLOURS, strict=False), other=look.PALE)
 
 
 def add_timings(

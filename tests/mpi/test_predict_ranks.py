@@ -29,4 +29,6 @@ def test_each_rank_gets_what_one_process_gives_its_rows(rows, settings):
     one_row = slice(int(ranks.rank == ranks.size - 1))
     for own in all_on_root, uneven, one_row:
         found = predictor.predict(ranks, Dataset.of(rows[own]))
-        np.testing.assert_equal(vars(found), {name: values[own] for name, values in vars(alone).items()})
+        np.testing.assert_equal(
+            found._asdict(), {name: values[own] for name, values in alone._asdict().items()}
+        )

@@ -40,7 +40,7 @@ def test_a_frames_label_comes_before_a_position():
     frame = pd.DataFrame(survey()[1:])
     dataset = read_python(frame, ReadOptions(truth=2, id=0))
     assert cells_of(dataset.truth) == list(frame[2])
-    assert "1=red" in dataset.item_names
+    assert "1=red" in dataset.codebook.item_names
 
 
 def test_row_labels_are_no_items_though_they_look_like_them(read):
@@ -75,7 +75,7 @@ def test_a_basket_in_a_cell(read, join, mark):
         assert cells_of(dataset.identifiers[0]) == KEYS
         later = read(frame[:3].to_csv(index=False), known=dataset.codebook)
         assert (sets_of(later), later.unseen.sum()) == (SETS[:3], 0)
-    assert len(read(text, category="bought").item_names) == frame["bought"].nunique()
+    assert len(read(text, category="bought").codebook.item_names) == frame["bought"].nunique()
 
 
 def test_a_lone_column_of_lists_and_gaps_in_it(read):

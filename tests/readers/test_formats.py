@@ -105,7 +105,10 @@ def test_parquet_reads_as_csv_does(read):
     content = as_parquet(pa.Table.from_pandas(frame), row_group_size=25)
     expected = read(as_csv(survey()))
     for dataset in (read(content), read(gzip.compress(content))):
-        assert (dataset.digest, dataset.item_names) == (expected.digest, expected.item_names)
+        assert (dataset.digest, dataset.codebook.item_names) == (
+            expected.digest,
+            expected.codebook.item_names,
+        )
         assert [column.name for column in dataset.identifiers] == ["Person"]
     with pytest.raises(InputError, match="not a readable Parquet"):
         read(content[:-20])
@@ -157,9 +160,9 @@ def test_an_encoded_input_is_the_same_input(read, saved, tmp_path, mpiclope):
         read_files([source], ReadOptions(truth="size")),
         read_files([encoded], ReadOptions(truth=3)),
     )
-    assert (loaded.digest, loaded.item_names, loaded.notes) == (
+    assert (loaded.digest, loaded.codebook.item_names, loaded.notes) == (
         original.digest,
-        original.item_names,
+        original.codebook.item_names,
         original.notes,
     )
     assert cells_of(loaded.truth) == cells_of(original.truth)

@@ -163,7 +163,7 @@ def test_a_huge_matrix_has_items_only_for_its_used_columns():
         return sparse.csr_array((np.ones(len(columns)), columns, [0, len(columns)]), (1, 2**40))
 
     fitted = read_python(matrix(5, 2**39))
-    assert fitted.item_names == ["5", str(2**39)]
+    assert fitted.codebook.item_names == ["5", str(2**39)]
     again = read_python(matrix(7, 2**39), known=fitted.codebook)
     assert (again.transactions.items.tolist(), again.unseen.tolist()) == ([1], [1])
 

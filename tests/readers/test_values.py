@@ -147,7 +147,7 @@ def test_new_rows_get_the_stored_bins_and_numbers(read, tmp_path):
     ):
         again = read(text, known=known)
         assert again.transactions.items.tolist() == fitted.transactions.items[:4].tolist()
-        assert (again.item_names, again.unseen.tolist()) == (fitted.item_names, [0, 0])
+        assert (again.codebook.item_names, again.unseen.tolist()) == (fitted.codebook.item_names, [0, 0])
 
 
 def test_unseen_items_are_counted_or_grow_the_vocabulary(read):
@@ -156,7 +156,7 @@ def test_unseen_items_are_counted_or_grow_the_vocabulary(read):
     counted, grown = read(text, known=known), read(text, known=known, grow=True)
     assert (sets_of(counted), counted.unseen.tolist()) == ([{"b=1"}, set()], [1, 2])
     assert sets_of(grown) == [{"a=z", "b=1"}, {"a=z", "b=9"}]
-    assert grown.item_names == [*known.item_names, "a=z", "b=9"]
+    assert grown.codebook.item_names == [*known.item_names, "a=z", "b=9"]
     assert grown.transactions.item_columns.tolist() == [0, 0, 1, 1, 0, 1]
     assert len(known) == 4
 

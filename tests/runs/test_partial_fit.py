@@ -60,7 +60,7 @@ def test_one_pass_in_batches_is_one_pass_over_all(tmp_path):
     ).nnz == 0
 
 
-def test_consolidated_clusters_keep_their_number_and_learn_new_items():
+def test_regrouped_clusters_keep_their_number_and_learn_new_items():
     model = CLOPE(n_clusters=2).fit([{"tea", "milk"}, {"nail", "saw"}] * 10)
     assert list(model.predict([{"sugar"}, {"glue"}])) == [-1, -1]
     model.partial_fit([{"tea", "sugar"}, {"saw", "glue"}] * 5 + [{"kite"}])

@@ -11,7 +11,7 @@ from mpiclope.core.text import shown
 from mpiclope.data.codebook import Codebook
 from mpiclope.data.columns import Baskets, Column
 from mpiclope.options.reading import ReadOptions
-from mpiclope.readers.guessing.sample import ENOUGH_ROWS, SNIFFED_ROWS, Sample, usual_width
+from mpiclope.readers.guessing.sample import ENOUGH_ROWS, SNIFFED_ROWS, Rows, usual_width
 from mpiclope.readers.numbers import sample_texts
 from mpiclope.readers.stacking import stack_columns
 from mpiclope.readers.vocabulary import comparable_texts
@@ -97,7 +97,7 @@ def was_flag_table(known: Codebook) -> bool:
     return any(field.role == "flag" for field in known.fields)
 
 
-def is_flag_table(rows: Sample, like: Codebook | None) -> bool:
+def is_flag_table(rows: Rows, like: Codebook | None) -> bool:
     """Whether the cells say yes or no for each item, perhaps between a first key and a last class."""
     if like is not None and len(like):
         return was_flag_table(like)

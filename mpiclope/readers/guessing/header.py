@@ -9,7 +9,7 @@ from itertools import chain, takewhile, zip_longest
 from mpiclope.data.codebook import Codebook
 from mpiclope.data.columns import plain
 from mpiclope.options.reading import ReadOptions
-from mpiclope.readers.guessing.sample import ENOUGH_ROWS, NULL_WORDS, Cells, Sample, usual_width
+from mpiclope.readers.guessing.sample import ENOUGH_ROWS, NULL_WORDS, Cells, Rows, usual_width
 from mpiclope.readers.numbers import is_number
 
 _MOST_TITLES = 30
@@ -20,7 +20,7 @@ _SLOT_NAME = re.compile(
 
 
 def names_columns(
-    first: Cells, rest: Sample, options: ReadOptions, like: Codebook | None, sure: bool
+    first: Cells, rest: Rows, options: ReadOptions, like: Codebook | None, sure: bool
 ) -> bool | None:
     """Whether a table's first row is its header, or None if nothing tells. `sure` demands strong evidence."""
     if _is_asked_for(first, options):
@@ -57,7 +57,7 @@ def _is_0_1_2(row: Cells) -> bool:
     return len(names) > 1 and names == list(map(str, range(len(names))))
 
 
-def _compare(first: Cells, rest: Sample, options: ReadOptions) -> tuple[int, list[float]]:
+def _compare(first: Cells, rest: Rows, options: ReadOptions) -> tuple[int, list[float]]:
     """How many of the row's cells fit their column, and for each new one its chance in a row of data."""
     if len(rest) > ENOUGH_ROWS and len(set(first)) == len(first) > 2 and rest.count(first) < len(rest) / 10:
         others = [row for row in rest if row != first]  # joined files repeat their header
@@ -85,7 +85,7 @@ def _novelty(counts: Counter[str]) -> float:
     return (sum(count == 1 for count in counts.values()) + 1) / (counts.total() + 1)
 
 
-def is_units(row: Cells, rest: Sample, options: ReadOptions) -> bool:
+def is_units(row: Cells, rest: Rows, options: ReadOptions) -> bool:
     """Whether the row under a header gives units: it has words, and they stand above numbers."""
     words = set(row) - options.markers - NULL_WORDS
     if len(rest) < ENOUGH_ROWS or not words or any(map(is_number, row)):
@@ -95,7 +95,7 @@ def is_units(row: Cells, rest: Sample, options: ReadOptions) -> bool:
     return above_numbers and _compare(row, rest, options)[0] == 0
 
 
-def names_slots(first: Cells, rest: Sample, options: ReadOptions) -> bool:
+def names_slots(first: Cells, rest: Rows, options: ReadOptions) -> bool:
     """Whether the first row of baskets is a header, such as `item1,item2`."""
     if _is_asked_for(first, options):
         return True
@@ -121,7 +121,7 @@ def _is_asked_for(first: Cells, options: ReadOptions) -> bool:
     return any(cell and not cell.isdecimal() and plain(cell) in names for cell in first)
 
 
-def count_suspects(rows: Sample) -> int:
+def count_suspects(rows: Rows) -> int:
     """How many leading rows could be titles: they have an odd shape, and a first cell that never recurs."""
     later = rows[len(rows) // 2 :]
     width, few = usual_width(later)[0], min(2, max(map(len, later)) - 1)
@@ -134,7 +134,7 @@ def count_suspects(rows: Sample) -> int:
     return sum(1 for _ in takewhile(is_odd, rows[: min(_MOST_TITLES, len(rows) - 1)]))
 
 
-def count_bare_titles(rows: Sample, after_blank: Sequence[bool], suspects: int, in_table: bool) -> int:
+def count_bare_titles(rows: Rows, after_blank: Sequence[bool], suspects: int, in_table: bool) -> int:
     """How many suspects are titles when no header follows. They must stand out more than a rare basket."""
     is_long = len(rows) >= ENOUGH_ROWS
     for count in range(suspects, 0, -1):
@@ -152,7 +152,7 @@ def count_bare_titles(rows: Sample, after_blank: Sequence[bool], suspects: int, 
     return 0
 
 
-def _is_prose(row: Cells, rows: Sample) -> bool:
+def _is_prose(row: Cells, rows: Rows) -> bool:
     """Whether the row is words above rows of whole numbers, and has another length than they have."""
     later = rows[len(rows) // 2 :][:ENOUGH_ROWS]
     is_comment = row[0].startswith(("#", "%", "@")) and len(rows) > 1

@@ -12,7 +12,7 @@ from mpiclope.data.columns import column_names, find_columns
 from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.guessing import header as headers
 from mpiclope.readers.guessing.row_format import full_rows_format, guess_format, is_long, padding_word
-from mpiclope.readers.guessing.sample import ENOUGH_ROWS, Cells, Sample, usual_width
+from mpiclope.readers.guessing.sample import ENOUGH_ROWS, Cells, Rows, usual_width
 
 _FORMAT_CELLS = 5000  # about so many cells are compared to guess the format; a judgement, for speed
 
@@ -25,7 +25,7 @@ class ReadingPlan(NamedTuple):
 
 
 def plan(
-    rows: Sample, after_blank: Sequence[bool], separator: str, options: ReadOptions, like: Codebook | None
+    rows: Rows, after_blank: Sequence[bool], separator: str, options: ReadOptions, like: Codebook | None
 ) -> ReadingPlan:
     """Guesses from the first rows that are not blank. `after_blank` says which follow a blank line."""
     width, regular = usual_width(rows[len(rows) // 2 :])
@@ -62,7 +62,7 @@ def plan(
     return ReadingPlan(guess, titles, header, first)
 
 
-def format_of(first: Cells, body: Sample, separator: str | None, options: ReadOptions) -> str | None:
+def format_of(first: Cells, body: Rows, separator: str | None, options: ReadOptions) -> str | None:
     """Guesses the format from a sample of cells, leaving out the columns that options set aside."""
     if options.missing == "item" or options.numeric:
         return "table"
@@ -90,7 +90,7 @@ def format_of(first: Cells, body: Sample, separator: str | None, options: ReadOp
     return guess
 
 
-def final_format(guess: str | None, header: Cells, data: Sample, separator: str | None) -> str:
+def final_format(guess: str | None, header: Cells, data: Rows, separator: str | None) -> str:
     """The final format, now that the header is known."""
     if not data:
         return guess or "table"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import shown
-from mpiclope.readers.guessing.sample import ENOUGH_ROWS, NULL_WORDS, Cells, Sample, usual_width
+from mpiclope.readers.guessing.sample import ENOUGH_ROWS, NULL_WORDS, Cells, Rows, usual_width
 from mpiclope.readers.numbers import is_number
 
 _SCALE = 12  # a judgement: the most answers that a survey's scale has
@@ -28,7 +28,7 @@ class Overlap(NamedTuple):
     n_values: int
 
     @classmethod
-    def of(cls, rows: Sample) -> "Overlap":
+    def of(cls, rows: Rows) -> "Overlap":
         columns = [Counter(filter(None, cells)) for cells in zip_longest(*rows)]
         totals = Counter(filter(None, chain.from_iterable(rows)))
         recurring = [sum(n for value, n in column.items() if totals[value] > 1) for column in columns]
@@ -49,7 +49,7 @@ class Overlap(NamedTuple):
         return self.pairs > 0.3 * self.chance_pairs
 
 
-def guess_format(rows: Sample, separator: str | None) -> str | None:
+def guess_format(rows: Rows, separator: str | None) -> str | None:
     """Missing cells must be empty. None means that every row is full, so only a header could tell."""
     width, regular = usual_width(rows)
     if width == 1:
@@ -80,7 +80,7 @@ def guess_format(rows: Sample, separator: str | None) -> str | None:
     return "table" if overlap.repeats_by_chance or min(overlap.shared, overlap.recurring) < 0.5 else None
 
 
-def padding_word(rows: Sample, separator: str | None) -> str | None:
+def padding_word(rows: Rows, separator: str | None) -> str | None:
     """A word such as R's `NA`, if the rows would be baskets with gaps in its place."""
     word, count = Counter(row[-1] for row in rows).most_common(1)[0]
     if word not in NULL_WORDS or len(rows) < ENOUGH_ROWS or 2 * count < len(rows):
@@ -89,7 +89,7 @@ def padding_word(rows: Sample, separator: str | None) -> str | None:
     return word if guess_format(blanked, separator) == "baskets" else None
 
 
-def full_rows_format(rows: Sample, separator: str | None) -> str:
+def full_rows_format(rows: Rows, separator: str | None) -> str:
     """Settles what `guess_format` left open, when no header names the columns."""
     if separator == " " or len(rows[0]) == 1 or Overlap.of(rows).chance_pairs >= 5:
         return "baskets"
@@ -98,7 +98,7 @@ def full_rows_format(rows: Sample, separator: str | None) -> str:
     )
 
 
-def is_long(header: Cells, rows: Sample) -> bool:
+def is_long(header: Cells, rows: Rows) -> bool:
     """Whether a row is one item of a basket. With more than two columns, the user has to say which."""
     columns = list(zip(*rows, strict=False))
     names = header[: len(columns)]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 Cells = Sequence[str]  # one row
-Sample = Sequence[Cells]
+Rows = Sequence[Cells]
 
 SNIFFED_ROWS = 1000
 ENOUGH_ROWS = 20  # a judgement: in fewer rows, values that all differ or all repeat may be chance
@@ -12,7 +12,7 @@ ENOUGH_ROWS = 20  # a judgement: in fewer rows, values that all differ or all re
 NULL_WORDS = frozenset(["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None"])
 
 
-def usual_width(rows: Sample) -> tuple[int, float]:
+def usual_width(rows: Rows) -> tuple[int, float]:
     """The most common number of fields, and the fraction of rows that have it."""
     widths = Counter(map(len, rows))
     width = max(widths, key=lambda width: (widths[width], width))

@@ -1,7 +1,6 @@
 """A k-means run as plain data, and that data as terminal lines."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,8 @@ from mpiclope.records.kmeans import KMeansClustering, KMeansRun
 from mpiclope.report.listing import Selection, closing_lines, with_classes
 from mpiclope.report.table import ReportTable
 
-_FORMATS = {"Cluster": "d", "Points": ".1%", "Radius": ".4g", "Centre": ".6g", "Deviations": "+.2f"}
-
-
-def listing(path: Path, selection: Selection) -> dict[str, Any]:
-    return describe(KMeansRun.load(path), selection)
+_NUMBER_FORMATS = {"Cluster": "d", "Points": ".1%", "Radius": ".4g", "Centre": ".6g", "Deviations": "+.2f"}
+load = KMeansRun.load
 
 
 def describe(run: KMeansRun, selection: Selection) -> dict[str, Any]:
@@ -60,7 +56,7 @@ def lines(summary: dict[str, Any]) -> Iterator[str]:
             rows.append([*start, trait["centre"], trait["deviations"], shorten(trait["column"], 100)])
             start = [None] * len(start)
     yield from ReportTable(
-        ["Cluster", "N", "Points", "Radius", "Centre", "Deviations", "Column"], rows, _FORMATS
+        ["Cluster", "N", "Points", "Radius", "Centre", "Deviations", "Column"], rows, _NUMBER_FORMATS
     ).lines()
     yield from closing_lines(summary, summary["points"], "point")
 

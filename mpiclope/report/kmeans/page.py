@@ -55,7 +55,6 @@ def page(path: Path) -> Page:
 
 
 def _add_clusters(page: Page, run: KMeansRun, summary: dict[str, Any]) -> None:
-
     found, axes, clusters = run.clustering, summary["columns"], summary["clusters"]
     largest = np.array([cluster["cluster"] for cluster in clusters[:LARGEST]])
     which = sections.which(largest, len(clusters))
@@ -82,7 +81,6 @@ def _add_clusters(page: Page, run: KMeansRun, summary: dict[str, Any]) -> None:
 
 
 def _add_iterations(page: Page, found: KMeansClustering) -> None:
-
     ending = "It converged." if found.converged else "It stopped at the cap."
     page.section("Convergence", f"Iterations: {found.n_iterations:,}, by {found.algorithm}. {ending}")
     series = {

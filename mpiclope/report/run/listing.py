@@ -1,7 +1,6 @@
 """A CLOPE run's clusters as plain data, and that data as terminal lines."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,8 @@ from mpiclope.report.run.profiles import Profiles
 from mpiclope.report.table import ReportTable, percent, times
 
 LONGEST_NAME = 100
-FORMATS = {"Cluster": "d", "Of all": ".1%", "Height": ",.1f"}
-
-
-def listing(path: Path, selection: Selection) -> dict[str, Any]:
-    return describe(Run.load(path), selection)
+_NUMBER_FORMATS = {"Cluster": "d", "Of all": ".1%", "Height": ",.1f"}
+load = Run.load
 
 
 def describe(run: Run, selection: Selection, profiles: Profiles | None = None) -> dict[str, Any]:
@@ -35,7 +31,7 @@ def describe(run: Run, selection: Selection, profiles: Profiles | None = None) -
         "regrouped": run.mixture is not None,
         "notes": run.method_notes,
         "truth": None,
-        "clusters": _clusters(profiles, run.item_names, chosen, selection.items),
+        "clusters": _clusters(profiles, run.codebook.item_names, chosen, selection.items),
     }
     return with_classes(summary, run.labels, run.input.truth)
 
@@ -62,7 +58,7 @@ def measures_table(summary: dict[str, Any]) -> ReportTable:
         (c["cluster"], c["size"], c["size"] / summary["clustered"], c["width"], c["area"], c["height"])
         for c in summary["clusters"]
     )
-    return ReportTable(["Cluster", "N", "Of all", "W", "S", "Height"], rows, FORMATS)
+    return ReportTable(["Cluster", "N", "Of all", "W", "S", "Height"], rows, _NUMBER_FORMATS)
 
 
 def cap_warning(summary: dict[str, Any]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mpiclope.core.text import counted, for_html, shorten
-from mpiclope.data.quality import FEWEST_ROWS
+from mpiclope.data.quality import FEWEST_ROWS, Balance
 from mpiclope.records.run import Run
 from mpiclope.report import look, sections
 from mpiclope.report.figures import convergence
@@ -42,7 +42,7 @@ def page(path: Path) -> Page:
     _overview(page, run, profiles, summary)
     if run.n_clusters:
         _sizes(page, profiles, largest[:DRAWN], summary)
-        _heat_map(page, profiles, largest[:DRAWN], run.item_names)
+        _heat_map(page, profiles, largest[:DRAWN], run.codebook.item_names)
         _profiles(page, summary)
         _histograms(page, profiles, largest[:HISTOGRAMS], summary)
         sections.add_classes(page, summary, "transactions")
@@ -70,11 +70,12 @@ def _overview(page: Page, run: Run, profiles: Profiles, summary: dict[str, Any])
         page.warning(warning)
     if run.settings.n_clusters is None and run.n_clusters:
         advice = "Leave out -r to have it chosen." if run.asked.repulsion else ""
-        if (share := profiles.sizes.max() / profiles.rows) >= 0.8:
-            page.warning(f"One cluster holds {percent(share)} of the rows; a higher r splits it. {advice}")
-        if (share := profiles.sizes[profiles.sizes < FEWEST_ROWS].sum() / profiles.rows) >= 0.5:
+        largest, scattered = Balance.of(profiles.sizes)
+        if largest >= 0.8:
+            page.warning(f"One cluster holds {percent(largest)} of the rows; a higher r splits it. {advice}")
+        if scattered >= 0.5:
             page.warning(
-                f"{percent(share)} of the rows are in clusters of fewer than {FEWEST_ROWS}; "
+                f"{percent(scattered)} of the rows are in clusters of fewer than {FEWEST_ROWS}; "
                 f"a lower r or -k gives larger ones. {advice}"
             )
 

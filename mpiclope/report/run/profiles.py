@@ -44,11 +44,9 @@ class Profiles:
 
     def _ranked(self, clusters: np.ndarray, most: int) -> tuple[np.ndarray, ...]:
         """How many traits each cluster has, then their items, counts, shares and lifts."""
-        widths = self.widths[clusters]
-        owners = np.repeat(np.arange(len(clusters)), widths)
-        places = self.histograms.starts[clusters][owners] + _counting(widths)
-        items, counts = self.histograms.items[places], self.histograms.counts[places]
-        shares = counts / self.sizes[clusters][owners]
+        chosen = self.histograms.take(clusters)
+        widths, owners, items, counts = chosen.widths, chosen.clusters, chosen.items, chosen.counts
+        shares = counts / chosen.sizes[owners]
         lifts = shares / self.overall[items]
         scores = shares * np.log(lifts)
         # Telling items get a key above 0 and the others do not, so one sort ranks both groups.

@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from mpiclope.data.quality import FEWEST_ROWS, Balance, Gain
 from mpiclope.records.sweep import SWEEP_POINT, Sweep
-from mpiclope.report.listing import Selection
 from mpiclope.report.table import ReportTable
 
 SCATTERED = f"Under {FEWEST_ROWS}"
@@ -24,10 +22,7 @@ COLUMNS = {
     "converged": ("Converged", ""),
     "seconds": ("Seconds", ".3f"),
 }
-
-
-def listing(path: Path, selection: Selection) -> dict[str, Any]:
-    return describe(Sweep.load(path))
+load = Sweep.load
 
 
 def lines(listing: dict[str, Any]) -> Iterator[str]:
@@ -35,7 +30,7 @@ def lines(listing: dict[str, Any]) -> Iterator[str]:
     yield listing["advice"]
 
 
-def describe(sweep: Sweep) -> dict[str, Any]:
+def describe(sweep: Sweep, _selection: object = None) -> dict[str, Any]:
     points = [
         {name: None if math.isnan(value) else value for name, value in SWEEP_POINT.of(point).items()}
         for point in sweep.points
