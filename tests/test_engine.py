@@ -14,6 +14,7 @@ from mpiclope.options.fit import Settings
 
 each_layout = pytest.mark.parametrize("layout", LAYOUTS)
 unweighted_layouts = pytest.mark.parametrize("layout", [TableLayout, BasketLayout])
+_N_COMMON = "mpiclope.kernels.basket_index._n_common"
 
 
 def asked(layout, repulsion, **more):
@@ -68,6 +69,44 @@ def test_very_long_rows(layout, r):
         check(Ranks(), noisy_baskets(1, 24, 4000, 2500, 5, 0.2), Settings(r))
 
 
+@settings(max_examples=150)
+@given(
+    case=cases(BasketLayout),
+    r=repulsions,
+    n_common=st.sampled_from([0, 2, 6, 30, 200]),
+    window=st.sampled_from([None, 3, 1000]),
+    block_rows=st.sampled_from([7, None]),
+)
+def test_any_split_into_common_and_rare_items_gives_the_plain_labels(case, r, n_common, window, block_rows):
+    with forced(BasketLayout, block_rows), patch(_N_COMMON, return_value=n_common):
+        check(Ranks(), case, asked(BasketLayout, r, window=window))
+
+
+@pytest.mark.parametrize("n_common", [0, 40, 1500])
+@pytest.mark.parametrize("length", [15, 16, 40, 1200])
+def test_basket_counters_have_digits_for_any_length(length, n_common):
+    with forced(BasketLayout, 10), patch(_N_COMMON, return_value=n_common):
+        check(Ranks(), noisy_baskets(2, 30, 3 * length, length, 5, 0.3), Settings(1.3))
+
+
+def test_tallies_are_cleared_before_they_overflow():
+    """The rows bring some 100,000 rare items to tallies of 16 bits."""
+    with forced(BasketLayout), patch(_N_COMMON, return_value=0):
+        check(Ranks(), noisy_baskets(3, 60, 3000, 1500, 4, 0.2), Settings(1.5))
+
+
+def test_rows_too_long_for_tallies_of_16_bits():
+    rows = [list(range(first, first + 70_000)) for first in (0, 90_000, 100, 90_200)]
+    with forced(BasketLayout), patch(_N_COMMON, return_value=0):
+        assert len(set(check(Ranks(), Case(rows, 170_000), Settings(2.0)).labels)) == 2
+
+
+def test_the_basket_index_follows_clusters_that_widen():
+    """With no new slots, the index is rebuilt with more lines, and hash tables gain their bits."""
+    with forced(BasketLayout, 10), patch("mpiclope.kernels.basket_index._FEWEST_COMMON", 0):
+        check(Ranks(), noisy_baskets(4, 150, 3000, 12, 6, 0.4), Settings(1.05))
+
+
 @unweighted_layouts
 @pytest.mark.parametrize("rows", [[[]], [[], []], [[0]], [[0, 1]] * 9, [[], [0], [], [0]]])
 def test_degenerate_inputs(layout, rows):
@@ -82,11 +121,12 @@ def test_degenerate_inputs(layout, rows):
         (generate.census_like(3000, groups=900), 3.1),
         (generate.baskets(4000, items=1500), 1.5),
         (generate.baskets(4000, items=600, length=4), 1.15),
+        (generate.baskets(2500, items=3000, length=40), 1.6),
         (noisy_table(3, 3000, 12, 4, 300, 0.3, 0.15).transactions, 2.0),
     ],
 )
 def test_indexes_agree_on_thousands_of_clusters(transactions, r):
-    """Too large for the plain CLOPE, but the two indexes share no pruning."""
+    """Too large for the plain CLOPE, but the two indexes prune in different ways."""
     found = []
     for layout, window in [
         (TableLayout, None),

@@ -21,8 +21,8 @@ from mpiclope.kernels.bits import (
     unsigned,
     words_with_zeros,
 )
+from mpiclope.kernels.counters import add_four
 from mpiclope.kernels.rule import delta_add
-from mpiclope.kernels.table_index import add_four
 from mpiclope.kernels.vectors import BIT_LANES, LANE_WORDS, in_all_lanes, load_vector, store_vector
 
 LOW_DIGITS = 4  # every counter has at least these digits, which stay in registers while items are added

@@ -119,3 +119,18 @@ def add_where(_typing: Any, counts: Any, word: Any, bits: Any, step: Any) -> Any
         return _as_word(builder, builder.icmp_signed("==", total, kind([1] * 64)))
 
     return types.uint64(counts, types.int64, types.uint64, types.int64), emit
+
+
+@intrinsic
+def prefetch(_typing: Any, array: Any, row: Any) -> Any:
+    """Asks the cache for the start of `array[row]`, and does not wait. The row need not exist."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        held = context.make_array(signature.args[0])(context, builder, args[0])
+        offset = builder.mul(args[1], builder.extract_value(held.strides, 0))
+        start = builder.gep(builder.bitcast(held.data, cgutils.voidptr_t), [offset])
+        kind = ir.FunctionType(ir.VoidType(), [start.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [start, *map(cgutils.int32_t, (0, 3, 1))])  # to read, keep close, as data
+
+    return types.none(array, types.int64), emit

@@ -1,15 +1,12 @@
 """Finds a table row's candidates by counting its misses in 512 clusters at once.
 
-A *line* is 512 bits, one *lane* for each cluster of a group. Every item has a line that says which clusters
-lack it. The lines of the row's items are added into a counter that has one line for each binary digit.
-A cluster's count starts at 255 less its budget, so it overflows exactly when the cluster has missed too
-many items, and the cluster is then *out*. Counting stops when few are left, and those are compared with the
-row one by one. Items are numbered rarest first, so that most clusters are out early.
+`counters.py` explains the counting. It stops when few clusters are left, and those are compared with the row
+one by one. Items are numbered rarest first, so that most clusters are out early.
 
 An index with few members skips all that, and compares the row's words with eight clusters at a time.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +25,7 @@ from mpiclope.kernels.bits import (
     unsigned,
     words_with_zeros,
 )
+from mpiclope.kernels.counters import ALL_BITS, add_four, lane_of, set_start
 from mpiclope.kernels.rule import list_candidate
 from mpiclope.kernels.steps import Members
 from mpiclope.kernels.table import TableStore, count_shared
@@ -45,7 +43,6 @@ _TOP = 2**_DIGITS - 1
 _BATCH = 8  # items summed between two looks at the lanes that are left
 _FEW_WORDS = 24  # comparing this many words of the clusters left is cheaper than counting another batch
 _FEW_MEMBERS = 256
-_ALL = ~unsigned(0)
 
 
 class TableIndex(NamedTuple):
@@ -117,7 +114,7 @@ def _probe_few(
             for word in range(len(row)):
                 margins = add_overlaps(margins, load_vector(index.lacks, octet * len(row) + word), row[word])
             within |= negative_words(margins) << unsigned(8 * octet - first)
-        within &= _ALL >> unsigned(max(first + 64 - size, 0))
+        within &= ALL_BITS >> unsigned(max(first + 64 - size, 0))
         while within:
             slot = unsigned(index.members.slots[unsigned(first) + lowest_bit(within)])
             within &= within - ONE
@@ -193,16 +190,6 @@ def _knock_out(
 
 
 @inline
-def add_four(absent: np.ndarray, items: np.ndarray, first: int, twos: Any, ones: Any) -> tuple[Any, Any, Any]:
-    at = unsigned(first)
-    a, b, c, d = items[at], items[at + ONE], items[at + unsigned(2)], items[at + unsigned(3)]
-    twos_a, ones = full_add(ones, load_vector(absent, a), load_vector(absent, b))
-    twos_b, ones = full_add(ones, load_vector(absent, c), load_vector(absent, d))
-    fours, twos = full_add(twos, twos_a, twos_b)
-    return fours, twos, ones
-
-
-@inline
 def _list_items(row: np.ndarray, items: np.ndarray, padding: int) -> None:
     count = 0
     for word in range(len(row)):
@@ -221,18 +208,15 @@ def _list_items(row: np.ndarray, items: np.ndarray, padding: int) -> None:
 def _wipe(absent: np.ndarray, counters: np.ndarray) -> None:
     """Empties a group. A lane without a member lacks every item, and is out from the start."""
     for item in range(len(absent)):
-        store_vector(absent, item, in_all_lanes(_ALL if item < len(absent) - 1 else unsigned(0)))
+        store_vector(absent, item, in_all_lanes(ALL_BITS if item < len(absent) - 1 else unsigned(0)))
     for band in range(len(counters)):
-        store_vector(counters[band], _DIGITS, in_all_lanes(_ALL))
+        store_vector(counters[band], _DIGITS, in_all_lanes(ALL_BITS))
 
 
 @inline
 def _flip(absent: np.ndarray, place: int, items: np.ndarray) -> None:
-    lines, lane_word, lane = (
-        absent[place // BIT_LANES],
-        unsigned(place % BIT_LANES // 64),
-        ONE << unsigned(place & 63),
-    )
+    group, lane_word, bit = lane_of(place)
+    lines, lane = absent[group], ONE << bit
     for word in range(len(items)):
         left = items[word]
         while left:
@@ -242,11 +226,4 @@ def _flip(absent: np.ndarray, place: int, items: np.ndarray) -> None:
 
 @inline
 def _set_counter(counters: np.ndarray, place: int, band: int, budget: int) -> None:
-    digits, word, lane = (
-        counters[place // BIT_LANES, band],
-        unsigned(place % BIT_LANES // 64),
-        unsigned(place & 63),
-    )
-    start = unsigned(max(_TOP - budget, 0))  # a budget of -1 starts out
-    for digit in range(_DIGITS + 1):
-        digits[digit, word] = digits[digit, word] & ~(ONE << lane) | (start >> unsigned(digit) & ONE) << lane
+    set_start(counters[lane_of(place)[0], band], 0, 1, _DIGITS, place, budget)
