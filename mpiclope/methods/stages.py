@@ -18,8 +18,9 @@ from mpiclope.kernels.rule import powers
 from mpiclope.methods import replicas
 from mpiclope.methods.choose import Choice, choose
 from mpiclope.methods.labelling import plain_profit
-from mpiclope.methods.polish import Reshaping, polish
+from mpiclope.methods.polish import polish
 from mpiclope.methods.regrouping import regroup
+from mpiclope.methods.reshaping import Reshaping
 from mpiclope.methods.trials import Trials
 from mpiclope.options.fit import Settings
 

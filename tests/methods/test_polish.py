@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from plain_methods import baskets, labelled_baskets, packed
 
-from mpiclope.methods.polish import Reshaping
+from mpiclope.methods.reshaping import Reshaping
 from mpiclope.methods.search import search
 from mpiclope.options.fit import Settings
 
