@@ -22,15 +22,9 @@ class Histograms:
         from mpiclope.kernels.counting import count_items
 
         sizes = np.bincount(labels + 1, minlength=1)[1:]
-        placed = np.flatnonzero(labels >= 0)
-        rows = placed[np.argsort(labels[placed], kind="stable")]
-        room = min(len(transactions.items), len(sizes) * transactions.n_items)
-        starts, tally = np.zeros(len(sizes) + 1, np.int64), np.zeros(transactions.n_items, np.int32)
-        items, counts = np.empty(room, np.int32), np.empty(room, np.int32)
-        count_items(transactions.starts, transactions.items, rows, sizes, tally, starts, items, counts)
-        clusters = np.repeat(np.arange(len(sizes)), np.diff(starts))
-        order = np.argsort(clusters * transactions.n_items + items[: starts[-1]])
-        return cls(starts, items[order], counts[order], sizes)
+        return cls(
+            *count_items(transactions.starts, transactions.items, transactions.n_items, labels, sizes), sizes
+        )
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -45,15 +39,16 @@ class Histograms:
         if not len(self) or not len(other):
             return self if len(self) else other
         cells = np.concatenate([part.clusters << 32 | part.items for part in (self, other)])
-        order = np.argsort(cells, kind="stable")  # which only has to merge two sorted runs
-        firsts = np.flatnonzero(np.diff(cells[order], prepend=-1))
-        cells = cells[order[firsts]]
-        counts = np.add.reduceat(np.concatenate((self.counts, other.counts))[order], firsts, dtype=np.int32)
         sizes = np.zeros(max(len(self), len(other)), np.int64)
         for part in (self, other):
             sizes[: len(part)] += part.sizes
-        starts = np.searchsorted(cells >> 32, np.arange(len(sizes) + 1))
-        return Histograms(starts, cells.astype(np.int32), counts, sizes)
+        return _summed(cells, np.concatenate((self.counts, other.counts)), sizes)
+
+    def merged(self, into: np.ndarray) -> "Histograms":
+        """With the rows of each cluster k in cluster `into[k]`. A cluster that gets no rows stays, empty."""
+        sizes = np.zeros_like(self.sizes)
+        np.add.at(sizes, into, self.sizes)
+        return _summed(np.repeat(into.astype(np.int64) << 32, self.widths) | self.items, self.counts, sizes)
 
     @property
     def widths(self) -> np.ndarray:
@@ -69,3 +64,13 @@ class Histograms:
     def clusters(self) -> np.ndarray:
         """The cluster of each element of `items` and `counts`."""
         return np.repeat(np.arange(len(self)), self.widths)
+
+
+def _summed(cells: np.ndarray, counts: np.ndarray, sizes: np.ndarray) -> Histograms:
+    """Adds up the counts of equal cells. A cell is `cluster << 32 | item`."""
+    order = np.argsort(cells, kind="stable")  # the cells come in sorted runs, which this sort only merges
+    cells = cells[order]
+    firsts = np.flatnonzero(np.diff(cells, prepend=-1))
+    cells, counts = cells[firsts], np.add.reduceat(counts[order], firsts, dtype=np.int32)
+    starts = np.searchsorted(cells, np.arange(len(sizes) + 1) << 32)
+    return Histograms(starts, cells.astype(np.int32), counts, sizes)
