@@ -6,6 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from plain_methods import baskets, labelled_baskets, packed
 
+from mpiclope.data.histograms import Histograms
+from mpiclope.data.transactions import Transactions
+from mpiclope.methods import reshaping
 from mpiclope.methods.reshaping import Reshaping
 from mpiclope.methods.search import search
 from mpiclope.options.fit import Settings
@@ -48,3 +51,53 @@ def test_a_split_takes_the_best_item(rows, repulsion):
     after = [rows] if labels is None else plain.clusters(rows, labels)
     gain = total(after, repulsion) - plain.worth(rows, repulsion)
     assert gain == pytest.approx(max(plain.best_split(rows, repulsion), 0), abs=1e-9)
+
+
+def scattered(seed, n_rows, n_items, length):
+    """Rows that each lack a few items of one of three themes, and have a few stray ones."""
+    random = np.random.default_rng(seed)
+    themes = [random.choice(n_items, length, replace=False) for _ in range(3)]
+    kept = (themes[theme][random.random(length) < 0.9] for theme in random.integers(3, size=n_rows))
+    return [tuple({*items.tolist(), *random.integers(n_items, size=2).tolist()}) for items in kept]
+
+
+def as_transactions(rows, n_items):
+    return Transactions(np.cumsum([0, *map(len, rows)]), np.concatenate(rows).astype(np.int32), n_items)
+
+
+@pytest.mark.parametrize("panel_size", [7, 1024])
+@pytest.mark.parametrize(
+    ("n_items", "length", "repulsion"), [(30, 6, 4.0), (2000, 12, 2.6), (900, 300, 12.0)]
+)
+def test_every_cluster_finds_its_best_partner(monkeypatch, panel_size, n_items, length, repulsion):
+    """With rare and common items, several panels, and overlaps too large for a byte."""
+    monkeypatch.setattr(reshaping, "PANEL_SIZE", panel_size)
+    rows, labels = scattered(0, 90, n_items, length), np.arange(90) % 40
+    found, settled = plain.clusters(rows, labels), np.arange(40) % 3 == 0
+    gains = np.array([[plain.best_merge([one, other], repulsion) for other in found] for one in found])
+    gains[np.eye(40, dtype=bool) | np.outer(settled, settled)] = 0
+    assert (gains > 0).any()
+
+    transactions = as_transactions(rows, n_items)
+    histograms, merger = Histograms.of(transactions, labels), Reshaping(transactions, repulsion)
+    best = merger._best_merges(histograms, merger._totals(histograms), settled)
+    taken = np.where(best.partners >= 0, gains[np.arange(40), best.partners], 0)
+    np.testing.assert_allclose(taken, gains.max(axis=1), rtol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_cluster_of_many_items_splits_on_the_best_one(seed):
+    rows = scattered(seed, 20, 400, 70) * 2
+    labels = Reshaping(as_transactions(rows, 400), 2.6).improved(np.zeros(len(rows), np.int32))
+    gain = total(plain.clusters(rows, labels), 2.6) - plain.worth(rows, 2.6)
+    assert gain == pytest.approx(plain.best_split(rows, 2.6))
+
+
+@given(labelled_baskets(most=5), st.data())
+def test_merged_histograms_are_those_of_the_merged_labels(labelled, data):
+    rows, labels = labelled
+    histograms = Histograms.of(packed(rows), labels)
+    into = np.array([data.draw(st.integers(0, len(histograms) - 1)) for _ in range(len(histograms))])
+    expected, merged = Histograms.of(packed(rows), into[labels]), histograms.merged(into)
+    np.testing.assert_equal(vars(merged.take(np.arange(len(expected)))), vars(expected))
+    assert len(merged) == len(histograms) and merged.sizes.sum() == len(rows)
