@@ -13,9 +13,11 @@ from mpiclope.data.clustering import Clustering, Pass, Progress
 from mpiclope.data.histograms import Histograms
 from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
+from mpiclope.engine.by_rows import ByRows
 from mpiclope.engine.checkpoint import Checkpoints
 from mpiclope.engine.layouts import BasketLayout, Layout, Order, layout_for
-from mpiclope.engine.pacing import Pacing, may_spread
+from mpiclope.engine.pacing import WayChoice
+from mpiclope.engine.ways import OnRoot, Start, Way
 from mpiclope.kernels.numbering import by_age, by_first_appearance
 from mpiclope.kernels.weighted import xlogx_table
 from mpiclope.options.fit import Settings
@@ -24,6 +26,7 @@ from mpiclope.partition import Partition
 _LEAST_BLOCK, _MOST_BLOCK, _BLOCKS_A_PASS = 8192, 65536, 32
 _LAST_VISIT = 2**31 - 3  # a visit's number becomes a cluster's age, which MAXLOC sends as a C int
 MAX_ROWS = 2**30
+_WAYS: dict[str, Callable[[Start], Way]] = {way.name: way for way in (OnRoot, ByRows, Partition)}
 _NO_CLUSTERS = Histograms(
     np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.int64)
 )
@@ -44,6 +47,8 @@ class Runner(Protocol):
     n_steps: int
     most_held: int
 
+    @property
+    def way(self) -> str: ...
     def start(self, order: Order, labels: np.ndarray) -> None: ...
     def run_pass(self, progress: Progress) -> Iterator[None]: ...
     def outcome(self) -> tuple[float, int]: ...
@@ -58,13 +63,17 @@ class Driver:
     def __init__(self, rows: JobRows[Transactions], setup: Setup) -> None:
         self.ranks, self.transactions = rows.ranks, rows.own
         self.layout, self.n_steps, self._earlier = setup.layout, setup.n_filled, setup.earlier
-        window = setup.settings.window
-        self.pacing = Pacing(self.ranks.size, self.n_steps, window)
-        self.most_held = 0
+        self._window, self.most_held = setup.settings.window, 0
+        self._choice = WayChoice(self.ranks, setup.settings, self.n_steps)
         self._block_rows = min(max(self.n_steps // _BLOCKS_A_PASS, _LEAST_BLOCK), _MOST_BLOCK)
-        self._block_rows += -self._block_rows % (window or 1)
+        self._block_rows += -self._block_rows % (self._window or 1)
         with self.ranks.clock.phase("prepare"):
             self._encoded = self.layout.encode(self.transactions)
+
+    @property
+    def way(self) -> str:
+        """Local. How the ranks divide the work now."""
+        return self._way.name
 
     def start(self, order: Order, labels: np.ndarray, histograms: Histograms | None = None) -> None:
         """Takes up the clusters of these labels, numbered from the oldest on, to visit rows in this order.
@@ -72,31 +81,39 @@ class Driver:
         A caller that has counted their `histograms` already may pass them.
         """
         with self.ranks.clock.phase("prepare"):
-            self._order = order if len(order) else range(0)
-            in_order = labels[: len(order)].copy() if isinstance(self._order, range) else labels[order]
+            self._order = order = order if len(order) else range(0)
+            in_order = labels[: len(order)] if isinstance(order, range) else labels[order]
             held = self._earlier + (histograms or Histograms.of(self.transactions, labels))
-            self._partition = Partition(self.ranks, self.layout, held, in_order, self.pacing)
+            start = Start(
+                self.ranks, self.layout, self.n_steps, self._window, self._encoded, order, in_order, held
+            )
+            self._way = _WAYS[self._choice.way](start)
 
     def run_pass(self, progress: Progress) -> Iterator[None]:
         """Visits the rest of the order. Pauses after each block, with the position and moves up to date."""
         while (first := progress.position) < self.n_steps:
             last = min(first - first % self._block_rows + self._block_rows, self.n_steps)
-            if self._partition.needs_dealing or self._partition.next_visit + last - first > _LAST_VISIT:
+            way = self._way
+            if (
+                way.name != self._choice.way
+                or way.is_uneven
+                or way.shard.next_visit + last - first > _LAST_VISIT
+            ):
                 self.start(self._order, self.labels())
-            block = self.layout.take(self._encoded, self._order[first:last])
-            progress.moves += self._partition.visit(block, first, last)
-            progress.position = last
+            moves = self._way.visit(first, last)
+            progress.moves, progress.position = progress.moves + moves, last
+            self._choice.after_block(self._way, last - first, moves)
             yield
-        self.most_held = max(self.most_held, int(self._partition.loads[self.ranks.rank]))
+        self.most_held = max(self.most_held, self._way.shard.n_held)
 
     def outcome(self) -> tuple[float, int]:
-        """The profit and the number of clusters."""
+        """The profit and the number of clusters. The sum is in sorted order, so every way gives the same."""
         n_placed = self.n_steps + int(self._earlier.sizes.sum())
-        return self._partition.total_worth() / max(n_placed, 1), self._partition.n_clusters
+        return float(np.sort(self._way.worths()).sum()) / max(n_placed, 1), self._way.n_clusters
 
     def ages(self) -> np.ndarray:
         """The age of each own row's cluster, or -1."""
-        in_order = self._partition.ages[: len(self._order)]
+        in_order = self._way.ages()
         if isinstance(self._order, range) and len(in_order) == len(self.transactions):
             return in_order
         ages = np.full(len(self.transactions), -1, np.int32)
@@ -105,7 +122,7 @@ class Driver:
 
     def labels(self) -> np.ndarray:
         """`ages`, renumbered from 0 on."""
-        return by_age(_after(self._earlier, self.ages()), self._partition.n_clusters)[len(self._earlier) :]
+        return by_age(_after(self._earlier, self.ages()), self._way.n_clusters)[len(self._earlier) :]
 
     def close(self) -> None:
         """A Driver holds nothing that needs freeing."""
@@ -155,10 +172,10 @@ def cluster(
 
     labels, ages = by_first_appearance(_after(earlier, runner.ages()), passes[-1].n_clusters)
     ages, passes = ranks.broadcast_object((np.argsort(np.argsort(ages)), passes))
-    held = ranks.allgather(runner.most_held)
+    held, way = ranks.allgather(runner.most_held), ranks.broadcast_object(runner.way)
     runner.close()
     own_labels = rows.fetch(labels[len(earlier) :], whole)
-    return Clustering(own_labels, ages, passes[-1].profit, passes, passes[-1].moves == 0, held)
+    return Clustering(own_labels, ages, passes[-1].profit, passes, passes[-1].moves == 0, held, way)
 
 
 def warm_up(rows: JobRows[Transactions], settings: Settings) -> None:
@@ -166,11 +183,11 @@ def warm_up(rows: JobRows[Transactions], settings: Settings) -> None:
     layout = rows.ranks.from_root(lambda: layout_for(rows.own, settings.weighted))
     n_items = 1000 if layout is BasketLayout else 2
     few = Transactions(np.arange(4), np.array([0, 1, 1], np.int32), n_items, np.zeros(n_items, np.int32))
-    spreads = settings.window is None and may_spread(rows.ranks.size, len(rows))
+    may_change = WayChoice(rows.ranks, settings, len(rows)).is_free
 
     def fit_each() -> None:
-        for window in [None, 2] if spreads else [settings.window]:
-            tiny = replace(settings, repulsion=2.0, window=window)
+        for way in ("auto", "rows") if may_change else (settings.distribute,):
+            tiny = replace(settings, repulsion=2.0, distribute=way)
             cluster(JobRows.of(Ranks(), few), tiny, start=np.array([0, -1, -1]))
 
     rows.ranks.compile(fit_each)

@@ -6,111 +6,77 @@ all are dealt anew if those that vanish leave the ranks uneven.
 
 import numpy as np
 
-from mpiclope.core.mpi import SCORE_INDEX, Ranks
-from mpiclope.data.histograms import Histograms
-from mpiclope.engine.layouts import EncodedRows, Layout
-from mpiclope.engine.pacing import Pacing
-from mpiclope.engine.shard import WORTH_AN_INDEX, Shard
-from mpiclope.kernels import window
-from mpiclope.kernels.steps import NOWHERE
+from mpiclope.core.mpi import SCORE_INDEX
+from mpiclope.engine.shard import DISTURBED, Shard
+from mpiclope.engine.ways import Start, Way
+from mpiclope.kernels import by_clusters
+from mpiclope.kernels.by_clusters import Candidates, Guesses
+from mpiclope.kernels.steps import NOWHERE, extended
+from mpiclope.kernels.visit import NEW
 
 _FEW_ROWS = 32  # sending all of them is cheaper than first agreeing which to send
+_LEAST_WINDOW, _FIRST_WINDOW, _MOST_WINDOW = 64, 512, 4096
 
 
-class Partition:
-    """Every method is collective. If the clusters are not `spread`, the root holds them all."""
+class Partition(Way):
+    """Every method is collective. Every rank sees every row, and knows the age of its cluster."""
 
-    def __init__(
-        self, ranks: Ranks, layout: Layout, held: Histograms, labels: np.ndarray, pacing: Pacing
-    ) -> None:
-        """Deals out the root's clusters, which are numbered from the oldest on: cluster k to rank k % P.
+    name = "clusters"
 
-        The root's `labels` have an int32 for each position in the order, or -1.
-        """
-        self.ranks, self.layout, self.pacing, self.spread = ranks, layout, pacing, pacing.spread
-        holders = ranks.size if self.spread else 1
-        hands = [np.arange(rank, len(held) * (rank < holders), holders) for rank in range(ranks.size)]
-        hand, ages, n_clusters = ranks.scatter(
-            [(held.take(hand) if len(hand) < len(held) else held, hand, len(held)) for hand in hands]
+    def __init__(self, start: Start) -> None:
+        """Cluster k goes to slot k // P of rank k % P."""
+        self._start, self._ranks, held, size = start, start.ranks, start.histograms, start.ranks.size
+        hands = [np.arange(rank, len(held), size) for rank in range(size)]
+        hand, ages, n_clusters = self._ranks.scatter([(held.take(hand), hand, len(held)) for hand in hands])
+        self.shard = Shard(start.layout, hand, ages, n_clusters)
+        self.loads = np.bincount(np.arange(n_clusters) % size, minlength=size)
+        self.n_clusters, self._window = n_clusters, start.window or _FIRST_WINDOW
+        self._ages = self._ranks.broadcast_object(start.labels).copy()
+        slots, owners = np.divmod(self._ages, size)
+        self._homes = np.where(owners == self._ranks.rank, slots, NOWHERE)  # the label -1 gives slot -1 too
+        self._ceilings, self._stays = np.full(start.n_rows, np.inf), np.empty(start.n_rows)
+
+    def visit(self, first: int, last: int) -> int:
+        ranks, shard, ages = self._ranks, self.shard, self._ages[first:last]
+        rows = ranks.broadcast_object(
+            self._start.layout.take(self._start.rows, self._start.order[first:last])
         )
-        self.shard = Shard(layout, hand, ages)
-        self.loads = np.bincount(np.arange(n_clusters) % holders, minlength=ranks.size)
-        self.next_visit = n_clusters  # later than every age
-        self._last_visits: dict[int, int] = {}
-        self.ages = labels = (
-            ranks.broadcast_object(labels) if pacing.spread else labels
-        )  # [position]: the age of its cluster
-        self._holds = ranks.rank < holders
-        self._stays = np.empty(len(labels))
-        if self._holds:
-            slots, owners = np.divmod(labels, holders) if self.spread else (labels, 0)
-            self._homes = np.where(
-                owners == ranks.rank, slots, NOWHERE
-            )  # the label -1 divides to slot -1 too
-            self._ceilings = np.full(len(labels), np.inf)
+        before, n_touched = ages.copy(), np.array([shard.survey(first)])
+        ranks.allreduce(n_touched)
+        with ranks.clock.phase("commit"):
+            by_row = self._homes[first:last], ages, self._ceilings[first:last]
+            shard.open(rows, last - first, n_touched[0] / max(self.n_clusters, 1), *by_row)
+            self._decide(self._stays[first:last])
+        self.loads = np.where(np.arange(ranks.size) == ranks.rank, shard.n_held, 0)
+        ranks.allreduce(self.loads)
+        self.n_clusters = int(self.loads.sum())
+        self.is_uneven = bool(np.ptp(self.loads) > 1 + self.loads.mean() / 4)
+        return int(np.count_nonzero(ages != before))
 
-    @property
-    def n_clusters(self) -> int:
-        return int(self.loads.sum())
+    def worths(self) -> np.ndarray:
+        return np.concatenate(self._ranks.allgather(self.shard.worths))
 
-    @property
-    def needs_dealing(self) -> bool:
-        uneven = self.spread and self.loads.max() - self.loads.min() > 1 + self.loads.mean() / 4
-        return uneven or self.spread != self.pacing.spread
+    def ages(self) -> np.ndarray:
+        return self._ages[: len(self._start.order)]
 
-    def visit(self, rows: EncodedRows, first: int, last: int) -> int:
-        """Decides the root's block of `rows`, at positions `first:last`. Returns how many moved."""
-        ranks, shard, ages = self.ranks, self.shard, self.ages[first:last]
-        tally = np.zeros(3 + ranks.size, np.int64)
-        if self._holds:
-            rows, before = ranks.broadcast_object(rows) if self.spread else rows, ages.copy()
-            with ranks.clock.phase("commit"):
-                by_row = self._homes[first:last], ages, self._ceilings[first:last]
-                shard.open(rows, self.next_visit, self._touched_since(first), *by_row)
-                if self.spread:
-                    self._decide_together(self._stays[first:last])
-                else:
-                    with ranks.clock.phase("score"):
-                        shard.decide()
-            tally[:3] = ranks.is_root * np.count_nonzero(ages != before), *shard.efforts
-            tally[3 + ranks.rank] = shard.n_held
-        ranks.allreduce(tally)
-        self.loads = tally[3:]
-        self.next_visit += last - first
-        self.pacing.after_block(last - first, *tally[1:3].tolist())
-        return int(tally[0])
-
-    def total_worth(self) -> float:
-        """Summed in sorted order, so that it is the same however the clusters are dealt."""
-        worths = self.ranks.allgather(self.shard.worths)
-        return float(np.sort(np.concatenate(worths)).sum())
-
-    def _touched_since(self, first: int) -> int:
-        """When this block was last visited; or 0, to probe all clusters, if most have changed since."""
-        since, self._last_visits[first] = self._last_visits.get(first, 0), self.next_visit
-        n_touched = np.array([self.shard.survey(since)])
-        if self.spread:
-            self.ranks.allreduce(n_touched)
-        return since if n_touched[0] <= WORTH_AN_INDEX * self.n_clusters else 0
-
-    def _decide_together(self, stays: np.ndarray) -> None:
+    def _decide(self, stays: np.ndarray) -> None:
         block, n_rows = self.shard.block, len(stays)
-        guesses = window.Guesses.blank(stays, self.loads)
+        guesses = Guesses.blank(stays, self.loads)
+        self._old, self._new = Candidates.empty(n_rows), Candidates.empty(n_rows)
         start = 0
         while start < n_rows:
-            end = min(start + self.pacing.window, n_rows)
+            end = min(start + self._window, n_rows)
             self._settle(guesses, start, end)
             start = end
-        window.commit(
-            self.shard.store.clusters, guesses, block.homes, block.ages, block.ceilings, block.first_visit
-        )
-        self.ranks.allreduce(block.ceilings, "MAX")
+        clusters = self.shard.store.clusters
+        by_clusters.commit(clusters, guesses, block.homes, block.ages, block.ceilings, block.first_visit)
+        self._ranks.allreduce(block.ceilings, "MAX")
 
-    def _settle(self, guesses: window.Guesses, start: int, end: int) -> None:
+    def _settle(self, guesses: Guesses, start: int, end: int) -> None:
         """Rounds of offers and MAXLOC, until the guesses for rows `start:end` stand."""
-        ranks, shard = self.ranks, self.shard
+        ranks, shard = self._ranks, self.shard
         with ranks.clock.phase("score"):
-            shard.offer(guesses, start, end)
+            self._offer(guesses, start, end, replay=False)
         first, rounds, changes = start, 0, 0
         while first < end:
             rounds += 1
@@ -118,19 +84,42 @@ class Partition:
             if len(rows) == 0:
                 break
             ranks.maxloc(offers)
-            n_changed, redo, first = shard.accept(guesses, rows, offers, ranks.rank)
+            # Twice the items, as rows are taken back and then placed again.
+            shard.make_room(int(np.count_nonzero(offers["index"] == NEW)), 2 * shard.n_cells(first, end))
+            n_changed, redo, first = by_clusters.accept(
+                shard.store.clusters, guesses, rows, offers, shard.free, ranks.rank, shard.block.first_visit
+            )
             if n_changed == 0:
                 break
-            shard.replay(guesses, redo, end)
+            by_clusters.rewind(shard.store, *shard.indexes(), shard.block, guesses.rows, redo, end)
+            shard.reindex(DISTURBED, guesses.disturbed[1 : guesses.disturbed[0] + 1])
+            self._offer(guesses, redo, end, replay=True)
             changes += n_changed
-        self.pacing.after_window(end - start, rounds, changes, self.n_clusters)
+        if self._start.window is None:
+            self._adapt(end - start, rounds, changes)
 
-    def _unsettled(self, guesses: window.Guesses, first: int, end: int) -> tuple[np.ndarray, np.ndarray]:
+    def _offer(self, guesses: Guesses, first: int, last: int, replay: bool) -> None:
+        """Local. The candidates that the last round found become the old ones."""
+        shard, old, new = self.shard, self._new, self._old
+        new.starts[first] = 0
+        state = shard.store, *shard.indexes(replay), shard.block, guesses
+        while (first := by_clusters.offer(*state, old, new, first, last, replay)) < last:
+            new = new._replace(found=extended(new.found, 2 * (len(new.found) + len(shard.store.clusters))))
+        self._old, self._new = old, new
+
+    def _adapt(self, n_rows: int, rounds: int, changes: int) -> None:
+        """Local. A long window has fewer rounds a row, but disturbs more clusters, which are probed again."""
+        if rounds > 10 or changes > self.loads.sum() / 8:
+            self._window = max(self._window // 2, _LEAST_WINDOW)
+        elif rounds <= 6 and changes < self.loads.sum() / 20 and n_rows == self._window:
+            self._window = min(2 * self._window, _MOST_WINDOW)
+
+    def _unsettled(self, guesses: Guesses, first: int, end: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows whose guess may be wrong in some rank's view, and this rank's offers for them."""
         if end - first > _FEW_ROWS:
-            self.ranks.allreduce(guesses.unsettled[first:end], "BOR")
+            self._ranks.allreduce(guesses.unsettled[first:end], "BOR")
         else:
             guesses.unsettled[first:end] = 1
         rows, offers = np.empty(end - first, np.int64), np.empty(end - first, SCORE_INDEX)
-        count = window.collect(guesses, first, end, rows, offers)
+        count = by_clusters.collect(guesses, first, end, rows, offers)
         return rows[:count], offers[:count]

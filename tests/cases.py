@@ -71,6 +71,14 @@ baskets = st.builds(
 )
 
 
+ways = st.fixed_dictionaries(
+    {
+        "distribute": st.sampled_from(["rows", "clusters", "auto"]),
+        "window": st.sampled_from([16, None, 3, 1000, 1]),
+    }
+)
+
+
 def cases(layout):
     return tables if layout is WeightedLayout else tables | baskets
 
@@ -91,6 +99,8 @@ def forced(layout, block_rows=None):
         )
         stack.enter_context(patch("mpiclope.engine.shard._FIRST_SLOTS", 1))
         stack.enter_context(patch("mpiclope.partition._FEW_ROWS", 1))
+        stack.enter_context(patch("mpiclope.engine.post._LEAST_LETTER", 16))
+        stack.enter_context(patch.multiple("mpiclope.engine.pacing", _LEAST_WINDOW=2, _FIRST_WINDOW=8))
     return stack
 
 

@@ -3,7 +3,19 @@
 from unittest.mock import patch
 
 import pytest
-from cases import LAYOUTS, Case, cases, check, forced, job, noisy_baskets, noisy_table, repulsions, tables
+from cases import (
+    LAYOUTS,
+    Case,
+    cases,
+    check,
+    forced,
+    job,
+    noisy_baskets,
+    noisy_table,
+    repulsions,
+    tables,
+    ways,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -22,27 +34,27 @@ def asked(layout, repulsion, **more):
 
 
 @each_layout
-@settings(max_examples=100)
+@settings(max_examples=200)
 @given(
     data=st.data(),
     r=repulsions,
-    window=st.sampled_from([None, None, 1, 3, 16, 1000]),
+    way=ways | st.just({}),
     block_rows=st.sampled_from([7, 30, None]),
     shuffle=st.booleans(),
 )
-def test_labels_are_the_plain_ones(layout, data, r, window, block_rows, shuffle):
+def test_labels_are_the_plain_ones(layout, data, r, way, block_rows, shuffle):
     with forced(layout, block_rows):
-        check(Ranks(), data.draw(cases(layout)), asked(layout, r, window=window, shuffle=shuffle, seed=5))
+        check(Ranks(), data.draw(cases(layout)), asked(layout, r, shuffle=shuffle, seed=5, **way))
 
 
 @each_layout
 @settings(max_examples=25)
-@given(data=st.data(), r=repulsions, window=st.sampled_from([None, 8]))
-def test_a_given_clustering_is_refined(layout, data, r, window):
+@given(data=st.data(), r=repulsions, way=ways | st.just({}))
+def test_a_given_clustering_is_refined(layout, data, r, way):
     case = data.draw(cases(layout))
     start = data.draw(st.lists(st.integers(-1, 9), min_size=len(case.rows), max_size=len(case.rows)))
     with forced(layout, 20):
-        check(Ranks(), case, asked(layout, r, window=window), start)
+        check(Ranks(), case, asked(layout, r, **way), start)
 
 
 @settings(max_examples=20)

@@ -4,7 +4,6 @@ import argparse
 import hashlib
 import signal
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +11,15 @@ from mpiclope.cli import outputs, reading
 from mpiclope.cli.progress import ProgressDisplay
 from mpiclope.core.errors import InputError
 from mpiclope.core.paths import output_stem
-from mpiclope.options.fit import DEFAULT_BLOCKS, DEFAULT_REPLICAS, MAX_REPULSION, METHODS, WEIGHTS, Settings
+from mpiclope.options.fit import (
+    DEFAULT_BLOCKS,
+    DEFAULT_REPLICAS,
+    DISTRIBUTIONS,
+    MAX_REPULSION,
+    METHODS,
+    WEIGHTS,
+    Settings,
+)
 
 if TYPE_CHECKING:
     from mpiclope.core.mpi import Ranks
@@ -58,7 +65,13 @@ def add_search_arguments(add: Callable[..., object]) -> None:
     add("--blocks", type=int, metavar="P", help=f"p-clope tries their P! orders (default: {DEFAULT_BLOCKS})")
     add("--replicas", type=int, metavar="D", help=f"shuffles tried in a pass (rw-clope: {DEFAULT_REPLICAS})")
     add("--weights", choices=WEIGHTS, type=str.lower, help="of a table's columns (rw-clope: entropy)")
-    add("--window", type=int, metavar="N", help="rows decided at a time; changes speed, never labels")
+    add(
+        "--distribute",
+        choices=DISTRIBUTIONS,
+        type=str.lower,
+        help="what is dealt across ranks (default: auto)",
+    )
+    add("--window", type=int, metavar="N", help="rows decided at a time; alone, it deals the clusters")
 
 
 def settings(args: argparse.Namespace) -> Settings:
@@ -102,8 +115,8 @@ def _check(args: argparse.Namespace) -> None:
 
 
 def _checkpoint(args: argparse.Namespace, digest: str, asked: Settings) -> tuple[Path, str]:
-    """Its path and identity. The window is no part of either, since labels do not depend on it."""
-    identity = " ".join([f"input {digest[:16]}", *replace(asked, window=None).options()])
+    """Its path and identity. Neither depends on how the ranks divide the work."""
+    identity = " ".join([f"input {digest[:16]}", *asked.for_any_ranks().options()])
     # Without -o, jobs that run side by side on one input must not use the same checkpoint.
     stem = args.output or f"{output_stem(args.inputs[0])}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
     return args.checkpoint or Path(f"{stem}{_CHECKPOINT_SUFFIX}"), identity

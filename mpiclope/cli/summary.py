@@ -28,8 +28,15 @@ def fit_lines(run: Run) -> Iterator[str]:
         f"{scattered:.1%} are in clusters of fewer than {FEWEST_ROWS}"
     )
     yield from _truth_lines(run.labels, run.input.truth)
+    yield from _timing_lines(run, _way_text(run))
+
+
+def _way_text(run: Run) -> str:
+    clustering = run.clustering
+    if clustering.way != "root":
+        return f", by {clustering.way}"
     used = np.count_nonzero(clustering.clusters_held)
-    yield from _timing_lines(run, f" ({used} held clusters)" if used < run.execution.n_ranks else "")
+    return f" ({used} held clusters)" if used < run.execution.n_ranks else ""
 
 
 def kmeans_lines(run: KMeansRun) -> Iterator[str]:

@@ -17,13 +17,14 @@ class Clock:
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
-        outer = self._switch(name)
+        outer = self.switch(name)
         try:
             yield
         finally:
-            self._switch(outer)
+            self.switch(outer)
 
-    def _switch(self, name: str) -> str:
+    def switch(self, name: str) -> str:
+        """Leaves the present phase for this one, and returns its name. It costs less than `phase`."""
         now, previous = perf_counter(), self._current
         self.seconds[previous] += now - self._since
         self._current, self._since = name, now

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import binding
@@ -50,7 +50,7 @@ def formula(function: F) -> F:
     return register_jitable(forceinline=True, **_STEP)(function)
 
 
-def method(name: str) -> Callable[..., Any]:
+def method(name: str, default: Callable[..., Any] | None = None) -> Callable[..., Any]:
     """An `inline` step that calls this method of its first argument, a named tuple such as a store."""
 
     def call(receiver: Any, *arguments: Any) -> Any:
@@ -58,9 +58,24 @@ def method(name: str) -> Callable[..., Any]:
 
     @overload(call, jit_options=_STEP | {"forceinline": True}, strict=False)
     def _choose(receiver: Any, *arguments: Any) -> Any:
-        return getattr(receiver.instance_class, name)
+        return getattr(receiver.instance_class, name, default)
 
     return call
+
+
+def undispatched(function: F) -> F:
+    """A kernel, for a caller whose arguments always have the types that they have at the first call.
+
+    numba works out the types at every call. For tuples of many arrays that takes longer than a short window.
+    """
+    compiled: Any = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        compiled = compiled or cast(Any, function).compile(tuple(map(numba.typeof, arguments)))
+        return compiled(*arguments)
+
+    return cast(F, call)
 
 
 def _cached(function: F, **options: bool) -> F:

@@ -98,6 +98,12 @@ class Ranks:
             "allreduce", array, lambda mpi: self.comm.Allreduce(mpi.IN_PLACE, array, getattr(mpi, operation))
         )
 
+    def exchange(self, own: np.ndarray, everyones: np.ndarray) -> None:
+        """Fills `everyones` with each rank's `own`, in rank order. Both are contiguous."""
+        if self.comm is None:
+            everyones[:] = own
+        self._in_place("exchange", everyones, lambda _: self.comm.Allgather(own, everyones))
+
     def broadcast(self, array: np.ndarray) -> None:
         """In place, from the root, for a contiguous array of under 2 ** 31 elements."""
         self._in_place("broadcast", array, lambda _: self.comm.Bcast(array))
@@ -174,8 +180,9 @@ class Ranks:
         """Every collective that leaves its result in an array comes through here. `call` gets mpi4py.MPI."""
         if self.comm is not None:
             self.collectives[kind] += 1
-            with self.clock.phase("wait"):
-                call(_mpi())
+            outer = self.clock.switch("wait")
+            call(_mpi())
+            self.clock.switch(outer)
 
     def _pickled(self, kind: str, alone: Any, call: Callable[[Any], Any]) -> Any:
         """Every collective on Python objects comes through here. `alone` is its result on one rank."""

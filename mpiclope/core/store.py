@@ -18,7 +18,7 @@ import h5py
 from mpiclope import __version__
 from mpiclope.core.errors import InputError, refusing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HOST = f"{zlib.crc32(os.fsencode(os.uname().nodename)):08x}"
 _ABANDONED_SECONDS = 3600  # we cannot ask if a writer on another host lives, so it gets this long
 _SEAL_BYTES = hashlib.sha256().digest_size

@@ -52,15 +52,25 @@ class Layout(ABC):
     @abstractmethod
     def empty_store(self) -> Any: ...
 
+    def bytes_of(self, store: Any, n_clusters: int) -> int:
+        """About the memory of a store with so many clusters, and of its indexes."""
+        return 10 * len(self.numbering) * n_clusters
+
     @abstractmethod
     def encode(self, transactions: Transactions) -> EncodedRows: ...
 
     def take(self, rows: EncodedRows, order: Order) -> EncodedRows:
         starts, cells = rows
-        if isinstance(order, range):
+        if not len(order):
+            return np.zeros(1, np.int64), cells[:0]
+        if isinstance(order, range) and order.step == 1:
             first, last = starts[order.start], starts[order.stop]
             return starts[order.start : order.stop + 1] - first, cells[first:last]
-        return self._shuffled(starts, cells, order)
+        return self._shuffled(
+            starts,
+            cells,
+            np.arange(order.start, order.stop, order.step) if isinstance(order, range) else order,
+        )
 
     def _shuffled(self, starts: np.ndarray, cells: np.ndarray, order: np.ndarray) -> EncodedRows:
         """The rows in this order. This version needs all rows to have the same number of cells."""
@@ -87,6 +97,9 @@ class BasketLayout(Layout):
 
     def empty_store(self) -> BasketStore:
         return BasketStore.empty(self.rule, len(self.numbering))
+
+    def bytes_of(self, store: BasketStore, n_clusters: int) -> int:
+        return 400 * n_clusters + 50 * int(store.totals[1])
 
     def encode(self, transactions: Transactions) -> EncodedRows:
         return transactions.starts, self.numbering[transactions.items]

@@ -46,7 +46,7 @@ class CLOPE(ClusterMixin, MPIEstimator):
         The higher, the tighter and the more numerous the clusters. None chooses it from the data.
     n_clusters : int, optional
         Regroup the clusters into exactly this many.
-    method, blocks, replicas, weights, polish, max_passes, window, shuffle
+    method, blocks, replicas, weights, polish, max_passes, distribute, window, shuffle
         As the options of `mpiclope fit`.
     random_state : int, RandomState or None
         As `--seed`. By itself it does not shuffle.
@@ -80,6 +80,7 @@ class CLOPE(ClusterMixin, MPIEstimator):
         weights: str | None = None,
         polish: bool = False,
         max_passes: int = Settings.max_passes,
+        distribute: str = Settings.distribute,
         window: int | None = None,
         shuffle: bool = False,
         random_state: Any = Settings.seed,

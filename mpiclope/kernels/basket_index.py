@@ -25,6 +25,7 @@ from mpiclope.kernels.bits import (
     words_with_zeros,
 )
 from mpiclope.kernels.counters import ALL_BITS, add_four, lane_of, set_start
+from mpiclope.kernels.flips import FlipLog, clear_flips, list_flippers, log_flips
 from mpiclope.kernels.postings import Postings, clear_postings, fetch_lists, post, unpost
 from mpiclope.kernels.rule import list_candidate
 from mpiclope.kernels.steps import NOWHERE, Members
@@ -70,11 +71,12 @@ class BasketIndex(NamedTuple):
     lines: np.ndarray  # uint32, scratch: the first group's lines to add up, beginning with the common items'
     items: np.ndarray  # uint32, scratch: the basket's rare items, or all those of a member that enters
     digits: np.ndarray  # uint64 [digit, LANE_WORDS], scratch
+    flips: FlipLog
 
     @classmethod
     def empty(cls, members: Members, store: BasketStore, n_cells: int) -> "BasketIndex":
         n_slots, bands = len(store.clusters), store.rule.bands
-        n_common = _n_common(store)
+        n_common = _n_common(store, members.is_brief)
         groups = -(-n_slots // BIT_LANES) | 1  # odd, so that one group's lines use all sets of the cache
         n_lines = [max(length.bit_length(), _LOW_DIGITS) + 1 for length in bands["longest"].tolist()]
         tally = np.uint16 if len(store.rule.alone) < 2**14 else np.int32  # short ones stay in the cache
@@ -94,18 +96,20 @@ class BasketIndex(NamedTuple):
             np.empty(len(store.rule.alone) + 4, np.uint32),
             np.empty(store.n_items + 1, np.uint32),
             aligned_empty((max(n_lines), LANE_WORDS), np.uint64),
+            FlipLog.empty(store.n_items if members.is_brief else 0),
         )
 
     def has_room(self, store: BasketStore, n_cells: int) -> bool:
         return (
             len(self.members.places) == len(store.clusters)
-            and _n_common(store) <= _OUTGROWN * self.n_common
+            and _n_common(store, self.members.is_brief) <= _OUTGROWN * self.n_common
             and self.postings.has_room(_most_postings(store, n_cells))
         )
 
     def clear(self) -> None:
         """A group is wiped when its first member enters."""
         clear_postings(self.postings)
+        clear_flips(self.flips)
         for band in range(len(self.most)):
             self.most[band, -1] = -1
 
@@ -125,6 +129,14 @@ class BasketIndex(NamedTuple):
         for band in range(len(self.most)):
             if store.rebudgeted[band]:
                 _set_budget(self, place, band, signed(store.budgets[slot, band]))
+
+    def note(self, store: BasketStore, slot: int) -> bool:
+        return log_flips(self.flips, store, slot)
+
+    def probe_noted(
+        self, store: BasketStore, row: np.ndarray, length: int, home: int, found: np.ndarray, end: int
+    ) -> int:
+        return list_flippers(self.flips, store, row, home, found, end)
 
     def probe(
         self, store: BasketStore, row: np.ndarray, length: int, home: int, found: np.ndarray, end: int
@@ -157,10 +169,10 @@ class BasketIndex(NamedTuple):
         return end
 
 
-def _n_common(store: BasketStore) -> int:
+def _n_common(store: BasketStore, is_brief: bool) -> int:
     """How many items get lines: more if wide clusters would make lists long, or if few make lines cheap."""
     n_slots = len(store.clusters)
-    bits = min(_FEWEST_BITS + _FEWEST_BITS * _FEW_SLOTS // n_slots, _MOST_BITS)
+    bits = 0 if is_brief else min(_FEWEST_BITS + _FEWEST_BITS * _FEW_SLOTS // n_slots, _MOST_BITS)
     return min(max(bits * int(store.totals[1]) // n_slots, _FEWEST_COMMON), store.n_items)
 
 

@@ -98,6 +98,14 @@ def list_items(cells: np.ndarray, table: np.record, items: np.ndarray) -> int:
 
 
 @inline
+def count_lacked(cells: np.ndarray, table: np.record, row: np.ndarray) -> int:
+    lacked = 0
+    for place in range(len(row)):
+        lacked += cells[unsigned(_find(cells, table, row[place])), 1] == 0
+    return lacked
+
+
+@inline
 def prefetch_lone(store: BasketStore, slot: int, row: np.ndarray) -> None:
     """Asks the cache for what DeltaRemove will read."""
     table = store.tables[unsigned(slot)]

@@ -20,6 +20,7 @@ CLUSTER = np.dtype(
         ("age", np.int32),  # the number of the visit that founded it
         ("touched", np.int32),  # the first visit of the last block in which a row joined or left
         ("disturbed", np.bool_),  # its moves in this window have changed since it was last scored
+        ("stale", np.bool_),  # it is disturbed, and by now may differ from how it was last scored
     ],
     align=True,
 )
@@ -72,7 +73,8 @@ def list_candidate(
     found: np.ndarray, end: int, clusters: np.ndarray, slot: int, length: int, misses: int, power: np.ndarray
 ) -> int:
     candidate = found[unsigned(end)]
-    candidate.slot, candidate.score = slot, delta_add(clusters[unsigned(slot)], length, misses, power)
+    candidate.slot, candidate.misses = slot, misses
+    candidate.score = delta_add(clusters[unsigned(slot)], length, misses, power)
     return end + 1
 
 

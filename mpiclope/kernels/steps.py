@@ -26,9 +26,16 @@ enter: Callable[..., None] = method("enter")  # (store, slot): take in a new mem
 follow: Callable[..., None] = method("follow")  # (store, slot, step): after a member's `shift`
 probe: Callable[..., int] = method("probe")  # (store, row, length, home, found, end): see below
 
+# An index that is emptied every window may *note* a shift that only flipped some items, and so be spared the
+# entering of a wide cluster. `probe_noted` then lists every noted cluster that flipped one of the row's items.
+note: Callable[..., bool] = method("note", lambda index, store, slot: False)  # True if it did
+probe_noted: Callable[..., int] = method(
+    "probe_noted", lambda index, store, row, length, home, found, end: end
+)
+
 # A probe appends to `found`, from `end` on, every member but `home` whose DeltaAdd is at least a new
 # cluster's score, and perhaps others. It returns the new end.
-CANDIDATE = np.dtype([("score", np.float64), ("slot", np.int64)], align=True)
+CANDIDATE = np.dtype([("score", np.float64), ("slot", np.int32), ("misses", np.int32)], align=True)
 
 
 class Members(NamedTuple):
@@ -38,11 +45,12 @@ class Members(NamedTuple):
     places: np.ndarray  # int32 [slot]; NOWHERE if it is no member
     size: np.ndarray  # int64 [1]
     effort: np.ndarray  # int64 [1]: the cost of all probes in about nanoseconds; counted, not timed
+    is_brief: bool  # it is emptied every window, so that must be cheap
 
     @classmethod
-    def none(cls, n_slots: int, effort: np.ndarray) -> "Members":
+    def none(cls, n_slots: int, effort: np.ndarray, is_brief: bool = False) -> "Members":
         slots, places = np.empty(n_slots, np.int32), np.full(n_slots, NOWHERE, np.int32)
-        return cls(slots, places, np.zeros(1, np.int64), effort)
+        return cls(slots, places, np.zeros(1, np.int64), effort, is_brief)
 
 
 @inline

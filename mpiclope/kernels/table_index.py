@@ -107,6 +107,7 @@ def _probe_few(
     index: TableIndex, store: TableStore, row: np.ndarray, length: int, home: int, found: np.ndarray, end: int
 ) -> int:
     band, size = unsigned(store.rule.band_of[length]), index.members.size[0]
+    index.members.effort[0] += size * (len(row) + 1) // 16
     for first in range(0, size, 64):
         within = unsigned(0)
         for octet in range(first >> 3, min(first + 64, size + 7) >> 3):

@@ -21,6 +21,7 @@ from mpiclope.kernels.steps import NOWHERE, admit
 # choices in the rule's order: stay, then the oldest cluster, then a new one.
 STAY = 0
 NEW = 2**31 - 1
+_FREED = -1  # the age of a slot that is back on the stack of free ones
 
 
 class Block(NamedTuple):
@@ -81,36 +82,45 @@ def _decide_rows(
                 target = start_cluster(clusters, free, block.first_visit + t)
             for slot, step in ((home, -1), (target, 1)):
                 if slot != NOWHERE:
-                    move(store, indexes, n_indexes, block, slot, row, length, step)
+                    move(store, indexes, n_indexes, n_indexes, block, slot, row, length, step)
             block.homes[t], block.ages[t] = target, clusters[target].age
     return last
 
 
 @lean_kernel
-def survey(clusters: np.ndarray, since: int, touched: np.ndarray, free: np.ndarray) -> int:
-    """Lists the clusters `touched` since this visit, and returns how many. Also lists the `free` slots."""
-    n_touched = n_free = 0
-    for slot in range(len(clusters) - 1, -1, -1):
-        if clusters[slot].size == 0:
-            n_free += 1
-            free[n_free] = slot
-        elif clusters[slot].touched >= since:
-            touched[n_touched] = slot
-            n_touched += 1
-    free[0] = n_free
+def survey(clusters: np.ndarray, slots: np.ndarray, since: int, touched: np.ndarray, free: np.ndarray) -> int:
+    """Lists those of the `slots` that were `touched` since this visit, and returns how many.
+
+    Slots that have been emptied go back on the `free` stack.
+    """
+    n_touched = 0
+    for place in range(len(slots)):
+        cluster = clusters[np.uint32(slots[place])]
+        if cluster.size:
+            touched[unsigned(n_touched)] = slots[place]
+            n_touched += cluster.touched >= since
+        elif cluster.age != _FREED:
+            cluster.age = _FREED
+            free[0] += 1
+            free[free[0]] = slots[place]
     return n_touched
 
 
 @lean_kernel
 def reindex(store: Any, index: Any, slots: np.ndarray) -> None:
     """Makes these int32 slots the index's only members."""
+    vacate(index)
+    for place in range(len(slots)):
+        admit(index.members, signed(slots[place]))
+        steps.enter(index, store, signed(slots[place]))
+
+
+@inline
+def vacate(index: Any) -> None:
     steps.clear(index)
     for place in range(index.members.size[0]):
         index.members.places[index.members.slots[place]] = NOWHERE
     index.members.size[0] = 0
-    for place in range(len(slots)):
-        admit(index.members, signed(slots[place]))
-        steps.enter(index, store, signed(slots[place]))
 
 
 @lean_kernel
@@ -162,9 +172,20 @@ def start_cluster(clusters: np.ndarray, free: np.ndarray, age: int) -> int:
 
 @inline_source
 def move(
-    store: Any, indexes: Any, n_indexes: int, block: Block, slot: int, row: np.ndarray, length: int, step: int
+    store: Any,
+    indexes: Any,
+    n_indexes: int,
+    n_eager: int,
+    block: Block,
+    slot: int,
+    row: np.ndarray,
+    length: int,
+    step: int,
 ) -> None:
-    """Adds the row to a cluster (step 1) or removes it (step -1)."""
+    """Adds the row to a cluster (step 1) or removes it (step -1).
+
+    The cluster enters the first `n_eager` indexes in any case, and the rest if its items or budgets change.
+    """
     reshaped = steps.shift(store, slot, row, length, step)
     cluster = store.clusters[slot]
     cluster.touched = block.first_visit
@@ -172,8 +193,36 @@ def move(
         block.n_held[0] += step
     for level in range(n_indexes):
         index = indexes[level]
-        if index.members.places[slot] == NOWHERE:
+        if index.members.places[slot] != NOWHERE:
+            if reshaped:
+                steps.follow(index, store, slot, step)
+        elif level < n_eager or (reshaped and not steps.note(index, store, slot)):
             admit(index.members, slot)
             steps.enter(index, store, slot)
-        elif reshaped:
-            steps.follow(index, store, slot, step)
+
+
+@inline
+def disturb(clusters: np.ndarray, disturbed: np.ndarray, slot: int) -> None:
+    """Marks a cluster, if there is one, and lists it on the stack of `disturbed` slots."""
+    if slot != NOWHERE and not clusters[unsigned(slot)].disturbed:
+        clusters[unsigned(slot)].disturbed = True
+        disturbed[0] += 1
+        disturbed[unsigned(disturbed[0])] = slot
+
+
+@inline
+def forget_disturbed(clusters: np.ndarray, disturbed: np.ndarray) -> None:
+    for place in range(1, disturbed[0] + 1):
+        cluster = clusters[np.uint32(disturbed[place])]
+        cluster.disturbed = cluster.stale = False
+    disturbed[0] = 0
+
+
+@inline
+def keep_untouched(clusters: np.ndarray, since: int, found: np.ndarray, first: int, last: int) -> int:
+    """Drops the touched clusters: they are listed already, and may now hold later rows of the window."""
+    for place in range(first, last):
+        if clusters[found[place].slot].touched < since:
+            found[first] = found[place]
+            first += 1
+    return first

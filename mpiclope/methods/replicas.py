@@ -46,6 +46,10 @@ class Replicas:
         self._driver = driver.Driver(rows.copied_to(self._groups), setup)
         self.most_held = 0
 
+    @property
+    def way(self) -> str:
+        return self._driver.way
+
     def start(self, order: Order, labels: np.ndarray) -> None:
         self._order, self._labels = self._groups.to_leaders((np.asarray(order), labels))
 

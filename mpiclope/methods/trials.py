@@ -81,7 +81,7 @@ class Trials:
         """The first passes of CLOPE, with the options that change which repulsion is right."""
         assert settings.repulsion is not None
         quick = replace(
-            settings.single_order(), max_passes=min(settings.max_passes, _PROBE_PASSES), window=None
+            settings.single_order().for_any_ranks(), max_passes=min(settings.max_passes, _PROBE_PASSES)
         )
         labels = []
         for fold in self._folds:

@@ -13,6 +13,7 @@ MAX_REPULSION = 20  # keeps width ** r inside float64 for any number of items
 REPULSIONS = (1.1, 1.2, 1.3, 1.4, 1.6, 1.8, 2.0, 2.3, 2.6, 3.0, 3.5, 4.0, 5.0, 6.0, 8.0)
 METHODS = ("clope", "p-clope", "rw-clope")
 WEIGHTS = ("none", "entropy")
+DISTRIBUTIONS = ("auto", "clusters", "rows")
 DEFAULT_BLOCKS = 4
 DEFAULT_REPLICAS = 6
 
@@ -24,6 +25,11 @@ _RANGES = {
     "blocks": ("the number of blocks", 1, 8),  # 8! is 40,320 runs of every pass
     "replicas": ("the number of replicas", 1, math.factorial(8)),
 }
+_CHOICES = {
+    "method": ("the method", METHODS),
+    "weights": ("the weights", WEIGHTS),
+    "distribute": ("distribute", DISTRIBUTIONS),
+}
 _SHORT_OPTIONS = {"repulsion": "-r", "n_clusters": "-k"}
 
 
@@ -34,7 +40,7 @@ class Settings:
     repulsion: float | None = None  # None: choose it from the data
     n_clusters: int | None = None
     max_passes: int = 100  # counts the first pass
-    window: int | None = None  # None: adapt it, and share clusters out only where that pays
+    window: int | None = None  # the rows that ranks decide at a time; None: adapt it
     shuffle: bool = False
     seed: int = 0
     method: str = "clope"
@@ -42,6 +48,7 @@ class Settings:
     replicas: int | None = None
     weights: str | None = None  # None: the method's own
     polish: bool = False
+    distribute: str = "auto"
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -64,6 +71,13 @@ class Settings:
         return self.weights == "entropy" or (self.weights is None and self.method == "rw-clope")
 
     @property
+    def way(self) -> str | None:
+        """How the ranks must divide a pass, or None to take the fastest."""
+        if self.distribute == "auto":
+            return "clusters" if self.window else None
+        return self.distribute
+
+    @property
     def n_blocks(self) -> int:
         """The blocks whose every order a pass tries, or 0."""
         return self.blocks or (DEFAULT_BLOCKS if self.method == "p-clope" else 0)
@@ -72,6 +86,10 @@ class Settings:
     def n_shuffles(self) -> int:
         """The shuffles of the rows that a pass tries, or 0."""
         return self.replicas or (DEFAULT_REPLICAS if self.method == "rw-clope" else 0)
+
+    def for_any_ranks(self) -> "Settings":
+        """Without what only says how ranks divide the work, which changes no label."""
+        return replace(self, window=None, distribute="auto")
 
     def single_order(self) -> "Settings":
         """The same objective, with one order of the rows in a pass."""
@@ -97,8 +115,9 @@ def _checked(name: str, value: Any) -> object:
     if name in _RANGES:
         what, least, most = _RANGES[name]
         return whole_number(what, value, least, most)
-    if name in ("method", "weights"):
-        return one_of(f"the {name}", value, METHODS if name == "method" else WEIGHTS)
+    if name in _CHOICES:
+        what, choices = _CHOICES[name]
+        return one_of(what, value, choices)
     if not is_flag(value):
         raise InputError(f"{name} must be True or False, not {value!r}")
     return bool(value)

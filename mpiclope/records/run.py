@@ -19,7 +19,8 @@ from mpiclope.records.hdf5 import Keys, arrays, open_record
 from mpiclope.records.inputs import SOURCE, load_input, save_input
 
 SETTINGS = Keys(
-    Settings, "repulsion n_clusters max_passes window shuffle seed method blocks replicas weights polish"
+    Settings,
+    "repulsion n_clusters max_passes window shuffle seed method blocks replicas weights polish distribute",
 )
 _HISTOGRAMS = Keys(Histograms, "starts items counts sizes")
 _MIXTURE = Keys(Mixture, "starts components weights per_row per_item labels")
@@ -64,6 +65,7 @@ class Run:
                 profit=clustering.profit,
                 n_clusters=self.n_clusters,
                 converged=clustering.converged,
+                distributed=clustering.way,
                 fit_seconds=self.fit_seconds,
             )
             file["labels"] = clustering.labels
@@ -96,6 +98,10 @@ class Run:
                     passes=_PASS.from_columns(file["passes"]),
                     converged=bool(file.attrs["converged"]),
                     clusters_held=file["ranks/clusters_held"][:].tolist(),
+                    # Version 1 knew no other way than these two.
+                    way=file.attrs.get(
+                        "distributed", "clusters" if file.attrs["n_ranks_used"] > 1 else "root"
+                    ),
                 ),
                 histograms=_HISTOGRAMS.build(arrays(file["clusters"])),
                 mixture=_MIXTURE.build(arrays(file["mixture"])) if "mixture" in file else None,

@@ -22,6 +22,9 @@ from mpiclope.kernels.visit import (
     best_offer,
     best_rival,
     clears,
+    disturb,
+    forget_disturbed,
+    keep_untouched,
     move,
     start_cluster,
 )
@@ -108,7 +111,7 @@ def offer(
                 known = end
                 end = steps.probe(indexes[level], store, row, length, home, new.found, end)
                 if level < n_indexes - 1:
-                    end = _keep_untouched(clusters, block.since, new.found, known, end)
+                    end = keep_untouched(clusters, block.since, new.found, known, end)
         new.starts[t + 1], guess.in_doubt = end, False
         if home != NOWHERE and (
             clusters[home].disturbed if replay else clusters[home].touched >= block.since
@@ -121,7 +124,7 @@ def offer(
         if guess.wanted != home:
             for slot, step in ((home, -1), (signed(guess.wanted), 1)):
                 if slot != NOWHERE and clusters[slot].disturbed:
-                    move(store, indexes, n_indexes, block, slot, row, length, step)
+                    move(store, indexes, n_indexes, n_indexes, block, slot, row, length, step)
         guess.placed = guess.wanted
     return last
 
@@ -146,16 +149,6 @@ def _keep_undisturbed(clusters: np.ndarray, old: np.ndarray, found: np.ndarray, 
             found[end] = old[place]
             end += 1
     return end
-
-
-@inline
-def _keep_untouched(clusters: np.ndarray, since: int, found: np.ndarray, first: int, last: int) -> int:
-    """Drops the touched clusters: they are listed already, and may now hold later rows of the window."""
-    for place in range(first, last):
-        if clusters[found[place].slot].touched < since:
-            found[first] = found[place]
-            first += 1
-    return first
 
 
 @inline
@@ -199,7 +192,7 @@ def accept(
 
     Returns how many rows need a replay, the first of them, and the first that needs another MAXLOC.
     """
-    _clear_disturbed(clusters, guesses.disturbed)
+    forget_disturbed(clusters, guesses.disturbed)
     count, first, unsure = 0, 0, 0
     for place in range(len(rows) - 1, -1, -1):
         t, winner, score = rows[place], signed(winners[place]["index"]), winners[place]["score"]
@@ -226,18 +219,8 @@ def _change_guess(clusters: np.ndarray, guesses: Guesses, guess: Any, winner: in
         guesses.loads[guess.founder] += 1 if winner == NEW else -1
     guess.winner = winner
     guess.wanted = guess.founded if winner == NEW else guess.offered if winner == guess.choice else NOWHERE
-    for slot in (guess.placed, guess.wanted):
-        if slot != NOWHERE and not clusters[slot].disturbed:
-            clusters[slot].disturbed = True
-            guesses.disturbed[0] += 1
-            guesses.disturbed[guesses.disturbed[0]] = slot
-
-
-@inline
-def _clear_disturbed(clusters: np.ndarray, disturbed: np.ndarray) -> None:
-    for place in range(1, disturbed[0] + 1):
-        clusters[disturbed[place]].disturbed = False
-    disturbed[0] = 0
+    disturb(clusters, guesses.disturbed, signed(guess.placed))
+    disturb(clusters, guesses.disturbed, signed(guess.wanted))
 
 
 @inline
@@ -260,7 +243,17 @@ def rewind(
             row = block.cells[block.starts[t] : block.starts[t + 1]]
             for slot, step in ((placed, -1), (home, 1)):
                 if slot != NOWHERE and store.clusters[slot].disturbed:
-                    move(store, indexes, n_indexes, block, slot, row, steps.length_of(store, row), step)
+                    move(
+                        store,
+                        indexes,
+                        n_indexes,
+                        n_indexes,
+                        block,
+                        slot,
+                        row,
+                        steps.length_of(store, row),
+                        step,
+                    )
 
 
 @lean_kernel
@@ -273,7 +266,7 @@ def commit(
     first_visit: int,
 ) -> None:
     """Records a block's decisions, and the ceilings of this rank's clusters."""
-    _clear_disturbed(clusters, guesses.disturbed)
+    forget_disturbed(clusters, guesses.disturbed)
     for t in range(len(homes)):
         guess = guesses.rows[t]
         ceilings[t] = max(guess.ceiling, guess.rival)
