@@ -6,6 +6,7 @@ import sys
 ALL = [
     "peers",
     "ranks",
+    "corners",
     "size",
     "startup",
     "readers",

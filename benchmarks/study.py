@@ -14,10 +14,10 @@ def main() -> None:
         command_cost("study", "--series", "published,strong", "--letters", 2000, "--ranks", 2, "-o", path)
         scalings = analyse(load_study(path))
     print_table(
-        ["Input", "Rows", "Window", "1 rank, s", "2 ranks, s", "Projected, s", "Error"],
+        ["Input", "Rows", "Window", "Way", "1 rank, s", "2 ranks, s", "Projected, s", "Error"],
         (
             [
-                *(case.data, case.rows, case.window or "default"),
+                *(case.data, case.rows, case.window or "default", scaling.measurement.way),
                 *(scaling.one_rank.median, scaling.wall.median, scaling.projection.median),
                 f"{scaling.projection_error:+.1%}",
             ]

@@ -7,7 +7,7 @@ from mpiclope.records import study as record
 from mpiclope.records.execution import Execution
 
 
-def measurement(seconds, held, slowest=1.0, work=None, traffic=None, labels="same"):
+def measurement(seconds, held, slowest=1.0, work=None, traffic=None, labels="same", way="root"):
     ranks = len(held)
     traces = int(ranks > 1)
     ones = np.ones(ranks)
@@ -20,6 +20,7 @@ def measurement(seconds, held, slowest=1.0, work=None, traffic=None, labels="sam
         passes=3,
         cores=2,
         oversubscribed=ranks > 2,
+        way=way,
         clusters_held=np.array(held),
         slowest_seconds=np.full(traces, slowest),
         work_seconds=np.tile(work or ones, (traces, 1)),

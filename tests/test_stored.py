@@ -4,6 +4,7 @@ import json
 import logging
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -16,6 +17,7 @@ from stored.make import RUNS, TABLE
 from mpiclope import CLOPE, KMeans
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.histograms import Histograms
+from mpiclope.options.study import Case
 from mpiclope.readers.files import read_files
 from mpiclope.records.run import Run
 from mpiclope.records.study import load_study
@@ -128,6 +130,13 @@ def test_a_study_opens_whole():
     assert [measured.execution.hosts for measured in study.measured.values()] == [["node"], ["node"] * 2]
     assert {measured.n_clusters for measured in study.measured.values()} == {max(labels_in("plain.h5")) + 1}
     assert len(page(Path("study.h5")).tables["strong"].rows) == 2
+    assert {measured.way for measured in study.measured.values()} == {"clusters"}
+    generated = replace(study.grid, own=None, series=("strong", "weak"))
+    assert (
+        generated.strong()
+        == [*generated.weak()]
+        == [Case("census", 128_000, 3.1), Case("baskets", 96_000, 2)]
+    )
 
 
 def test_they_name_no_host_or_folder():

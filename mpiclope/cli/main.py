@@ -1,7 +1,6 @@
 """Parses the command line, starts MPI, and turns expected failures into one line."""
 
 import argparse
-import io
 import logging
 import os
 import sys
@@ -54,8 +53,6 @@ def _on_root(module: Any, ranks: Any, args: argparse.Namespace) -> None:
 def main(words: Sequence[str] | None = None) -> int:
     # Until MPI is up, only the launcher can say which process speaks for all.
     speaks = next((os.environ[name] for name in _LAUNCHER_RANKS if name in os.environ), "0") == "0"
-    if isinstance(sys.stdout, io.TextIOWrapper):  # users' names may not fit the terminal's encoding
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         args = parse(sys.argv[1:] if words is None else words)
         from mpiclope.core.mpi import world

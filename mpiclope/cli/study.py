@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING
 from mpiclope import __version__
 from mpiclope.cli import reading
 from mpiclope.core.errors import InputError, Stop
-from mpiclope.options.fit import Settings
-from mpiclope.options.study import LARGE, OWN_INPUT, SERIES, Case, Grid
+from mpiclope.core.paths import check_outputs, print_text
+from mpiclope.options.fit import DISTRIBUTIONS, Settings
+from mpiclope.options.study import OWN_INPUT, SERIES, STRONG_INPUTS, WEAK_INPUTS, Case, Grid
 
 if TYPE_CHECKING:
     from mpiclope.core.mpi import Ranks
@@ -52,10 +53,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--letters", type=_counts, metavar="N,N", help=f"rows in the published series {default(Grid.letters)}"
     )
-    large = " and ".join(f"{case.rows:,} {case.data} rows" for case in LARGE)
-    add("--scale", type=float, metavar="X", help=f"multiplies the large inputs, {large}")
+    sizes = [case.rows for case in STRONG_INPUTS + WEAK_INPUTS]
+    large = f"{min(sizes):,} to {max(sizes):,} rows"
+    add("--scale", type=float, metavar="X", help=f"multiplies the large inputs, of {large}")
     add("-r", "--repulsion", type=float, metavar="R", help="for INPUT, which replaces the large inputs")
-    add("--window", type=int, metavar="N", help="for INPUT: a fixed window, which always shares clusters out")
+    add(
+        "--distribute",
+        choices=DISTRIBUTIONS,
+        type=str.lower,
+        help="for INPUT: only this way (default: rows and clusters)",
+    )
+    add("--window", type=int, metavar="N", help="for INPUT: a fixed window; alone, it deals the clusters")
     reading.add_arguments(parser, required=False)
 
 
@@ -64,21 +72,25 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     if args.copy_scripts:
         ranks.on_root(lambda: _copy_scripts(args.copy_scripts))
     elif args.worker:
-        _measure(ranks, args.output, ranks.keep_on_root(lambda: _read(args), _without_rows))
-    elif ranks.size > 1:
-        _measure(ranks, args.output, ranks.keep_on_root(lambda: _open(args, ranks.size), _without_rows))
-        ranks.on_root(lambda: _conclude(args.output))
+        _measure(ranks, args.output, _read(ranks, args))
     else:
-        _launch(args)
-        _conclude(args.output)
+        ranks.on_root(lambda: _check_options(args))
+        if ranks.size > 1:
+            dataset = _read(ranks, args)
+            ranks.on_root(lambda: _open(args, dataset, ranks.size))
+            _measure(ranks, args.output, dataset)
+        else:
+            _launch(ranks, args)
+        ranks.on_root(lambda: _conclude(args.output))
 
 
-def _launch(args: argparse.Namespace) -> None:
+def _launch(ranks: "Ranks", args: argparse.Namespace) -> None:
     from mpiclope.records.inputs import save_dataset
     from mpiclope.study.launch import find_launcher, launch_pending
 
     launcher = find_launcher(args.launcher)
-    dataset = _open(args)
+    dataset = _read(ranks, args)
+    _open(args, dataset, launched=1)
     worker = [sys.executable, "-m", "mpiclope", "study", "--worker", f"--output={args.output.resolve()}"]
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -103,23 +115,18 @@ def _measure(ranks: "Ranks", path: Path, dataset: "Dataset | None") -> None:
     measure_pending(ranks, path, None if dataset is None else dataset.transactions)
 
 
-def _without_rows(dataset: "Dataset | None") -> "Dataset | None":
-    return dataset and dataset.without_rows()
+def _read(ranks: "Ranks", args: argparse.Namespace) -> "Dataset | None":
+    """Collective. None, on every rank, if the user gave no INPUT."""
+    from mpiclope.data.dataset import Dataset
+
+    return Dataset.read_on_root(ranks, lambda: reading.read(args)) if args.inputs else None
 
 
-def _read(args: argparse.Namespace) -> "Dataset | None":
-    return reading.read(args) if args.inputs else None
-
-
-def _open(args: argparse.Namespace, launched: int = 1) -> "Dataset | None":
-    """Starts the study's file, or readies it to continue. Returns the user's own input, if any."""
-    from mpiclope.core.paths import check_outputs
+def _open(args: argparse.Namespace, dataset: "Dataset | None", launched: int) -> None:
+    """Starts the study's file, or readies it to continue."""
     from mpiclope.records import study as record
 
-    _check_options(args)
     path = args.output
-    check_outputs([path.absolute()], args.inputs)
-    dataset = _read(args)
     for note in [] if dataset is None else dataset.notes:
         log.info("%s", note)
     grid = _grid(args, dataset)
@@ -130,7 +137,7 @@ def _open(args: argparse.Namespace, launched: int = 1) -> "Dataset | None":
     if not path.exists():
         record.create_study(path, grid)
         log.info("%d points to measure", len(grid.points()))
-        return dataset
+        return
 
     study = record.load_study(path)
     if study.grid != grid:
@@ -140,13 +147,14 @@ def _open(args: argparse.Namespace, launched: int = 1) -> "Dataset | None":
         raise InputError(f"{path} was timed with {study.creator}: name a new file with -o")
     record.mark(path, [*study.started, *(p for p in study.failed if launched in (1, p.ranks))], "pending")
     log.info("continuing %s: %d of %d points are finished", path, len(study.measured), len(grid.points()))
-    return dataset
 
 
 def _check_options(args: argparse.Namespace) -> None:
     Settings(repulsion=args.repulsion, window=args.window)
-    if not args.inputs and (args.repulsion or args.window or reading.words(args)):
-        raise InputError("-r, --window and the input options apply to an INPUT, and none was given")
+    if not args.inputs and (args.repulsion or args.window or args.distribute or reading.words(args)):
+        raise InputError(
+            "-r, --distribute, --window and the input options apply to an INPUT, and none was given"
+        )
     if args.inputs and not args.repulsion:
         raise InputError("give -r with an INPUT: `mpiclope fit` without it prints the one that it chooses")
     if args.inputs and args.scale is not None:
@@ -155,6 +163,7 @@ def _check_options(args: argparse.Namespace) -> None:
         raise InputError("the published series has its own input: add strong or weak to --series")
     if args.scale is not None and not (math.isfinite(args.scale) and args.scale > 0):
         raise InputError(f"--scale must be above 0, not {args.scale}")
+    check_outputs([args.output.absolute()], args.inputs)
 
 
 def _grid(args: argparse.Namespace, dataset: "Dataset | None") -> Grid:
@@ -165,6 +174,8 @@ def _grid(args: argparse.Namespace, dataset: "Dataset | None") -> Grid:
         asked["own"] = Case(OWN_INPUT, len(dataset), args.repulsion, args.window)
         asked["own_name"] = " ".join(Path(name).name for name in args.inputs)
         asked["own_digest"] = dataset.digest
+        if way := Settings(window=args.window, distribute=args.distribute or "auto").way or args.distribute:
+            asked["ways"] = (way,)
     return Grid(**{name: value for name, value in asked.items() if value is not None})
 
 
@@ -172,14 +183,16 @@ def _conclude(path: Path) -> None:
     from mpiclope.records.study import load_study
 
     study = load_study(path)
-    print(f"{path} holds {len(study.measured)} of {len(study.grid.points())} points: mpiclope report {path}")
+    print_text(
+        f"{path} holds {len(study.measured)} of {len(study.grid.points())} points: mpiclope report {path}"
+    )
     if differing := study.disagreements():
         inputs = ", ".join(f"{case.rows:,} rows of {case.data}" for case in differing)
         raise Stop(f"the study failed: labels differ between runs on {inputs}")
     if study.failed:
         raise Stop(f"{len(study.failed)} of the points failed: the same command tries them again")
     if study.pending():
-        print("The rest need other rank counts. With no launcher, the same command measures them all.")
+        print_text("The rest need other rank counts. With no launcher, the same command measures them all.")
 
 
 def _copy_scripts(folder: Path) -> None:
@@ -194,7 +207,7 @@ def _copy_scripts(folder: Path) -> None:
             path.write_bytes(text)
     except OSError as error:
         raise InputError(f"cannot write {error.filename or folder}: {error.strerror}") from error
-    print(f"Edit {folder / 'settings.sh'}, then run {folder / 'submit.sh'}")
+    print_text(f"Edit {folder / 'settings.sh'}, then run {folder / 'submit.sh'}")
 
 
 def _count(text: str) -> int:

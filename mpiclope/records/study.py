@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -28,6 +29,7 @@ class Measurement:
     passes: int
     cores: int
     oversubscribed: bool
+    way: str  # how the ranks divided the last pass: "root", "rows" or "clusters"
     clusters_held: np.ndarray  # by rank
     slowest_seconds: np.ndarray  # by replay (see study/projection.py); empty on one rank
     work_seconds: np.ndarray  # [replays, ranks]: CPU time outside collectives
@@ -36,12 +38,20 @@ class Measurement:
     environment: dict[str, str]
 
 
-_CASE = Keys(Case, "data rows repulsion window")
-_GRID = Keys(Grid, "series ranks repeats letters scale own own_name own_digest")
+_CASE = Keys(Case, "data rows repulsion window distribute")
+_GRID = Keys(
+    Grid, "series ranks repeats letters scale own own_name own_digest ways strong_inputs weak_inputs"
+)
 _MEASUREMENT = Keys(
     Measurement,
-    "profit n_clusters passes cores oversubscribed seconds clusters_held slowest_seconds work_seconds",
+    "profit n_clusters passes cores oversubscribed way seconds clusters_held slowest_seconds work_seconds",
 )
+_INPUTS = ("strong_inputs", "weak_inputs")
+# Version 1 did not store these parts of its grid, which were the same in every study.
+_GRID_OF_VERSION_1: dict[str, Any] = {
+    "ways": ["auto"],
+    **{key: [["census", 128_000, 3.1], ["baskets", 96_000, 2.0]] for key in _INPUTS},
+}
 
 
 @dataclass(frozen=True)
@@ -58,16 +68,16 @@ class Study:
         return [point for point in self.grid.points() if point not in ended and ranks in (None, point.ranks)]
 
     def disagreements(self) -> list[Case]:
-        """The inputs whose labels depend on the rank count, the window or the repeat."""
+        """The inputs whose labels depend on the rank count, the way, the window or the repeat."""
         digests = defaultdict(set)
         for point, measurement in self.measured.items():
-            digests[point.case._replace(window=None)].update(measurement.label_digests)
+            digests[point.case.plain].update(measurement.label_digests)
         return [case for case, found in digests.items() if len(found) > 1]
 
 
 def create_study(path: Path, grid: Grid) -> None:
     with create_hdf5(path, "study") as file:
-        file.attrs["grid"] = json.dumps(_GRID.of(grid) | {"own": grid.own and _CASE.list_of(grid.own)})
+        file.attrs["grid"] = _grid_text(grid)
         file.create_group("points")
         file.create_group("collective_seconds")
 
@@ -86,6 +96,8 @@ def load_study(path: Path) -> Study:
             elif state == "started":
                 study.started.add(point)
         study.costs.update({int(ranks): arrays(costs) for ranks, costs in file["collective_seconds"].items()})
+        if file.attrs["format_version"] == 1:
+            _count_whole_scatters(study)
     return study
 
 
@@ -120,14 +132,39 @@ def _new_point(file: h5py.File, point: Point, state: str) -> h5py.Group:
     return group
 
 
+def _grid_text(grid: Grid) -> str:
+    stored = _GRID.of(grid)
+    inputs = {key: list(map(_CASE.list_of, stored[key])) for key in _INPUTS}
+    return json.dumps(stored | inputs | {"own": grid.own and _CASE.list_of(grid.own)})
+
+
 def _read_grid(text: str) -> Grid:
-    stored = {key: tuple(value) if type(value) is list else value for key, value in json.loads(text).items()}
-    return _GRID.build(stored | {"own": stored["own"] and _CASE.from_list(stored["own"])})
+    stored = _GRID_OF_VERSION_1 | json.loads(text)
+    stored |= {key: list(map(_read_case, stored[key])) for key in _INPUTS}
+    stored["own"] = stored["own"] and _read_case(stored["own"])
+    return _GRID.build({key: tuple(value) if type(value) is list else value for key, value in stored.items()})
+
+
+def _read_case(values: list[Any]) -> Case:
+    """The lists of version 1 end before `distribute`."""
+    return _CASE.build(dict(zip(_CASE.fields, values, strict=False)))
+
+
+def _count_whole_scatters(study: Study) -> None:
+    """Version 1 sized a scatter by one rank's part, and the projection needs the bytes of all parts."""
+    for point, measurement in study.measured.items():
+        if "scatter" in measurement.traffic:
+            measurement.traffic["scatter"][:, 0] *= point.ranks
+    for ranks, costs in study.costs.items():
+        costs["scatter"] = np.interp(MESSAGE_BYTES / ranks, MESSAGE_BYTES, costs["scatter"])
 
 
 def _read_measurement(group: h5py.Group) -> Measurement:
+    stored = attributes(group) | arrays(group)
+    # Version 1 stored no way, and knew no other than these two.
+    dealt = stored["window"] or np.count_nonzero(stored["clusters_held"]) > 1
     return _MEASUREMENT.build(
-        attributes(group) | arrays(group),
+        {"way": "clusters" if dealt else "root"} | stored,
         label_digests=group.attrs["label_digests"].split(),
         traffic=arrays(group["traffic"]),
         execution=Execution.load(group),

@@ -5,28 +5,28 @@ from functools import cache, partial
 
 from mpiclope import generate
 from mpiclope.data.transactions import Transactions
-from mpiclope.options.study import Case, Grid
+from mpiclope.options.study import OWN_INPUT, Case, Grid
 
 _GENERATORS: dict[str, Callable[[int], Transactions]] = {
     "letters": generate.letters,
-    # With only a few thousand clusters, one rank is so quick that they are not worth sharing out.
+    "tall": generate.census_like,
     "census": partial(generate.census_like, groups=30_000),
+    # So few groups that even the rarest has hundreds of rows in the first point of the weak series.
+    "fixed": partial(generate.census_like, groups=50),
     "baskets": generate.baskets,
 }
 
 
-def row_source(grid: Grid, own: Transactions | None) -> Callable[[Case], Transactions]:
-    """Each kind of data is made once, when first needed, and every case takes its first rows."""
+def row_source(grid: Grid, users_rows: Transactions | None) -> Callable[[Case], Transactions]:
+    """Each kind of data is made once, when first needed, and every case takes its first rows.
+
+    `users_rows` is None if the user gave no input.
+    """
 
     @cache
     def whole(data: str) -> Transactions:
-        if own is not None and data not in _GENERATORS:
-            return own
+        if users_rows is not None and data == OWN_INPUT:
+            return users_rows
         return _GENERATORS[data](max(case.rows for case, _ in grid.points() if case.data == data))
 
-    def rows_of(case: Case) -> Transactions:
-        rows = whole(case.data)
-        starts = rows.starts[: case.rows + 1]
-        return Transactions(starts, rows.items[: starts[-1]], rows.n_items, rows.item_columns)
-
-    return rows_of
+    return lambda case: whole(case.data)[: case.rows]

@@ -47,7 +47,10 @@ class _Repeat(NamedTuple):
 
 
 def measure_pending(ranks: Ranks, path: Path, users_rows: Transactions | None) -> None:
-    """Saves each point as it finishes. Only the root opens `path`, and reads `users_rows`, if any."""
+    """Saves each point as it finishes. Only the root opens `path`.
+
+    `users_rows` is None if the user gave no input. Otherwise the root has all its rows, and the others none.
+    """
     study: record.Study = ranks.from_root(lambda: record.load_study(path))
     rows_of = row_source(study.grid, users_rows)
     seats = ranks.allgather(cores.own_seat())
@@ -72,7 +75,8 @@ def measure_pending(ranks: Ranks, path: Path, users_rows: Transactions | None) -
 def _measure(
     rows: JobRows[Transactions], case: Case, repeats: int, seats: list[cores.Seat]
 ) -> record.Measurement:
-    ranks, settings = rows.ranks, Settings(repulsion=case.repulsion, window=case.window)
+    ranks = rows.ranks
+    settings = Settings(repulsion=case.repulsion, window=case.window, distribute=case.distribute)
     driver.warm_up(rows, settings)
     oversubscribed = cores.oversubscribed(seats)
 
@@ -102,6 +106,7 @@ def _measure(
         passes=len(median.clustering.passes),
         cores=cores.count_cores(seats).total(),
         oversubscribed=oversubscribed,
+        way=median.clustering.way,
         clusters_held=np.array(median.clustering.clusters_held),
         slowest_seconds=np.array([done.slowest_seconds for done in traces]),
         work_seconds=np.array([done.work_seconds for done in traces]).reshape(-1, ranks.size),

@@ -36,24 +36,28 @@ def measure_costs(comm: Any) -> Costs:
     """Collective. Only ranks with a core each give a meaningful answer."""
     costs: dict[str, list[float]] = {}
     for size in MESSAGE_BYTES:
-        for kind, call in _calls_of_size(int(size)).items():
+        for kind, call in _calls_of_size(int(size), Ranks(comm).size).items():
             calls = int(np.clip(2**20 // size, 2, 40))
             batches = [_seconds_per_call(comm, call, calls) for _ in range(_BATCHES)]
             costs.setdefault(kind, []).append(float(np.median(batches)))
     return {kind: np.array(seconds) for kind, seconds in costs.items()}
 
 
-def _calls_of_size(size: int) -> dict[str, Callable[[Ranks], object]]:
+def _calls_of_size(size: int, n_ranks: int) -> dict[str, Callable[[Ranks], object]]:
+    """Where each rank has a part of the message, `size` is the bytes of all parts together."""
     offers, numbers = np.zeros(size // SCORE_INDEX.itemsize, SCORE_INDEX), np.zeros(size // 8)
+    part = np.zeros(max(size // n_ranks, 1), np.uint8)
+    parts, joined = [part.copy() for _ in range(n_ranks)], np.tile(part, n_ranks)
     return {
         "maxloc": lambda ranks: ranks.maxloc(offers),
         "allreduce": lambda ranks: ranks.allreduce(numbers),
         "broadcast": lambda ranks: ranks.broadcast(numbers),
-        "share": lambda ranks: ranks.broadcast_object(numbers),
-        "scatter": lambda ranks: ranks.scatter([numbers] * ranks.size),
-        "gather": lambda ranks: ranks.gather(numbers[: len(numbers) // ranks.size]),
-        "alltoall": lambda ranks: ranks.alltoall([numbers[: len(numbers) // ranks.size]] * ranks.size),
-        "allgather": lambda ranks: ranks.allgather(numbers[: len(numbers) // ranks.size]),
+        "share": lambda ranks: ranks.broadcast_object(numbers),  # the name that result files have for it
+        "exchange": lambda ranks: ranks.exchange(part, joined),
+        "scatter": lambda ranks: ranks.scatter(parts),
+        "gather": lambda ranks: ranks.gather(part),
+        "alltoall": lambda ranks: ranks.alltoall(parts),
+        "allgather": lambda ranks: ranks.allgather(part),
     }
 
 

@@ -36,6 +36,8 @@ On 2 ranks, the projection's error against the measured time runs from {least:+.
 
 ## Strong scaling
 
+Each input runs by rows and by clusters, and both are compared with the same plain run on one rank.
+
 ```text
 {strong}
 ```
@@ -45,6 +47,8 @@ On 2 ranks, the projection's error against the measured time runs from {least:+.
 ![Time by phase and rank](phases.svg)
 
 ## Weak scaling
+
+The groups are fixed, so the ideal time is a flat line.
 
 ![Weak scaling](weak.svg)
 

@@ -17,6 +17,7 @@ from mpiclope.study.inputs import row_source
 from mpiclope.study.tape import Player, Recorder, traffic_of
 
 CASE = Case("input", 1000, 2.0)
+BY_ROWS, BY_CLUSTERS = (CASE._replace(distribute=way) for way in ("rows", "clusters"))
 GRID = Grid(series=("strong", "weak"), ranks=(1, 2, 8), own=CASE, own_name="till.csv")
 COSTS = {"maxloc": MESSAGE_BYTES * 1e-6}  # a microsecond a byte
 
@@ -35,7 +36,18 @@ def test_the_default_grid_holds_the_published_one_under_both_windows():
 def test_every_point_is_named_once_and_has_a_one_rank_twin(grid):
     points = grid.points()
     assert len({point.name for point in points}) == len(points)
-    assert {point._replace(ranks=1) for point in points} <= set(points)
+    assert {point.case.on(1) for point in points} <= set(points)
+
+
+def test_both_ways_are_compared_with_one_plain_run():
+    grid = Grid(series=("strong",), ranks=(1, 2), own=CASE._replace(window=9))
+    dealt = [Point(case._replace(window=9), 2) for case in (BY_ROWS, BY_CLUSTERS)]
+    assert grid.points() == [Point(CASE, 1), *dealt]
+
+
+@pytest.mark.parametrize("grid", [Grid(), Grid(own=CASE, ways=("rows",), weak_inputs=(CASE,))])
+def test_a_file_keeps_its_grid(tmp_path, grid):
+    assert load_study(stored_study(tmp_path / "study.h5", grid, {}, {})).grid == grid
 
 
 def test_weak_scaling_takes_the_first_rows_of_the_scaled_input():
@@ -95,6 +107,13 @@ def test_a_replay_gives_the_recorded_results_and_the_cpu_time_between_them():
     assert offers.tolist() == [(2.5, 7), (1.0, 3)]
 
 
+@pytest.mark.parametrize("kind", ["scatter", "alltoall"])
+def test_a_deal_counts_what_the_root_sends(kind):
+    recorder = Recorder(None)
+    getattr(recorder, kind)([(np.zeros(0),), (np.zeros(50_000), np.zeros(50_000))])
+    assert traffic_of(recorder.tape)[kind].tolist() == [[pytest.approx(800_000, abs=1000), 1]]
+
+
 def test_a_replay_that_strays_from_its_recording_fails():
     recorder = Recorder(None)
     recorder.broadcast_object("rows")
@@ -112,19 +131,27 @@ def test_collectives_cost_by_size_and_by_the_depth_of_the_tree():
     assert collective_seconds(traffic, 16, COSTS, 4) == pytest.approx(2 * on_two)
 
 
+@pytest.mark.parametrize("kind", ["exchange", "allgather", "gather", "scatter", "alltoall"])
+def test_of_a_message_in_parts_only_the_latency_grows_with_the_tree(kind):
+    traffic, costs = {kind: np.array([[1016, 1000]])}, {kind: COSTS["maxloc"]}
+    assert collective_seconds(traffic, 2, costs, 2) == pytest.approx(0.016 + 1)
+    assert collective_seconds(traffic, 16, costs, 2) == pytest.approx(4 * 0.016 + 15 / 8)
+    assert collective_seconds(traffic, 16, costs, 4) == pytest.approx(2 * 0.016 + 15 / 12)
+
+
 def worked_study(path, costs):
     traffic = {"maxloc": np.array([[1000, 100]])}
     measured = {
         Point(CASE._replace(rows=125), 1): measurement([1.0], [9]),
         Point(CASE, 1): measurement([9.0, 8.0, 7.0], [9]),
-        Point(CASE, 2): measurement([5.0, 4.0, 6.0], [5, 4], slowest=5.4, work=[5, 3], traffic=traffic),
-        Point(CASE, 8): measurement([50.0], [1] * 5 + [0] * 3, slowest=1.7, traffic=traffic),
+        Point(BY_ROWS, 2): measurement([5.0, 4.0, 6.0], [5, 4], slowest=5.4, work=[5, 3], traffic=traffic),
+        Point(BY_ROWS, 8): measurement([50.0], [1] * 5 + [0] * 3, slowest=1.7, traffic=traffic),
     }
     return analyse(load_study(stored_study(path, GRID, measured, costs)))
 
 
 def test_measured_figures(tmp_path):
-    two = worked_study(tmp_path / "study.h5", {2: COSTS})[Point(CASE, 2)]
+    two = worked_study(tmp_path / "study.h5", {2: COSTS})[Point(BY_ROWS, 2)]
     assert two.speed_up == pytest.approx((8 / 5, 7 / 6, 9 / 4))
     assert two.efficiency.median == pytest.approx(0.8)
     assert two.serial_fraction == pytest.approx((0.25, -1 / 9, 5 / 7))
@@ -135,7 +162,7 @@ def test_measured_figures(tmp_path):
 
 def test_an_oversubscribed_point_is_projected_and_its_wall_time_gives_no_ratio(tmp_path):
     scalings = worked_study(tmp_path / "study.h5", {2: COSTS})
-    eight = scalings[Point(CASE, 8)]
+    eight = scalings[Point(BY_ROWS, 8)]
     assert (eight.projected, eight.idle_ranks, eight.projection_error) == (True, 3, None)
     assert eight.seconds.median == pytest.approx(1.7 + 3 * 0.1)
     assert eight.speed_up.median == pytest.approx(4)
@@ -143,5 +170,5 @@ def test_an_oversubscribed_point_is_projected_and_its_wall_time_gives_no_ratio(t
 
 
 def test_without_timed_collectives_there_is_no_projection(tmp_path):
-    eight = worked_study(tmp_path / "study.h5", {})[Point(CASE, 8)]
+    eight = worked_study(tmp_path / "study.h5", {})[Point(BY_ROWS, 8)]
     assert (eight.seconds, eight.speed_up, eight.efficiency, eight.serial_fraction) == (None,) * 4

@@ -20,6 +20,7 @@ from mpiclope.options.fit import Settings
 from mpiclope.options.study import Case, Grid, Point
 from mpiclope.records import study as record
 from mpiclope.study import cores
+from mpiclope.study.inputs import row_source
 
 TINY = ["--series", "published", "--letters", "40", "--ranks", "2", "--repeats", "2"]
 
@@ -49,9 +50,9 @@ def script(name, text):
 def test_a_study_of_ones_own_input(study):
     Path("-till.txt").write_text("a b\na b c\nd e\nd e f\n" * 5)
     study("./-till.txt", "-r", 2, "--window", 3, "--series", "strong,weak", "--ranks", 2)
-    whole = Case("input", 20, 2.0, 3)
+    whole = Case("input", 20, 2.0, 3, "clusters")
     measured = stored().measured
-    assert set(measured) == {Point(whole, 1), Point(whole, 2), Point(whole._replace(rows=10), 1)}
+    assert set(measured) == {Point(whole.plain, 1), Point(whole, 2), Point(whole.plain._replace(rows=10), 1)}
     two = measured[Point(whole, 2)]
     assert (two.n_clusters, two.clusters_held.all(), len(two.seconds)) == (2, True, 3)
     assert two.traffic["maxloc"][:, 1].sum() == two.execution.collectives["maxloc"][0] > 0
@@ -66,6 +67,27 @@ def test_a_study_of_ones_own_input(study):
     Path("-till.txt").write_text("a b\na c b\nd e\nd e a\n" * 5)
     with pytest.raises(InputError, match=r"another study \(other data\)"):
         study("./-till.txt", "-r", 2, "--window", 3, "--series", "strong,weak", "--ranks", 2)
+
+
+@pytest.mark.parametrize(("words", "ways"), [("", ["rows", "clusters"]), ("--distribute rows", ["rows"])])
+def test_each_way_runs_beside_one_plain_run(study, words, ways):
+    Path("till.txt").write_text("a b\na b c\nd e\nd e f\n" * 5)
+    study("till.txt", "-r", 2, "--ranks", 2, "--repeats", 1, *words.split())
+    measured = list(stored().measured.values())
+    assert [measurement.way for measurement in measured] == ["root", *ways]
+    by_rows = measured[1]
+    assert by_rows.traffic["exchange"][:, 1].sum() == by_rows.execution.collectives["exchange"][0] > 0
+    assert all(by_rows.traffic.keys() <= costs.keys() for costs in stored().costs.values())
+
+
+def test_the_weak_input_has_all_its_clusters_in_its_first_point():
+    grid = Grid(series=("weak",))
+    rows_of, points = row_source(grid, None), next(iter(grid.weak().values()))
+    first, last = (
+        len(driver.cluster(job(rows_of(case)), Settings(repulsion=case.repulsion)).ages)
+        for case, _ in (points[0], points[-1])
+    )
+    assert last == pytest.approx(first, rel=0.1)
 
 
 def test_failed_points_are_kept_and_tried_again(study, mpiexec):
@@ -93,10 +115,10 @@ def test_failed_points_are_kept_and_tried_again(study, mpiexec):
 
 def test_a_point_that_crashes_its_job_fails_alone(study):
     # No machine has the memory for the large input.
-    with pytest.raises(Stop, match="2 of the points failed"):
+    with pytest.raises(Stop, match="3 of the points failed"):
         study("--series", "published,strong", "--letters", 40, "--ranks", 1, "--scale", 1e12)
     assert {point.case.data for point in stored().measured} == {"letters"}
-    assert {point.case.data for point in stored().failed} == {"census", "baskets"}
+    assert {point.case.data for point in stored().failed} == {"tall", "census", "baskets"}
     assert all("MemoryError" in error or "too big" in error for error in stored().failed.values())
 
 
@@ -130,6 +152,7 @@ def test_under_a_launcher_it_measures_that_rank_count(study, mpiclope):
         ("--series strong,fast", "'fast' is not one of"),
         ("--scale nan", "--scale must be above 0"),
         ("-r 2", "apply to an INPUT"),
+        ("--distribute rows", "apply to an INPUT"),
         ("--truth 1", "apply to an INPUT"),
         ("till.txt", "give -r"),
         ("till.txt -r 0", "repulsion must be above 0"),

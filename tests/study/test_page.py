@@ -1,5 +1,7 @@
 """The study's page, from records with chosen figures."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from browser import rendered
@@ -17,9 +19,20 @@ COSTS = {2: {"maxloc": np.zeros(len(MESSAGE_BYTES))}}
 
 
 def timings(points):
-    """8 s on one rank and 5 s on two. Four take 100 s on two cores, and would take 2.5 s on four."""
+    """8 s on one rank and 5 s on two. Four take 100 s on two cores, and would take 2.5 s on four.
+
+    By clusters, all take twice as long.
+    """
     wall, projected = {1: 8.0, 2: 5.0, 4: 100.0}, {1: 0, 2: 6.0, 4: 2.5}
-    return {p: measurement([wall[p.ranks]], [1, 1, 1, 0][: p.ranks], projected[p.ranks]) for p in points}
+    return {
+        p: measurement(
+            [wall[p.ranks] * (slower := 2 if p.case.distribute == "clusters" else 1)],
+            [1, 1, 1, 0][: p.ranks],
+            projected[p.ranks] * slower,
+            way=p.case.distribute.replace("auto", "root"),
+        )
+        for p in points
+    }
 
 
 def columns(table):
@@ -35,17 +48,19 @@ def whole(tmp_path_factory):
 
 def test_projections_have_columns_of_their_own(whole):
     strong = columns(whole.tables["strong"])
-    assert strong["Speed-up"] == (1, 1.6, None)
-    assert strong["Projected speed-up"] == (None, None, 3.2)
-    assert strong["Idle ranks"] == (0, 0, 1)
-    assert columns(whole.tables["weak"])["Projected weak efficiency"] == (None, None, 3.2)
+    assert strong["Way"] == ("root", "rows", "clusters", "rows", "clusters")
+    assert strong["Speed-up"] == (1, 1.6, 0.8, None, None)
+    assert strong["Projected speed-up"] == (None, None, None, 3.2, 1.6)
+    assert strong["Idle ranks"] == (0, 0, 0, 1, 1)
+    assert columns(whole.tables["weak"])["Projected weak efficiency"] == (None, None, None, 3.2, 1.6)
 
 
 def test_an_oversubscribed_point_is_never_drawn_as_a_measured_speed_up(whole):
     speed_up = whole.figures["strong"].axes[1]
     at_four = [line for line in speed_up.lines if line.get_xdata()[-1] == 4 and line.get_linestyle() != ":"]
     assert {(line.get_linestyle(), line.get_markerfacecolor(), line.get_ydata()[-1]) for line in at_four} == {
-        ("--", "white", 3.2)
+        ("--", "white", 3.2),
+        ("--", "white", 1.6),
     }
 
 
@@ -59,17 +74,27 @@ def test_a_reader_sees_every_figure_and_every_caveat(whole, tmp_path):
     assert "The worst error is +20.0%" in seen.text
     assert "1.60 on 2 ranks" in seen.text
     assert f"{NAME}, 8,000 rows" in seen.figures["strong"]
+    assert all(way in seen.figures[name] for way in ("by rows", "by clusters") for name in ("strong", "weak"))
     assert "b" not in seen.tags
 
 
+def test_the_committed_study_opens_whole():
+    path = Path(__file__).parents[2] / "results/study/study.h5"
+    study, report = record.load_study(path), page(path)
+    assert (study.pending(), study.failed, study.disagreements()) == ([], {}, [])
+    assert set(columns(report.tables["points"])["State"]) == {"measured", "oversubscribed"}
+    assert {"strong", "weak", "surface"} <= set(report.figures)
+
+
 def test_failed_pending_and_differing_points_are_shown(tmp_path):
-    grid = Grid(series=("strong",), ranks=(1, 2, 4, 8), own=OWN, own_name="till.csv")
+    grid = Grid(series=("strong",), ranks=(1, 2, 4, 8), own=OWN, own_name="till.csv", ways=("rows",))
+    by_rows = OWN._replace(distribute="rows")
     measured = {
         Point(OWN, 1): measurement([8.0], [2]),
-        Point(OWN, 2): measurement([5.0], [1, 1], labels="other"),
+        Point(by_rows, 2): measurement([5.0], [1, 1], labels="other"),
     }
     path = stored_study(tmp_path / "study.h5", grid, measured, COSTS)
-    record.mark(path, [Point(OWN, 4)], "failed", error="exit status 9\n<out of memory>")
+    record.mark(path, [Point(by_rows, 4)], "failed", error="exit status 9\n<out of memory>")
     broken = page(path)
     assert columns(broken.tables["points"])["State"] == ("measured", "measured", "failed", "pending")
     for warning in ("labels differ", "exit status 9 &lt;out of memory&gt;", "cut short"):

@@ -93,7 +93,7 @@ def test_the_study_and_its_report(slurm, submit):
         "--letters",
         60,
         "--scale",
-        0.005,
+        0.002,
         "--repeats",
         2,
         ranks="1,2,16",
@@ -104,13 +104,15 @@ def test_the_study_and_its_report(slurm, submit):
 
     with Path("study-report/points.csv").open() as file:
         rows = list(csv.DictReader(file))
-    assert len(rows) == 4 * 3
+    assert len(rows) == 2 * 3 + 3 * 5  # two windows of letters, and three inputs with one plain run each
     cores = len(own_seat().cores)
     with h5py.File("study.h5") as study:
         for row in rows:
             ranks, window = int(row["Ranks"]), row["Window"].replace("default", "auto")
-            name = f"{re.split('[- ]', row['Input'])[0]}-{row['Rows']}-window-{window}-ranks"
-            alone, point = study[f"points/{name}-1"], study[f"points/{name}-{ranks}"]
+            name = f"{re.split('[- ]', row['Input'])[0]}-{row['Rows']}"
+            way = "" if row["Distribute"] == "auto" else f"-by-{row['Distribute']}"
+            alone = study[f"points/{name}-window-{window}-ranks-1"]
+            point = study[f"points/{name}{way}-window-{window}-ranks-{ranks}"]
             assert point.attrs["label_digests"] == alone.attrs["label_digests"]
             assert point["environment"].attrs["SLURM_JOB_ID"] == jobs["study"]
             assert point["ranks/seconds/score"].shape == (ranks,)

@@ -11,6 +11,8 @@ from mpiclope.records.study import MESSAGE_BYTES, Costs, Measurement, Study, Tra
 
 PROJECTION_TOLERANCE = 0.15
 MAIN_PHASES = ("score", "wait", "commit", "prepare")
+# In these each rank has a part of the message. The other collectives pass all of it along a tree.
+_IN_PARTS = ("exchange", "allgather", "gather", "scatter", "alltoall")
 
 
 class Spread(NamedTuple):
@@ -40,7 +42,7 @@ class Scaling:
     point: Point
     measurement: Measurement
     projection: Spread | None
-    one_rank: Spread | None  # the wall time of the same case on one rank
+    one_rank: Spread | None  # the wall time of the one-rank run that `Case.on` compares it with
 
     @property
     def wall(self) -> Spread:
@@ -66,7 +68,7 @@ class Scaling:
 
     @property
     def serial_fraction(self) -> Spread | None:
-        """Karp and Flatt's: the share that, run serially, would give this speed-up by Amdahl's law."""
+        """Karp and Flatt's: the fraction that, run serially, would give this speed-up by Amdahl's law."""
         if self.point.ranks == 1 or not self.speed_up:
             return None
         ideal = 1 / self.point.ranks
@@ -86,7 +88,7 @@ class Scaling:
 
     @property
     def balance(self) -> Spread:
-        """The mean rank's CPU time outside collectives, as a share of the busiest rank's."""
+        """The mean rank's CPU time outside collectives, as a fraction of the busiest rank's."""
         work = self.measurement.work_seconds
         return Spread.of(work.mean(axis=1) / work.max(axis=1) if len(work) else np.ones(1))
 
@@ -101,7 +103,7 @@ class Scaling:
 def analyse(study: Study) -> dict[Point, Scaling]:
     scalings = {}
     for point, measurement in study.measured.items():
-        alone = study.measured.get(point._replace(ranks=1))
+        alone = study.measured.get(point.case.on(1))
         one_rank = Spread.of(alone.seconds) if alone else None
         scalings[point] = Scaling(point, measurement, _project(study, point), one_rank)
     return scalings
@@ -120,15 +122,23 @@ def _project(study: Study, point: Point) -> Spread | None:
     if timed_on is None:
         return None
     measurement = study.measured[point]
-    exchange = collective_seconds(measurement.traffic, point.ranks, study.costs[timed_on], timed_on)
-    return Spread.of(measurement.slowest_seconds + exchange)
+    messages = collective_seconds(measurement.traffic, point.ranks, study.costs[timed_on], timed_on)
+    return Spread.of(measurement.slowest_seconds + messages)
 
 
 def collective_seconds(traffic: Traffic, ranks: int, costs: Costs, timed_on: int) -> float:
-    """The cost of this traffic. Past the ranks it was timed on, it grows with the depth of a binary tree."""
+    """The cost of this traffic on so many ranks, from costs that were timed on `timed_on` ranks.
+
+    Latency grows with the depth of a binary tree, and so does all of a message that is passed on whole.
+    Of a message in parts, (P - 1) / P passes through a rank (Thakur, Rabenseifner and Gropp, 2005).
+    """
+    deeper = math.ceil(math.log2(ranks)) / math.ceil(math.log2(timed_on))
+    fuller = (1 - 1 / ranks) / (1 - 1 / timed_on)
     total = 0.0
     for kind, table in traffic.items():
         sizes, calls = table.T
-        beyond = np.maximum(1, sizes / MESSAGE_BYTES[-1])
-        total += float(calls @ (np.interp(sizes, MESSAGE_BYTES, costs[kind]) * beyond))
-    return total * math.ceil(math.log2(ranks)) / math.ceil(math.log2(timed_on))
+        seconds = np.interp(sizes, MESSAGE_BYTES, costs[kind]) * np.maximum(1, sizes / MESSAGE_BYTES[-1])
+        latency = np.minimum(seconds, costs[kind][0])
+        transfer = (seconds - latency) * (fuller if kind in _IN_PARTS else deeper)
+        total += float(calls @ (latency * deeper + transfer))
+    return total

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle, pairwise
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -16,6 +16,7 @@ from mpiclope.report.study.analysis import MAIN_PHASES, Scaling, Spread
 from mpiclope.report.timings import PHASE_COLOURS
 
 Curves = Mapping[str, Sequence[Scaling]]  # by name, in rising order of ranks
+Charts = Mapping[str, Curves]  # by title, the curves that are drawn together
 
 _MEASURED: dict[str, Any] = {"marker": "o", "linestyle": "-"}
 _PROJECTED: dict[str, Any] = {"marker": "o", "linestyle": "--", "markerfacecolor": "white"}
@@ -26,31 +27,35 @@ _IDEAL: dict[str, Any] = {"color": look.MUTED, "linestyle": ":", "linewidth": 1}
 class Panel(NamedTuple):
     title: str
     value: Callable[[Scaling], Spread | None]
-    scale: str  # "time", "speed-up", "share" or "fraction"
+    scale: Literal["time", "speed-up", "ideally all", "ideally none"]  # the last two are percentages
 
 
 TIME = Panel("Time, s", lambda scaling: scaling.seconds, "time")
 SPEED_UP = Panel("Speed-up", lambda scaling: scaling.speed_up, "speed-up")
-EFFICIENCY = Panel("Efficiency", lambda scaling: scaling.efficiency, "share")
-SERIAL_FRACTION = Panel("Karp-Flatt serial fraction", lambda scaling: scaling.serial_fraction, "fraction")
-BALANCE = Panel("Load balance", lambda scaling: scaling.balance, "share")
+EFFICIENCY = Panel("Efficiency", lambda scaling: scaling.efficiency, "ideally all")
+SERIAL_FRACTION = Panel("Karp-Flatt serial fraction", lambda scaling: scaling.serial_fraction, "ideally none")
+BALANCE = Panel("Load balance", lambda scaling: scaling.balance, "ideally all")
 
 
-def over_ranks(curves: Curves, panels: Sequence[Panel], title: str | None = None) -> Figure:
-    figure, row = look.subplots(1, len(panels), height=3.4, squeeze=False)
-    everything = [scaling for curve in curves.values() for scaling in curve]
+def over_ranks(charts: Charts, panels: Sequence[Panel]) -> Figure:
+    """A row of panels for each chart. Curves of the same name have the same colour in every row."""
+    figure, rows = look.subplots(len(charts), len(panels), height=0.8 + 2.6 * len(charts), squeeze=False)
+    everything = [scaling for curves in charts.values() for curve in curves.values() for scaling in curve]
     ranks = sorted({scaling.point.ranks for scaling in everything})
-    colours = dict(zip(curves, cycle(look.COLOURS)))
-    for axes, panel in zip(row[0], panels, strict=True):
-        for name, curve in curves.items():
-            _draw_curve(axes, curve, panel, colours[name])
-        axes.set_xscale("log", base=2)
-        axes.set_xticks(ranks, map(str, ranks))
-        axes.set(title=panel.title, xlabel="ranks", xlim=(ranks[0] / 1.2, ranks[-1] * 1.2))
-        _set_scale(axes, panel.scale, ranks)
+    names = dict.fromkeys(name for curves in charts.values() for name in curves)
+    colours = dict(zip(names, cycle(look.COLOURS)))
+    for row, (title, curves) in zip(rows, charts.items(), strict=True):
+        for axes, panel in zip(row, panels, strict=True):
+            for name, curve in curves.items():
+                _draw_curve(axes, curve, panel, colours[name])
+            axes.set_xscale("log", base=2)
+            axes.set_xticks(ranks, map(str, ranks))
+            axes.set(title=panel.title, xlabel="ranks", xlim=(ranks[0] / 1.2, ranks[-1] * 1.2))
+            _set_scale(axes, panel.scale, ranks)
+        row[0].set_title(f"{for_figure(title, 48)}\n{panels[0].title}")
 
-    lines = {for_figure(name, 48): {"color": colours[name], "linewidth": 3} for name in curves}
-    figure.legend(handles=_keys(lines), loc="outside upper left", ncols=5, title=title, alignment="left")
+    lines = {name: {"color": colour, "linewidth": 3} for name, colour in colours.items()}
+    figure.legend(handles=_keys(lines), loc="outside upper left", ncols=5)
     styles = {"measured": _MEASURED}
     if any(scaling.projected for scaling in everything):
         styles["projection"] = _PROJECTED
@@ -96,13 +101,13 @@ def _set_scale(axes: Any, scale: str, ranks: Sequence[int]) -> None:
         axes.set_yscale("log", base=2)
         look.plain_numbers(axes.yaxis)
     else:
-        axes.axhline(1 if scale == "share" else 0, **_IDEAL)
+        axes.axhline(1 if scale == "ideally all" else 0, **_IDEAL)
         least, most = axes.get_ylim()
         axes.set_ylim(min(0, least), max(0.01, 1.04 * most))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
-def time_surfaces(surfaces: Mapping[str, Curves]) -> Figure:
+def time_surfaces(surfaces: Charts) -> Figure:
     """One surface for each title, with one curve for each input size."""
     figure, row = look.subplots(1, len(surfaces), height=4.4, squeeze=False, subplot_kw={"projection": "3d"})
     for axes, (title, curves) in zip(row[0], surfaces.items(), strict=True):
@@ -133,8 +138,9 @@ def time_surfaces(surfaces: Mapping[str, Curves]) -> Figure:
     return figure
 
 
-def phases_by_rank(curves: Curves) -> Figure:
+def phases_by_rank(charts: Charts) -> Figure:
     """A row for each curve, a panel for each of its points, and a bar for each rank."""
+    curves = {(title, name): curve for title, chart in charts.items() for name, curve in chart.items()}
     ranks = sorted({scaling.point.ranks for curve in curves.values() for scaling in curve})
     figure, rows = look.subplots(
         len(curves),
@@ -143,8 +149,8 @@ def phases_by_rank(curves: Curves) -> Figure:
         squeeze=False,
         width_ratios=np.sqrt(ranks),
     )
-    for row, (name, curve) in zip(rows, curves.items(), strict=True):
-        row[0].set_ylabel(for_figure(name, 48).replace(", ", "\n") + "\nseconds")
+    for row, ((title, name), curve) in zip(rows, curves.items(), strict=True):
+        row[0].set_ylabel(f"{for_figure(title, 48)}, {name}, seconds".replace(", ", "\n"))
         for axes in row:
             axes.grid(False, axis="x")
             axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))

@@ -42,7 +42,7 @@ def _add_summary(page: Page, study: Study, scalings: Scalings) -> None:
         }
     )
     for case in study.disagreements():
-        page.warning(f"The study failed: labels differ between runs on {_case_name(study, case)}.")
+        page.warning(f"The study failed: labels differ between runs on {_input_name(study, case)}.")
     for error in dict.fromkeys(study.failed.values()):
         names = ", ".join(point.name for point in study.failed if study.failed[point] == error)
         page.warning(f"Failed: {names}. {' '.join(error.split())}")
@@ -58,37 +58,39 @@ def _add_summary(page: Page, study: Study, scalings: Scalings) -> None:
         )
     page.paragraph(
         "Times are of the clustering alone, with no reading, compiling or writing. Speed-up is relative to "
-        "one rank on the same input with the same window. An idle rank held no cluster: "
-        "by default an input too small to share out stays on rank 0."
+        "one rank on the same input. A way is what is dealt across ranks, rows or clusters, and both are "
+        "compared with the same plain run, in which the root works alone. An idle rank held no cluster: "
+        "by default an input too small to deal stays on rank 0."
     )
 
 
 def _add_strong(page: Page, study: Study, scalings: Scalings) -> None:
-    if curves := _curves(study, scalings, study.grid.strong()):
+    if charts := _by_input(study, scalings, study.grid.strong()):
         page.section("Strong scaling", "The same input on more and more ranks.")
-        page.figure("strong", figures.over_ranks(curves, _CURVES), _SPREAD)
-        page.table("strong", tables.strong_table(study.grid, _flat(curves)))
+        page.figure("strong", figures.over_ranks(charts, _CURVES), _SPREAD)
+        page.table("strong", tables.strong_table(study.grid, _side_by_side(charts)))
 
 
 def _add_weak(page: Page, study: Study, scalings: Scalings) -> None:
-    curves = {
-        f"{tables.data_name(study.grid, case)}, {points[0].case.rows:,} rows a rank": [
-            scalings[point] for point in points if point in scalings
-        ]
-        for case, points in study.grid.weak().items()
-        if points[0] in scalings
-    }
-    if curves:
+    charts: dict[str, dict[str, list[Scaling]]] = {}
+    for case, points in study.grid.weak().items():
+        if points[0] in scalings:
+            title = f"{tables.data_name(study.grid, case)}, {points[0].case.rows:,} rows a rank"
+            charts.setdefault(title, {})[_curve_name(case)] = _finished(scalings, points)
+    if charts:
         page.section(
             "Weak scaling",
             "Rows grow with the ranks, and weak efficiency is the first point's time over each point's. "
-            "More rows also make more clusters and passes, so the work grows faster than the ranks. "
+            "Where the groups are fixed, so is the work for each row, and the ideal time is a flat line. "
+            "In other data more rows make more clusters and passes, so the work grows faster than the ranks. "
             "The speed-up, relative to one rank on the same rows, leaves that out.",
         )
-        firsts = {s.point: curve[0] for curve in curves.values() for s in curve}
-        efficiency = figures.Panel("Weak efficiency", lambda s: weak_efficiency(s, firsts[s.point]), "share")
-        page.figure("weak", figures.over_ranks(curves, (figures.TIME, figures.SPEED_UP, efficiency)), _SPREAD)
-        page.table("weak", tables.weak_table(study.grid, curves.values()))
+        firsts = {s.point: curve[0] for chart in charts.values() for curve in chart.values() for s in curve}
+        efficiency = figures.Panel(
+            "Weak efficiency", lambda s: weak_efficiency(s, firsts[s.point]), "ideally all"
+        )
+        page.figure("weak", figures.over_ranks(charts, (figures.TIME, figures.SPEED_UP, efficiency)), _SPREAD)
+        page.table("weak", tables.weak_table(study.grid, _side_by_side(charts), efficiency.value))
 
 
 def _add_published(page: Page, study: Study, scalings: Scalings) -> None:
@@ -96,38 +98,38 @@ def _add_published(page: Page, study: Study, scalings: Scalings) -> None:
     surfaces: dict[str, figures.Curves] = {}
     for name, (title, window) in schemes.items():
         cases = [case for case in study.grid.published() if case.window == window]
-        if curves := _curves(study, scalings, cases).values():
+        if curves := _curves(study, scalings, cases):
             if not surfaces:
                 page.section(
                     "The published grid",
                     f"Transactions of five Latin letters at r = {LETTERS_REPULSION:g}. A window of 1 is the "
-                    "published scheme, with one Allreduce for each transaction. The default decides many "
-                    "transactions in each, and shares the clusters out only where that pays.",
+                    "published scheme, with one Allreduce for each transaction, and its speed-up is relative "
+                    "to that scheme on one rank. The default deals the work only where that pays.",
                 )
-            surfaces[title] = {f"{curve[0].point.case.rows:,} rows": curve for curve in curves}
-            page.figure(f"published-{name}", figures.over_ranks(surfaces[title], _CURVES, title), _SPREAD)
+            surfaces[title] = {f"{case.rows:,} rows": curve for case, curve in curves.items()}
+            page.figure(f"published-{name}", figures.over_ranks({title: surfaces[title]}, _CURVES), _SPREAD)
     if surfaces:
         caption = "Time over size and ranks. The solid part is measured, and any dashed part is a projection."
         page.figure("surface", figures.time_surfaces(surfaces), caption)
-        rows = (scaling for curves in surfaces.values() for scaling in _flat(curves))
+        rows = (s for chart in surfaces.values() for curve in chart.values() for s in curve)
         page.table("published", tables.strong_table(study.grid, rows))
 
 
 def _add_limits(page: Page, study: Study, scalings: Scalings) -> None:
     largest = [case for case in study.grid.published() if case.rows == max(study.grid.letters)]
-    if curves := _curves(study, scalings, study.grid.strong() + largest):
+    if charts := _by_input(study, scalings, study.grid.strong() + largest):
         page.section("Where the time goes")
         page.figure(
             "phases",
-            figures.phases_by_rank(curves),
+            figures.phases_by_rank(charts),
             "Wall time of each rank in the median repeat. Pale bars include waiting for a turn on a core.",
         )
         page.figure(
             "limits",
-            figures.over_ranks(curves, (figures.SERIAL_FRACTION, figures.BALANCE)),
+            figures.over_ranks(charts, (figures.SERIAL_FRACTION, figures.BALANCE)),
             "A serial fraction that rises with the ranks points to communication, and a level one to work "
-            "that is not shared out. Above 100%, more ranks are slower than one. "
-            "Load balance is the mean rank's CPU time outside collectives, as a share of the busiest rank's.",
+            "that is not divided. Above 100%, more ranks are slower than one. "
+            "Load balance is the mean rank's CPU time outside collectives, over the busiest rank's.",
         )
 
 
@@ -140,8 +142,9 @@ def _add_projection(page: Page, study: Study, scalings: Scalings) -> None:
         "The projection",
         "A round is the work between two collectives. The projection adds up the CPU time of each round's "
         "slowest rank, from a replay in which no rank waits, and the cost of each collective as timed on "
-        f"ranks that had a core each. Past {max(study.costs)} ranks it takes that cost to grow with log2 of "
-        "the ranks. It knows nothing of another machine's network or memory bandwidth.",
+        f"ranks that had a core each. Past {max(study.costs)} ranks it takes latency, broadcasts and "
+        "reductions to grow with log2 of the ranks P, and the transfer of a message that is gathered or "
+        "dealt to grow with (P - 1) / P. It knows nothing of another machine's network or memory bandwidth.",
     )
     errors = {point: error for point, s in scalings.items() if (error := s.projection_error) is not None}
     if errors:
@@ -175,21 +178,32 @@ def _add_records(page: Page, study: Study, scalings: Scalings) -> None:
         )
 
 
-def _curves(study: Study, scalings: Scalings, cases: Iterable[Case]) -> dict[str, list[Scaling]]:
+def _finished(scalings: Scalings, points: Iterable[Point]) -> list[Scaling]:
+    return [scalings[point] for point in points if point in scalings]
+
+
+def _curves(study: Study, scalings: Scalings, cases: Iterable[Case]) -> dict[Case, list[Scaling]]:
     """The finished points of each case that has any."""
-    curves = {
-        _case_name(study, case): [
-            scalings[Point(case, n)] for n in study.grid.ranks if Point(case, n) in scalings
-        ]
-        for case in cases
-    }
-    return {name: curve for name, curve in curves.items() if curve}
+    return {case: curve for case in cases if (curve := _finished(scalings, map(case.on, study.grid.ranks)))}
 
 
-def _case_name(study: Study, case: Case) -> str:
-    window = f", window {case.window}" if case.window else ""
-    return f"{tables.data_name(study.grid, case)}, {case.rows:,} rows{window}"
+def _by_input(study: Study, scalings: Scalings, cases: Iterable[Case]) -> figures.Charts:
+    charts: dict[str, dict[str, list[Scaling]]] = {}
+    for case, curve in _curves(study, scalings, cases).items():
+        charts.setdefault(_input_name(study, case), {})[_curve_name(case)] = curve
+    return charts
 
 
-def _flat(curves: figures.Curves) -> list[Scaling]:
-    return [scaling for curve in curves.values() for scaling in curve]
+def _input_name(study: Study, case: Case) -> str:
+    return f"{tables.data_name(study.grid, case)}, {case.rows:,} rows"
+
+
+def _curve_name(case: Case) -> str:
+    way = [] if case.distribute == "auto" else [f"by {case.distribute}"]
+    return ", ".join(way + [f"window {case.window}"] * bool(case.window)) or "default"
+
+
+def _side_by_side(charts: figures.Charts) -> list[Scaling]:
+    """Each chart's points once, by rank count, so that the ways are on neighbouring lines of a table."""
+    by_chart = ({s.point: s for curve in chart.values() for s in curve} for chart in charts.values())
+    return [s for points in by_chart for s in sorted(points.values(), key=lambda s: s.point.ranks)]

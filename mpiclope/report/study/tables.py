@@ -1,19 +1,19 @@
-"""The study's tables. A projected figure never shares a column with a measured one."""
+"""The study's tables. A projected figure is never in the same column as a measured one."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from mpiclope.options.study import OWN_INPUT, Case, Grid, Point
 from mpiclope.records.study import Study
-from mpiclope.report.study.analysis import Scaling, Spread, weak_efficiency
+from mpiclope.report.study.analysis import Scaling, Spread
 from mpiclope.report.table import ReportTable
 
 _FORMATS = {"Error": "+.1%"} | dict.fromkeys(
     ("Efficiency", "Projected efficiency", "Weak efficiency", "Projected weak efficiency", "Balance"), ".0%"
 )
-_DATA_NAMES = {"census": "census-like table"}
+_DATA_NAMES = {"tall": "tall table", "census": "census-like table", "fixed": "fixed-groups table"}
 
 
 def data_name(grid: Grid, case: Case) -> str:
@@ -24,19 +24,20 @@ def strong_table(grid: Grid, scalings: Iterable[Scaling]) -> ReportTable:
     return _table(_scaling_row(grid, s, {"Efficiency": s.efficiency}) for s in scalings)
 
 
-def weak_table(grid: Grid, curves: Iterable[Sequence[Scaling]]) -> ReportTable:
-    pairs = ((s, weak_efficiency(s, curve[0])) for curve in curves for s in curve)
-    return _table(_scaling_row(grid, s, {"Weak efficiency": efficiency}) for s, efficiency in pairs)
+def weak_table(
+    grid: Grid, scalings: Iterable[Scaling], efficiency: Callable[[Scaling], Spread | None]
+) -> ReportTable:
+    return _table(_scaling_row(grid, s, {"Weak efficiency": efficiency(s)}) for s in scalings)
 
 
 def _scaling_row(grid: Grid, s: Scaling, efficiency: dict[str, Spread | None]) -> dict[str, Any]:
     figures = _measured_or_projected(s, {"Seconds": s.seconds, "Speed-up": s.speed_up, **efficiency})
-    return _identity(grid, s.point) | {"Idle ranks": s.idle_ranks} | figures
+    return _identity(grid, s.point, s.measurement.way) | {"Idle ranks": s.idle_ranks} | figures
 
 
 def projection_table(grid: Grid, scalings: Iterable[Scaling]) -> ReportTable:
     return _table(
-        _identity(grid, s.point)
+        _identity(grid, s.point, s.measurement.way)
         | {"Seconds": s.wall.median, "Projected seconds": _median(s.projection), "Error": s.projection_error}
         for s in scalings
     )
@@ -46,8 +47,13 @@ def points_table(study: Study, scalings: Mapping[Point, Scaling]) -> ReportTable
     """Every point of the grid, whatever became of it, with the range of every figure."""
     rows = []
     for point in study.grid.points():
-        row = _identity(study.grid, point) | {"State": "failed" if point in study.failed else "pending"}
-        if s := scalings.get(point):
+        s = scalings.get(point)
+        row = _identity(study.grid, point, s.measurement.way if s else None)
+        row |= {
+            "Distribute": point.case.distribute,
+            "State": "failed" if point in study.failed else "pending",
+        }
+        if s:
             row |= {
                 "State": "oversubscribed" if s.projected else "measured",
                 "Cores": s.measurement.cores,
@@ -79,14 +85,21 @@ def ranks_table(grid: Grid, scalings: Iterable[Scaling]) -> ReportTable:
             "CPU outside collectives": np.median(work, axis=0).tolist() if len(work) else [None],
         }
         for rank in range(s.point.ranks):
-            row = _identity(grid, s.point) | {"Oversubscribed": s.projected, "Rank": rank}
+            row = _identity(grid, s.point, s.measurement.way) | {"Oversubscribed": s.projected, "Rank": rank}
             rows.append(row | {name: column[rank] for name, column in columns.items()})
     return _table(rows)
 
 
-def _identity(grid: Grid, point: Point) -> dict[str, Any]:
+def _identity(grid: Grid, point: Point, way: str | None) -> dict[str, Any]:
+    """`way` is the one that ran."""
     case, window = point.case, str(point.case.window or "default")
-    return {"Input": data_name(grid, case), "Rows": case.rows, "Window": window, "Ranks": point.ranks}
+    return {
+        "Input": data_name(grid, case),
+        "Rows": case.rows,
+        "Window": window,
+        "Ranks": point.ranks,
+        "Way": way,
+    }
 
 
 def _measured_or_projected(scaling: Scaling, figures: Mapping[str, Spread | None]) -> dict[str, float | None]:
