@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache, partial
 from time import perf_counter
 from typing import NamedTuple, Protocol
 
@@ -15,10 +16,11 @@ from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.engine.by_rows import ByRows
 from mpiclope.engine.checkpoint import Checkpoints
-from mpiclope.engine.layouts import BasketLayout, Layout, Order, layout_for
+from mpiclope.engine.layouts import BasketLayout, EncodedRows, Layout, Order, layout_for
 from mpiclope.engine.pacing import WayChoice
 from mpiclope.engine.ways import OnRoot, Start, Way
 from mpiclope.kernels.numbering import by_age, by_first_appearance
+from mpiclope.kernels.ragged import take_rows
 from mpiclope.kernels.weighted import xlogx_table
 from mpiclope.options.fit import Settings
 from mpiclope.partition import Partition
@@ -67,8 +69,7 @@ class Driver:
         self._choice = WayChoice(self.ranks, setup.settings, self.n_steps)
         self._block_rows = min(max(self.n_steps // _BLOCKS_A_PASS, _LEAST_BLOCK), _MOST_BLOCK)
         self._block_rows += -self._block_rows % (self._window or 1)
-        with self.ranks.clock.phase("prepare"):
-            self._encoded = self.layout.encode(self.transactions)
+        self._encoded = cache(partial(self.layout.encode, self.transactions))
 
     @property
     def way(self) -> str:
@@ -84,9 +85,8 @@ class Driver:
             self._order = order = order if len(order) else range(0)
             in_order = labels[: len(order)] if isinstance(order, range) else labels[order]
             held = self._earlier + (histograms or Histograms.of(self.transactions, labels))
-            start = Start(
-                self.ranks, self.layout, self.n_steps, self._window, self._encoded, order, in_order, held
-            )
+            block = partial(_block, self.layout, self.transactions, self._encoded, order)
+            start = Start(self.ranks, self.layout, self.n_steps, self._window, block, in_order, held)
             self._way = _WAYS[self._choice.way](start)
 
     def run_pass(self, progress: Progress) -> Iterator[None]:
@@ -203,6 +203,20 @@ def _layout(
     if settings.weighted and len(earlier):  # the counts can pass the number of rows that are here
         lookup = xlogx_table(len(transactions) + int(earlier.sizes.sum()) + 2)
     return layout_for(transactions, settings.weighted)(transactions, settings.repulsion, lookup)
+
+
+def _block(
+    layout: Layout,
+    transactions: Transactions,
+    encoded: Callable[[], EncodedRows],
+    order: Order,
+    first: int,
+    last: int,
+) -> EncodedRows:
+    """In file order, rows are encoded a block at a time, so that the root need not keep those it deals."""
+    if isinstance(order, range):
+        return layout.encode(transactions[first:last])
+    return take_rows(*encoded(), order[first:last])
 
 
 def _after(earlier: Histograms, ages: np.ndarray) -> np.ndarray:

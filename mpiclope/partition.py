@@ -4,6 +4,8 @@ Only a cluster's owner holds its histogram. A new cluster goes to the rank that 
 all are dealt anew if those that vanish leave the ranks uneven.
 """
 
+from functools import cache
+
 import numpy as np
 
 from mpiclope.core.mpi import SCORE_INDEX
@@ -34,13 +36,12 @@ class Partition(Way):
         self._ages = self._ranks.broadcast_object(start.labels).copy()
         slots, owners = np.divmod(self._ages, size)
         self._homes = np.where(owners == self._ranks.rank, slots, NOWHERE)  # the label -1 gives slot -1 too
+        self._block = cache(start.block)
         self._ceilings, self._stays = np.full(start.n_rows, np.inf), np.empty(start.n_rows)
 
     def visit(self, first: int, last: int) -> int:
         ranks, shard, ages = self._ranks, self.shard, self._ages[first:last]
-        rows = ranks.broadcast_object(
-            self._start.layout.take(self._start.rows, self._start.order[first:last])
-        )
+        rows = ranks.broadcast_object(self._block(first, last))
         before, n_touched = ages.copy(), np.array([shard.survey(first)])
         ranks.allreduce(n_touched)
         with ranks.clock.phase("commit"):
@@ -57,7 +58,7 @@ class Partition(Way):
         return np.concatenate(self._ranks.allgather(self.shard.worths))
 
     def ages(self) -> np.ndarray:
-        return self._ages[: len(self._start.order)]
+        return self._ages[: len(self._start.labels)]
 
     def _decide(self, stays: np.ndarray) -> None:
         block, n_rows = self.shard.block, len(stays)

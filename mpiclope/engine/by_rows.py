@@ -4,8 +4,6 @@ Position p of the order goes to rank p % P, so that every window, whatever its l
 All copies make the same moves in the same order, so a cluster has the same slot on every rank.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from mpiclope.core.jit import undispatched
@@ -16,6 +14,7 @@ from mpiclope.engine.shard import DISTURBED, Shard
 from mpiclope.engine.ways import Start, Way
 from mpiclope.kernels import by_rows
 from mpiclope.kernels.by_rows import Guesses
+from mpiclope.kernels.ragged import dealt, interleaved, take_rows
 from mpiclope.kernels.steps import CANDIDATE, NOWHERE, extended
 
 STATS = []
@@ -27,25 +26,22 @@ class ByRows(Way):
     name = "rows"
 
     def __init__(self, start: Start) -> None:
-        self._ranks, self._layout, size = start.ranks, start.layout, start.ranks.size
+        self._ranks, size = start.ranks, start.ranks.size
         histograms = start.ranks.broadcast_object(start.histograms)
         self.n_clusters = len(histograms)
         self.shard = Shard(start.layout, histograms, np.arange(self.n_clusters), self.n_clusters)
         self.shard.reindex(DISTURBED, np.empty(0, np.int32))
-        hands = [
-            (start.layout.take(start.rows, start.order[rank::size]), start.labels[rank::size].copy())
-            for rank in range(size)
-        ]
-        self._rows, self._homes = start.ranks.alltoall(hands)[0]
+        self._homes = start.ranks.alltoall(dealt(start.labels, size))[0]
+        self._block, self._hands = start.block, dict[range, EncodedRows]()
         self._ceilings, self._found = np.empty(len(self._homes)), np.empty(0, CANDIDATE)
-        self._pace, self._post = WindowPace(size, start.window), Post(start.ranks, self._rows[1].dtype)
+        self._pace, self._post = WindowPace(size, start.window), Post(start.ranks, start.block(0, 0)[1].dtype)
         self._check, self._accept = undispatched(by_rows.check), undispatched(by_rows.accept)
 
     def visit(self, first: int, last: int) -> int:
         ranks, shard = self._ranks, self.shard
         own = range(*(len(range(ranks.rank, position, ranks.size)) for position in (first, last)))
         hand = (
-            self._layout.take(self._rows, own),
+            self._own_rows(range(first, last)),
             self._homes[own.start : own.stop],
             self._ceilings[own.start : own.stop],
         )
@@ -61,7 +57,21 @@ class ByRows(Way):
 
     def ages(self) -> np.ndarray:
         ages = np.where(self._homes != NOWHERE, self.shard.store.clusters["age"].copy()[self._homes], -1)
-        return _interleaved(self._ranks.gather(ages) or [ages[:0]])
+        return interleaved(self._ranks.gather(ages) or [ages[:0]])
+
+    def _own_rows(self, positions: range) -> EncodedRows:
+        """The root deals a block's rows when the first pass comes to it."""
+        if positions not in self._hands:
+            with self._ranks.clock.phase("prepare"):
+                starts, cells = self._block(positions.start, positions.stop)
+                size = self._ranks.size
+                turns = [
+                    np.arange((rank - positions.start) % size, len(starts) - 1, size) for rank in range(size)
+                ]
+                self._hands[positions] = self._ranks.alltoall(
+                    [take_rows(starts, cells, rows) for rows in turns]
+                )[0]
+        return self._hands[positions]
 
     def _in_windows(
         self,
@@ -125,21 +135,13 @@ class ByRows(Way):
             *(hands[place % size] for place in positions[:size]), strict=True
         )
         joined = np.cumsum(np.concatenate([[0], *map(np.diff, starts)])), np.concatenate(cells)
-        places = _interleaved(np.array_split(np.arange(len(positions)), len(starts)))
-        before, block_ceilings = _interleaved(all_homes), _interleaved(all_ceilings)
+        places = interleaved(np.array_split(np.arange(len(positions)), len(starts)))
+        before, block_ceilings = interleaved(all_homes), interleaved(all_ceilings)
         after = before.copy()
-        block = self._layout.take(joined, places)
+        block = take_rows(*joined, places)
         self.shard.open(block, len(positions), touched_share, after, np.empty_like(after), block_ceilings)
         with self._ranks.clock.phase("score"):
             self.shard.decide()
         own = slice((rank - positions.start) % size, None, size)
         homes[:], ceilings[:] = after[own], block_ceilings[own]
         return int(np.count_nonzero(after != before))
-
-
-def _interleaved(hands: Sequence[np.ndarray]) -> np.ndarray:
-    """Undoes dealing one element to each hand in turn."""
-    whole = np.empty(sum(map(len, hands)), hands[0].dtype)
-    for turn, hand in enumerate(hands):
-        whole[turn :: len(hands)] = hand
-    return whole

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mpiclope.core.errors import InputError
-from mpiclope.data.transactions import Transactions, gathered
+from mpiclope.data.transactions import Transactions
 from mpiclope.kernels.basket_index import BasketIndex
 from mpiclope.kernels.baskets import BasketStore
 from mpiclope.kernels.rule import Rule, powers
@@ -54,27 +54,10 @@ class Layout(ABC):
 
     def bytes_of(self, store: Any, n_clusters: int) -> int:
         """About the memory of a store with so many clusters, and of its indexes."""
-        return 10 * len(self.numbering) * n_clusters
+        return 4 * len(self.numbering) * n_clusters
 
     @abstractmethod
     def encode(self, transactions: Transactions) -> EncodedRows: ...
-
-    def take(self, rows: EncodedRows, order: Order) -> EncodedRows:
-        starts, cells = rows
-        if not len(order):
-            return np.zeros(1, np.int64), cells[:0]
-        if isinstance(order, range) and order.step == 1:
-            first, last = starts[order.start], starts[order.stop]
-            return starts[order.start : order.stop + 1] - first, cells[first:last]
-        return self._shuffled(
-            starts,
-            cells,
-            np.arange(order.start, order.stop, order.step) if isinstance(order, range) else order,
-        )
-
-    def _shuffled(self, starts: np.ndarray, cells: np.ndarray, order: np.ndarray) -> EncodedRows:
-        """The rows in this order. This version needs all rows to have the same number of cells."""
-        return starts[: len(order) + 1], cells.reshape(len(starts) - 1, -1).take(order, axis=0).ravel()
 
 
 class TableLayout(Layout):
@@ -104,10 +87,6 @@ class BasketLayout(Layout):
     def encode(self, transactions: Transactions) -> EncodedRows:
         return transactions.starts, self.numbering[transactions.items]
 
-    def _shuffled(self, starts: np.ndarray, cells: np.ndarray, order: np.ndarray) -> EncodedRows:
-        taken_starts, places = gathered(starts, order)
-        return taken_starts, cells[places]
-
 
 class WeightedLayout(Layout):
     index = WeightedIndex
@@ -128,6 +107,9 @@ class WeightedLayout(Layout):
 
     def empty_store(self) -> WeightedStore:
         return WeightedStore.empty(self.rule, self.entropy)
+
+    def bytes_of(self, store: WeightedStore, n_clusters: int) -> int:
+        return 4 * super().bytes_of(store, n_clusters)
 
     def encode(self, transactions: Transactions) -> EncodedRows:
         rows = np.tile((self.entropy.firsts[1:] - 1).astype(np.int32), (len(transactions), 1))

@@ -38,8 +38,8 @@ class Shard:
 
     @property
     def worths(self) -> np.ndarray:
-        held = self.store.clusters[self._members(ALL)]
-        return held["worth"][held["size"] > 0]
+        worths = self.store.clusters["worth"][: self._members(ALL).max(initial=0) + 1]
+        return worths[worths > 0]
 
     @property
     def n_held(self) -> int:

@@ -1,25 +1,26 @@
 """What the driver asks of a way of dividing a pass among ranks, and the simplest: the root does it all."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.histograms import Histograms
-from mpiclope.engine.layouts import EncodedRows, Layout, Order
+from mpiclope.engine.layouts import EncodedRows, Layout
 from mpiclope.engine.shard import Shard
 
 
 class Start(NamedTuple):
-    """Where a way takes over. The last four are the root's, and are empty on the other ranks."""
+    """Where a way takes over. The last three are the root's, and are empty on the other ranks."""
 
     ranks: Ranks
     layout: Layout
     n_rows: int
     window: int | None  # the rows to decide at a time; None adapts it
-    rows: EncodedRows
-    order: Order
+    block: Callable[[int, int], EncodedRows]  # encodes the rows at these positions in the order
     labels: np.ndarray  # int32 [position in the order]: clusters numbered from the oldest on, or -1
     histograms: Histograms
 
@@ -56,11 +57,11 @@ class OnRoot(Way):
         self._start, self.n_clusters = start, len(start.histograms)
         self.shard = Shard(start.layout, start.histograms, np.arange(self.n_clusters), self.n_clusters)
         self._ages, self._homes = start.labels.copy(), start.labels.copy()
-        self._ceilings = np.empty(len(start.labels))
+        self._ceilings, self._block = np.empty(len(start.labels)), cache(start.block)
 
     def visit(self, first: int, last: int) -> int:
         ranks, shard, ages = self._start.ranks, self.shard, self._ages[first:last]
-        before, rows = ages.copy(), self._start.layout.take(self._start.rows, self._start.order[first:last])
+        before, rows = ages.copy(), self._block(first, last)
         with ranks.clock.phase("score"):
             touched_share = shard.survey(first) / max(shard.n_held, 1)
             shard.open(

@@ -11,7 +11,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from mpiclope.core.jit import inline
-from mpiclope.kernels.vectors import LANE_WORDS, WORDS, address, splat
+from mpiclope.kernels.vectors import LANE_WORDS, WORDS, splat
 
 # Kernels cast every integer to `signed`, so that numba compiles a step for one type only. In hot loops they
 # index with `unsigned`, which spares numba's test for a negative index.
@@ -103,22 +103,6 @@ def full_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     odd = builder.xor(b, c)
     carry = builder.or_(builder.and_(b, c), builder.and_(odd, a))
     return cgutils.pack_array(builder, (carry, builder.xor(odd, a)))
-
-
-@intrinsic
-def add_where(_typing: Any, counts: Any, word: Any, bits: Any, step: Any) -> Any:
-    """Adds `step` to int32 `counts[64 * word + bit]` for each set bit. Returns a mask of the counts at 1."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.VectorType(ir.IntType(32), 64)
-        place = address(context, builder, signature, args, kind)
-        chosen = builder.bitcast(args[2], ir.VectorType(ir.IntType(1), 64))
-        steps = builder.select(chosen, splat(builder, builder.trunc(args[3], kind.element), 64), kind(None))
-        total = builder.add(builder.load(place, align=4), steps)
-        builder.store(total, place, align=4)
-        return _as_word(builder, builder.icmp_signed("==", total, kind([1] * 64)))
-
-    return types.uint64(counts, types.int64, types.uint64, types.int64), emit
 
 
 @intrinsic

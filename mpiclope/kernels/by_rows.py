@@ -38,6 +38,7 @@ from mpiclope.kernels.visit import (
 # A note is these four int32, followed by the row's cells.
 _ROW, _HOME, _TARGET, _N_CELLS = range(4)
 NOTE_BYTES = 16
+_AHEAD = 4  # a replay asks the cache for a move's cluster so many rows before it comes to it
 _NEW_SLOT = -2  # as a note's target: the row starts a cluster
 
 # What every rank knows of a row that has been guessed to move.
@@ -116,6 +117,8 @@ def check(
     effort = index.members.effort[0]
     while True:
         while replay and t < min(next_own, last):
+            if t + _AHEAD < last and guesses.wanted[unsigned(t + _AHEAD)] != NOWHERE:
+                _expect(store, signed(guesses.wanted[unsigned(t + _AHEAD)]))
             if guesses.wanted[unsigned(t)] != guesses.placed[unsigned(t)] or guesses.wanted[unsigned(t)] >= 0:
                 guesses.placed[t] = guesses.wanted[t]
                 _shift(store, indexes, n_indexes, n_indexes - 1, block, guesses, inbox, t, 1)
@@ -160,6 +163,12 @@ def check(
 
 
 @inline
+def _expect(store: Any, slot: int) -> None:
+    if store.clusters[unsigned(slot)].disturbed:
+        steps.expect(store, slot)
+
+
+@inline
 def _any_stale(clusters: np.ndarray, found: np.ndarray, choice: Any) -> bool:
     any_stale = False
     for place in range(unsigned(choice.first), unsigned(choice.last)):
@@ -171,7 +180,7 @@ def _any_stale(clusters: np.ndarray, found: np.ndarray, choice: Any) -> bool:
 def _carry_over(
     store: Any, places: np.ndarray, found: np.ndarray, choice: Any, length: int, noted: int, end: int
 ) -> int:
-    """Appends the row's earlier candidates, except those in the index of `places` or in `found[noted:end]`."""
+    """Appends the row's earlier candidates, unless they are in the index or in `found[noted:end]`."""
     fresh = found[noted:end]
     for place in range(unsigned(choice.first), unsigned(choice.last)):
         slot = np.uint32(found[place].slot)

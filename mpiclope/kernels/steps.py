@@ -19,6 +19,7 @@ length_of: Callable[..., int] = method("length_of")  # (row)
 score_remove: Callable[..., float] = method("score_remove")  # (slot, row, length): DeltaRemove
 shift: Callable[..., bool] = method("shift")  # (slot, row, length, step): True if indexes must `follow`
 fill: Callable[..., None] = method("fill")  # (slot, items, counts): loads a histogram; N, S and W are set
+expect: Callable[..., None] = method("expect", lambda store, slot: None)  # (slot): a `shift` is coming
 
 # The index
 clear: Callable[..., None] = method("clear")  # (): before `members` is emptied
@@ -27,7 +28,7 @@ follow: Callable[..., None] = method("follow")  # (store, slot, step): after a m
 probe: Callable[..., int] = method("probe")  # (store, row, length, home, found, end): see below
 
 # An index that is emptied every window may *note* a shift that only flipped some items, and so be spared the
-# entering of a wide cluster. `probe_noted` then lists every noted cluster that flipped one of the row's items.
+# entering of a wide cluster. `probe_noted` then lists each noted cluster that flipped one of the row's items.
 note: Callable[..., bool] = method("note", lambda index, store, slot: False)  # True if it did
 probe_noted: Callable[..., int] = method(
     "probe_noted", lambda index, store, row, length, home, found, end: end

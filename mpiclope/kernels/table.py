@@ -1,19 +1,27 @@
-"""Histograms for data with few items. A transaction is a row of bits, and so is a cluster's item set."""
+"""Histograms for data with few items. A transaction is a row of bits, and so is a cluster's item set.
+
+The low byte of every count is kept as eight more such rows, one for each binary digit. A move then adds a
+whole word of items at once, and touches one cache line for it. Only a carry reaches the rest of a count.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from mpiclope.core.jit import inline, lean_kernel
-from mpiclope.kernels.bits import ONE, add_where, popcount, unsigned
+from mpiclope.kernels.bits import ONE, lowest_bit, popcount, prefetch, unsigned
 from mpiclope.kernels.rule import CLUSTER, Rule, delta_remove, rebudget, recount, worth
 from mpiclope.kernels.steps import extended
+
+_LOW_DIGITS = 8
 
 
 class TableStore(NamedTuple):
     rule: Rule
     clusters: np.ndarray  # CLUSTER [slot]
-    counts: np.ndarray  # int32 [slot, item], padded to whole words
+    low: np.ndarray  # uint64 [slot, word, _LOW_DIGITS]: the low digits of the counts
+    high: np.ndarray  # int32 [slot, item], in whole words: the rest of each count; mostly never written
+    many: np.ndarray  # uint64 [slot, word]: items whose `high` is above 0
     present: np.ndarray  # uint64 [slot, word]: items with a count above 0
     once: np.ndarray  # uint64 [slot, word]: items with a count of 1
     budgets: np.ndarray  # int32 [slot, band]
@@ -23,15 +31,22 @@ class TableStore(NamedTuple):
     @classmethod
     def empty(cls, rule: Rule, n_items: int) -> "TableStore":
         words, bands = -(-n_items // 64), len(rule.bands)
-        counts, budgets = np.zeros((0, 64 * words), np.int32), np.zeros((0, bands), np.int32)
-        sets = np.zeros((0, words), np.uint64)
+        high, budgets = np.zeros((0, 64 * words), np.int32), np.zeros((0, bands), np.int32)
+        low, sets = np.zeros((0, words, _LOW_DIGITS), np.uint64), np.zeros((0, words), np.uint64)
         scratch = np.zeros(words, np.uint64), np.zeros(bands, np.bool_)
-        return cls(rule, np.zeros(0, CLUSTER), counts, sets, sets, budgets, *scratch)
+        return cls(rule, np.zeros(0, CLUSTER), low, high, sets, sets, sets, budgets, *scratch)
 
     def with_slots(self, n_slots: int) -> "TableStore":
+        high, large = (
+            extended(self.high[:0], n_slots),
+            np.flatnonzero(self.clusters["size"] >= 2**_LOW_DIGITS),
+        )
+        high[large] = self.high[large]
         return self._replace(
             clusters=extended(self.clusters, n_slots),
-            counts=extended(self.counts, n_slots),
+            low=extended(self.low, n_slots),
+            high=high,
+            many=extended(self.many, n_slots),
             present=extended(self.present, n_slots),
             once=extended(self.once, n_slots),
             budgets=extended(self.budgets, n_slots, -1),
@@ -47,17 +62,30 @@ class TableStore(NamedTuple):
         return delta_remove(self.clusters[slot], length, count_shared(row, self.once[slot]), self.rule.power)
 
     def shift(self, slot: int, row: np.ndarray, length: int, step: int) -> bool:
-        n_flipped = _count_row(
-            self.counts[slot], self.present[slot], self.once[slot], row, step, self.flipped
+        n_flipped = (
+            _count_in(self, unsigned(slot), row) if step > 0 else _count_out(self, unsigned(slot), row)
         )
         recount(self.clusters[slot], length, n_flipped, step, self.rule.power)
         changed = rebudget(self.clusters[slot], self.budgets[slot], self.rule, self.rebudgeted)
         return changed or n_flipped > 0
 
+    def expect(self, slot: int) -> None:
+        for word in range(self.low.shape[1] + 1):
+            prefetch(self.low[unsigned(slot)], word)
+        prefetch(self.present, slot)
+        prefetch(self.once, slot)
+        prefetch(self.budgets, slot)
+
     def fill(self, slot: int, items: np.ndarray, counts: np.ndarray) -> None:
         for place in range(len(items)):
             item = items[place]
-            self.counts[slot, item] = counts[place]
+            for digit in range(_LOW_DIGITS):
+                self.low[slot, item >> 6, digit] |= unsigned(counts[place] >> digit & 1) << unsigned(
+                    item & 63
+                )
+            if counts[place] >> _LOW_DIGITS:
+                self.high[slot, item] = counts[place] >> _LOW_DIGITS
+                self.many[slot, item >> 6] |= ONE << unsigned(item & 63)
             self.present[slot, item >> 6] |= ONE << unsigned(item & 63)
             self.once[slot, item >> 6] |= unsigned(counts[place] == 1) << unsigned(item & 63)
         cluster = self.clusters[slot]
@@ -84,19 +112,47 @@ def count_shared(row: np.ndarray, other: np.ndarray) -> int:
 
 
 @inline
-def _count_row(
-    counts: np.ndarray, present: np.ndarray, once: np.ndarray, row: np.ndarray, step: int, flipped: np.ndarray
-) -> int:
-    """Adds `step` to the counts of the row's items, and updates the other arrays. How many items flipped?"""
+def _count_in(store: TableStore, slot: int, row: np.ndarray) -> int:
+    """Adds 1 to the counts of the row's items, and returns how many were 0."""
     n_flipped = 0
-    for word in range(len(row)):
-        bits = row[word]
-        flipped[word] = bits & (~present[word] if step > 0 else once[word])
-        if bits and step > 0:  # a call of its own, so that its unused result is not computed
-            add_where(counts, word, bits, step)
-            once[word] = once[word] & ~bits | flipped[word]
-        elif bits:
-            once[word] = add_where(counts, word, bits, step)
-        present[word] ^= flipped[word]
-        n_flipped += popcount(flipped[word])
+    for word in range(unsigned(len(row))):
+        carry = bits = row[word]
+        for digit in range(_LOW_DIGITS):
+            old = store.low[slot, word, digit]
+            store.low[slot, word, digit], carry = old ^ carry, old & carry
+        if carry:
+            _carry(store.high[slot], store.many[slot], word, carry, 1)
+        store.flipped[word] = flipped = bits & ~store.present[slot, word]
+        store.present[slot, word] |= bits
+        store.once[slot, word] = store.once[slot, word] & ~bits | flipped
+        n_flipped += popcount(flipped)
     return n_flipped
+
+
+@inline
+def _count_out(store: TableStore, slot: int, row: np.ndarray) -> int:
+    """Takes 1 from the counts of the row's items, and returns how many reach 0."""
+    n_flipped = 0
+    for word in range(unsigned(len(row))):
+        borrow, above_one = row[word], unsigned(0)
+        for digit in range(_LOW_DIGITS):
+            store.low[slot, word, digit] ^= borrow
+            borrow &= store.low[slot, word, digit]
+            above_one |= store.low[slot, word, digit] if digit else unsigned(0)
+        if borrow:
+            _carry(store.high[slot], store.many[slot], word, borrow, -1)
+        store.flipped[word] = flipped = row[word] & store.once[slot, word]
+        store.present[slot, word] ^= flipped
+        store.once[slot, word] = store.low[slot, word, 0] & ~(above_one | store.many[slot, word])
+        n_flipped += popcount(flipped)
+    return n_flipped
+
+
+@inline
+def _carry(high: np.ndarray, many: np.ndarray, word: int, items: int, step: int) -> None:
+    while items:
+        bit = lowest_bit(items)
+        items &= items - ONE
+        item = unsigned(64) * word + bit
+        high[item] += step
+        many[word] = many[word] & ~(ONE << bit) | unsigned(high[item] > 0) << bit

@@ -4,6 +4,7 @@
 one by one. Items are numbered rarest first, so that most clusters are out early.
 
 An index with few members skips all that, and compares the row's words with eight clusters at a time.
+So does one that is emptied every window, since entering a cluster is then only a copy of its words.
 """
 
 from typing import NamedTuple
@@ -50,19 +51,17 @@ class TableIndex(NamedTuple):
     absent: np.ndarray  # uint64 [group, item + 1, LANE_WORDS]; the last line is zeros, to pad a batch
     counters: np.ndarray  # uint64 [group, band, digit + 1, LANE_WORDS]: where each count starts
     lacks: np.ndarray  # uint64 [octet, word, LANE_WORDS]: the items that each of the first members lacks
-    margins: (
-        np.ndarray
-    )  # int64 [band, octet, LANE_WORDS]: -1 - budget; still negative if misses are in budget
+    margins: np.ndarray  # int64 [band, octet, LANE_WORDS]: -1 - budget, so that only too many misses reach 0
     items: np.ndarray  # uint32, scratch: the row's items
     out: np.ndarray  # uint64 [1, LANE_WORDS], scratch
 
     @classmethod
     def empty(cls, members: Members, store: TableStore, n_cells: int) -> "TableIndex":
-        (n_slots, n_items), bands = store.counts.shape, len(store.rule.bands)
-        groups = -(-n_slots // BIT_LANES)
+        (n_slots, n_items), bands = store.high.shape, len(store.rule.bands)
+        groups = 0 if members.is_brief else -(-n_slots // BIT_LANES)
         absent = aligned_empty((groups, n_items + 1, LANE_WORDS), np.uint64)
         counters = aligned_empty((groups, bands, _DIGITS + 1, LANE_WORDS), np.uint64)
-        octets = _FEW_MEMBERS // LANE_WORDS
+        octets = -(-(n_slots if members.is_brief else _FEW_MEMBERS) // LANE_WORDS)
         few = (
             aligned_empty((octets, n_items // 64, LANE_WORDS), np.uint64),
             np.zeros((bands, octets, LANE_WORDS), np.int64),
@@ -78,26 +77,31 @@ class TableIndex(NamedTuple):
 
     def enter(self, store: TableStore, slot: int) -> None:
         place = self.members.places[slot]
+        _copy_member(self.lacks, self.margins, place, store.present[slot], store.budgets[slot])
+        if self.members.is_brief:
+            return
         if place % BIT_LANES == 0:
             _wipe(self.absent[place // BIT_LANES], self.counters[place // BIT_LANES])
         _flip(self.absent, place, store.present[slot])
         for band in range(len(store.rule.bands)):
             _set_counter(self.counters, place, band, store.budgets[slot, band])
-        _copy_member(self.lacks, self.margins, place, store.present[slot], store.budgets[slot])
 
     def follow(self, store: TableStore, slot: int, step: int) -> None:
         place = self.members.places[slot]
+        _copy_member(self.lacks, self.margins, place, store.present[slot], store.budgets[slot])
+        if self.members.is_brief:
+            return
         _flip(self.absent, place, store.flipped)
         for band in range(len(store.rule.bands)):
             if store.rebudgeted[band]:
                 _set_counter(self.counters, place, band, store.budgets[slot, band])
-        _copy_member(self.lacks, self.margins, place, store.present[slot], store.budgets[slot])
 
     def probe(
         self, store: TableStore, row: np.ndarray, length: int, home: int, found: np.ndarray, end: int
     ) -> int:
         size = self.members.size[0]
-        if size <= _FEW_MEMBERS and size * (len(row) + 1) <= LANE_WORDS * (_FEW_WORDS + length):
+        is_few = size <= _FEW_MEMBERS and size * (len(row) + 1) <= LANE_WORDS * (_FEW_WORDS + length)
+        if is_few or self.members.is_brief:
             return _probe_few(self, store, row, length, home, found, end)
         return _probe_many(self, store, row, length, home, found, end)
 
@@ -159,7 +163,7 @@ def _probe_many(
 def _copy_member(
     lacks: np.ndarray, margins: np.ndarray, place: int, present: np.ndarray, budgets: np.ndarray
 ) -> None:
-    if place < _FEW_MEMBERS:
+    if place >> 3 < len(lacks):
         for word in range(len(present)):
             lacks[place >> 3, word, place & 7] = ~present[word]
         for band in range(len(budgets)):

@@ -188,10 +188,10 @@ def move(
     """
     reshaped = steps.shift(store, slot, row, length, step)
     cluster = store.clusters[slot]
-    cluster.touched = block.first_visit
+    is_news, cluster.touched = reshaped or cluster.touched != block.first_visit, block.first_visit
     if cluster.size == (step > 0):
         block.n_held[0] += step
-    for level in range(n_indexes):
+    for level in range(n_indexes if is_news else 0):
         index = indexes[level]
         if index.members.places[slot] != NOWHERE:
             if reshaped:
