@@ -99,8 +99,8 @@ def forced(layout, block_rows=None):
         )
         stack.enter_context(patch("mpiclope.engine.shard._FIRST_SLOTS", 1))
         stack.enter_context(patch("mpiclope.partition._FEW_ROWS", 1))
-        stack.enter_context(patch("mpiclope.engine.post._LEAST_LETTER", 16))
-        stack.enter_context(patch.multiple("mpiclope.engine.pacing", _LEAST_WINDOW=2, _FIRST_WINDOW=8))
+        stack.enter_context(patch("mpiclope.engine.windows._LEAST_LETTER", 16))
+        stack.enter_context(patch.multiple("mpiclope.kernels.window_pace", _LEAST_WINDOW=2, _FIRST_WINDOW=8))
     return stack
 
 

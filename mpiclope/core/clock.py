@@ -23,6 +23,11 @@ class Clock:
         finally:
             self.switch(outer)
 
+    def recharge(self, name: str, seconds: float) -> None:
+        """So much of the present phase was spent in this other one."""
+        self.seconds[self._current] -= seconds
+        self.seconds[name] += seconds
+
     def switch(self, name: str) -> str:
         """Leaves the present phase for this one, and returns its name. It costs less than `phase`."""
         now, previous = perf_counter(), self._current

@@ -1,5 +1,6 @@
 """Everything that touches MPI. No other module imports mpi4py."""
 
+import ctypes
 import os
 import pickle
 import sys
@@ -24,6 +25,7 @@ SCORE_INDEX = np.dtype([("score", np.float64), ("index", np.int32)], align=True)
 # Not SLURM_NTASKS, which a batch script inherits even when it starts one process.
 _LAUNCHER_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
 _MOST_BYTES = 1 << 30  # in one message, since counts are C ints before MPI 4
+_BYTES = ctypes.c_char * 2**40  # a view of memory that is long enough for any message
 _TAG = 31_415  # unlikely to be that of a message of the user's own program
 
 
@@ -70,6 +72,8 @@ class Ranks:
     Every public method is collective. The root is rank 0.
     """
 
+    is_intercepted = False  # set by a subclass that must see every collective
+
     def __init__(self, comm: Any = None) -> None:
         self.comm = comm
         self.rank: int = 0 if comm is None else comm.Get_rank()
@@ -103,6 +107,29 @@ class Ranks:
         if self.comm is None:
             everyones[:] = own
         self._in_place("exchange", everyones, lambda _: self.comm.Allgather(own, everyones))
+
+    @contextmanager
+    def compiled_exchange(self) -> Iterator[tuple[int, int, int]]:
+        """`exchange` for a kernel: the address of MPI_Allgather, and the handles of bytes and of the ranks."""
+        if self.comm is not None and not self.is_intercepted:
+            allgather = ctypes.CDLL(_mpi().__file__).MPI_Allgather  # found in the library that mpi4py loaded
+            yield _address(allgather), _mpi().BYTE.handle, self.comm.handle
+            return
+        failures: list[BaseException] = []
+
+        @ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_ssize_t] * 7)
+        def stand_in(own: int, n_bytes: int, _kind: int, everyones: int, *_rest: int) -> int:
+            try:
+                self.exchange(_bytes_at(own, n_bytes), _bytes_at(everyones, self.size * n_bytes))
+            except BaseException as failure:  # it cannot pass through the kernel
+                failures.append(failure)
+            return len(failures)
+
+        try:
+            yield _address(stand_in), 0, 0
+        finally:
+            if failures:
+                raise failures[0]
 
     def broadcast(self, array: np.ndarray) -> None:
         """In place, from the root, for a contiguous array of under 2 ** 31 elements."""
@@ -193,6 +220,14 @@ class Ranks:
         self.collectives[kind] += 1
         with self.clock.phase("wait"):
             return call(pkl5.Intracomm(self.comm))
+
+
+def _address(function: Any) -> int:
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+def _bytes_at(address: int, count: int) -> np.ndarray:
+    return np.frombuffer(_BYTES.from_address(address), np.uint8, count)
 
 
 def _alltoall(comm: Any, values: list[Any]) -> list[Any]:

@@ -6,18 +6,14 @@ All copies make the same moves in the same order, so a cluster has the same slot
 
 import numpy as np
 
-from mpiclope.core.jit import undispatched
 from mpiclope.engine.layouts import EncodedRows
-from mpiclope.engine.pacing import WindowPace
-from mpiclope.engine.post import Post
-from mpiclope.engine.shard import DISTURBED, Shard
+from mpiclope.engine.shard import Shard
 from mpiclope.engine.ways import Start, Way
-from mpiclope.kernels import by_rows
-from mpiclope.kernels.by_rows import Guesses
+from mpiclope.engine.windows import Windows
 from mpiclope.kernels.ragged import dealt, interleaved, take_rows
-from mpiclope.kernels.steps import CANDIDATE, NOWHERE, extended
+from mpiclope.kernels.steps import NOWHERE
 
-STATS = []
+_LONGEST_PAUSE = 8  # blocks
 
 
 class ByRows(Way):
@@ -26,29 +22,32 @@ class ByRows(Way):
     name = "rows"
 
     def __init__(self, start: Start) -> None:
-        self._ranks, size = start.ranks, start.ranks.size
+        self._ranks, self._block = start.ranks, start.block
         histograms = start.ranks.broadcast_object(start.histograms)
         self.n_clusters = len(histograms)
         self.shard = Shard(start.layout, histograms, np.arange(self.n_clusters), self.n_clusters)
-        self.shard.reindex(DISTURBED, np.empty(0, np.int32))
-        self._homes = start.ranks.alltoall(dealt(start.labels, size))[0]
-        self._block, self._hands = start.block, dict[range, EncodedRows]()
-        self._ceilings, self._found = np.empty(len(self._homes)), np.empty(0, CANDIDATE)
-        self._pace, self._post = WindowPace(size, start.window), Post(start.ranks, start.block(0, 0)[1].dtype)
-        self._check, self._accept = undispatched(by_rows.check), undispatched(by_rows.accept)
+        self._homes = start.ranks.alltoall(dealt(start.labels, start.ranks.size))[0]
+        self._ceilings, self._hands = np.empty(len(self._homes)), dict[range, EncodedRows]()
+        self._no_rows = np.empty(0, np.int64), start.block(0, 0)[1]
+        self._windows = Windows(start.ranks, self.shard, self._no_rows[1].dtype, start.window)
+        self._may_pause, self._pause, self._blocks_paused = start.window is None, 0, 0
 
     def visit(self, first: int, last: int) -> int:
-        ranks, shard = self._ranks, self.shard
-        own = range(*(len(range(ranks.rank, position, ranks.size)) for position in (first, last)))
-        hand = (
-            self._own_rows(range(first, last)),
-            self._homes[own.start : own.stop],
-            self._ceilings[own.start : own.stop],
-        )
+        ranks, shard, positions = self._ranks, self.shard, range(first, last)
+        own = slice(*(len(range(ranks.rank, position, ranks.size)) for position in (first, last)))
+        first_own, homes, ceilings = (ranks.rank - first) % ranks.size, self._homes[own], self._ceilings[own]
+        whole = self._no_rows if positions in self._hands else self._deal(positions, first_own)
         with ranks.clock.phase("commit"):
             touched_share = shard.survey(first) / max(shard.n_held, 1)
-            decide = self._in_windows if self._pace.uses_windows() else self._in_full
-            moves = decide(*hand, range(first, last), touched_share)
+            if self._blocks_paused < self._pause:
+                self._blocks_paused += 1
+                moves = self._in_full(homes, ceilings, positions, touched_share)
+            else:
+                shard.open(self._hands[positions], len(positions), touched_share, homes, homes, ceilings)
+                moves, paid = self._windows.decide(len(positions), first_own, whole)
+                # Where rows keep upsetting one another, windows are left off for longer and longer.
+                self._pause = min(2 * self._pause or 1, _LONGEST_PAUSE) if self._may_pause and not paid else 0
+                self._blocks_paused = 0
         self.n_clusters, self.copy_bytes = shard.n_held, shard.n_bytes
         return moves
 
@@ -59,78 +58,25 @@ class ByRows(Way):
         ages = np.where(self._homes != NOWHERE, self.shard.store.clusters["age"].copy()[self._homes], -1)
         return interleaved(self._ranks.gather(ages) or [ages[:0]])
 
-    def _own_rows(self, positions: range) -> EncodedRows:
-        """The root deals a block's rows when the first pass comes to it."""
-        if positions not in self._hands:
-            with self._ranks.clock.phase("prepare"):
-                starts, cells = self._block(positions.start, positions.stop)
-                size = self._ranks.size
-                turns = [
-                    np.arange((rank - positions.start) % size, len(starts) - 1, size) for rank in range(size)
-                ]
-                self._hands[positions] = self._ranks.alltoall(
-                    [take_rows(starts, cells, rows) for rows in turns]
-                )[0]
-        return self._hands[positions]
-
-    def _in_windows(
-        self,
-        rows: EncodedRows,
-        homes: np.ndarray,
-        ceilings: np.ndarray,
-        positions: range,
-        touched_share: float,
-    ) -> int:
-        size, n_rows = self._ranks.size, len(positions)
-        self.shard.open(rows, n_rows, touched_share, homes, homes, ceilings)
-        self._post.make_room(len(homes), rows[1].nbytes)
-        guesses, first = Guesses.blank(n_rows, size, (self._ranks.rank - positions.start) % size), 0
-        while first < n_rows:
-            last = min(first + self._pace.window, n_rows)
-            self._settle(guesses, first, last)
-            first = last
-        return by_rows.commit(self.shard.store.clusters, guesses, homes)
-
-    def _settle(self, guesses: Guesses, first: int, last: int) -> None:
-        """Rounds of checking rows and exchanging notes, until no guess for rows `first:last` changes."""
-        shard, post, pace, switch = self.shard, self._post, self._pace, self._ranks.clock.switch
-        guesses.n_found[0], again = 0, False
-        switch("score")
-        self._check_rows(guesses, first, last, replay=False)
-        n_notes, effort, highest = post.exchange(last - first)
-        pace.after_proposals(last - first, n_notes, effort, highest)
-        switch("commit")
-        STATS.append(0)
-        while n_notes:
-            STATS[-1] += 1
-            shard.make_room(
-                n_notes, 2 * post.end // post.inbox.cells.itemsize
-            )  # moves are undone, then redone
-            state = shard.store, *shard.indexes(disturbed=True), shard.block, guesses
-            first = self._accept(*state, post.inbox, post.offset, post.stride, shard.free, last, again)
-            self._check_rows(guesses, first, last, replay=True)
-            (n_notes, _, highest), again = post.exchange(), True
-            pace.after_replay(last - first, n_notes, highest)
-        pace.after_window()
-
-    def _check_rows(self, guesses: Guesses, first: int, last: int, replay: bool) -> None:
-        """Local."""
-        shard, mail = self.shard, (self._post.inbox, self._post.outbox)
-        state = shard.store, *shard.indexes(replay), shard.block, guesses
-        while (first := self._check(*state, self._found, *mail, first, last, replay)) < last:
-            self._found = extended(self._found, 2 * (len(self._found) + 3 * len(shard.store.clusters)))
+    def _deal(self, positions: range, first_own: int) -> EncodedRows:
+        """At a block's first visit nearly all its rows move, so the root sends all of them to every rank."""
+        with self._ranks.clock.phase("prepare"):
+            starts, cells = self._block(positions.start, positions.stop)
+            starts = starts if self._ranks.is_root else np.empty(len(positions) + 1, np.int64)
+            self._ranks.broadcast(starts)
+            cells = cells if self._ranks.is_root else np.empty(starts[-1], cells.dtype)
+            self._ranks.broadcast(cells)
+            self._hands[positions] = take_rows(
+                starts, cells, np.arange(first_own, len(positions), self._ranks.size)
+            )
+        return starts, cells
 
     def _in_full(
-        self,
-        rows: EncodedRows,
-        homes: np.ndarray,
-        ceilings: np.ndarray,
-        positions: range,
-        touched_share: float,
+        self, homes: np.ndarray, ceilings: np.ndarray, positions: range, touched_share: float
     ) -> int:
         """Every rank decides the whole block by itself. That is no quicker than one rank, but no slower."""
         rank, size = self._ranks.rank, self._ranks.size
-        hands = self._ranks.allgather((*rows, homes, ceilings))
+        hands = self._ranks.allgather((*self._hands[positions], homes, ceilings))
         starts, cells, all_homes, all_ceilings = zip(
             *(hands[place % size] for place in positions[:size]), strict=True
         )

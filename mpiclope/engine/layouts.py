@@ -67,8 +67,10 @@ class TableLayout(Layout):
         return TableStore.empty(self.rule, len(self.numbering))
 
     def encode(self, transactions: Transactions) -> EncodedRows:
-        rows = np.zeros((len(transactions), -(-len(self.numbering) // 64)), np.uint64)
-        pack_rows(transactions.starts, transactions.items, self.numbering, rows)
+        rows = np.empty((len(transactions), -(-len(self.numbering) // 64)), np.uint64)
+        marks = np.zeros(8 * 64 * rows.shape[1], np.uint8)
+        if rows.size:
+            pack_rows(transactions.starts, transactions.items, self.numbering, marks, rows)
         return _ragged(rows)
 
 

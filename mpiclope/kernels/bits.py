@@ -11,7 +11,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from mpiclope.core.jit import inline
-from mpiclope.kernels.vectors import LANE_WORDS, WORDS, splat
+from mpiclope.kernels.vectors import LANE_WORDS, WORDS, address, splat
 
 # Kernels cast every integer to `signed`, so that numba compiles a step for one type only. In hot loops they
 # index with `unsigned`, which spares numba's test for a negative index.
@@ -103,6 +103,20 @@ def full_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     odd = builder.xor(b, c)
     carry = builder.or_(builder.and_(b, c), builder.and_(odd, a))
     return cgutils.pack_array(builder, (carry, builder.xor(odd, a)))
+
+
+@intrinsic
+def take_marks(_typing: Any, marks: Any, word: Any) -> Any:
+    """The uint8 `marks[64 * word :][:64]` as a word, in which each 255 is a set bit. Clears them."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.VectorType(ir.IntType(8), 64)
+        place = address(context, builder, signature, args, kind)
+        is_set = builder.icmp_signed("<", builder.load(place, align=1), kind(None))
+        builder.store(kind(None), place, align=1)
+        return _as_word(builder, is_set)
+
+    return types.uint64(marks, types.int64), emit
 
 
 @intrinsic

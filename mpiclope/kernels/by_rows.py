@@ -18,6 +18,7 @@ import numpy as np
 from mpiclope.core.jit import inline, lean_kernel, not_inlined
 from mpiclope.kernels import steps
 from mpiclope.kernels.bits import signed, unsigned
+from mpiclope.kernels.letters import HEAD_BYTES, HOME, N_CELLS, N_NOTES, NOTE_BYTES, ROW, TARGET, Mail, post
 from mpiclope.kernels.rule import delta_add
 from mpiclope.kernels.steps import NOWHERE
 from mpiclope.kernels.visit import (
@@ -35,19 +36,17 @@ from mpiclope.kernels.visit import (
     vacate,
 )
 
-# A note is these four int32, followed by the row's cells.
-_ROW, _HOME, _TARGET, _N_CELLS = range(4)
-NOTE_BYTES = 16
 _AHEAD = 4  # a replay asks the cache for a move's cluster so many rows before it comes to it
 _NEW_SLOT = -2  # as a note's target: the row starts a cluster
+_REDECIDING = 40  # the effort of deciding a row again, beside the probe
 
 # What every rank knows of a row that has been guessed to move.
-MOVER = np.dtype([("first_cell", np.int64), ("n_cells", np.int32), ("home", np.int32)], align=True)
+_MOVER = np.dtype([("first_cell", np.int64), ("n_cells", np.int32), ("home", np.int32)], align=True)
 
 # What a rank keeps of each of its own rows while the window is open.
-CHOICE = np.dtype(
+_CHOICE = np.dtype(
     [
-        ("stay", np.float64),  # -DeltaRemove; NaN until it is first needed
+        ("stay", np.float64),  # -DeltaRemove; NaN until it is needed
         ("ceiling", np.float64),  # the most that a cluster which was not probed can score
         ("first", np.int32),  # its candidates are found[first:last]
         ("last", np.int32),
@@ -55,44 +54,34 @@ CHOICE = np.dtype(
     align=True,
 )
 
-# A rank's letter is these four int32, followed by its notes.
-N_BYTES, N_NOTES, EFFORT = range(3)
-HEAD_BYTES = 16
-_MOST_EFFORT = 2**31 - 1
-
-
-class Mail(NamedTuple):
-    """Notes, as two views of the same bytes."""
-
-    numbers: np.ndarray  # int32
-    cells: np.ndarray  # of the layout's type
-
 
 class Guesses(NamedTuple):
     """For one block. Its row t belongs to this rank if t % n_ranks == first_own, as own row t // n_ranks."""
 
     n_ranks: int
     first_own: int
+    starts: np.ndarray  # with `cells`, all the block's rows if every rank has them, and otherwise empty
+    cells: np.ndarray
     wanted: np.ndarray  # int32 [t]: the slot that the guess moves it to; NOWHERE if it stays
     placed: np.ndarray  # int32 [t]: `wanted` as it was when the moves were last made
     founded: np.ndarray  # int32 [t]: the slot that is kept for its new cluster, or NOWHERE
-    movers: np.ndarray  # MOVER [t]
-    choices: np.ndarray  # CHOICE [own row]
+    movers: np.ndarray  # _MOVER [t]
+    choices: np.ndarray  # _CHOICE [own row]
     disturbed: np.ndarray  # int32: a stack of slots whose element 0 is its height
     n_found: np.ndarray  # int64 [1]: the candidates that are kept for this window
 
     @classmethod
-    def blank(cls, n_rows: int, n_ranks: int, first_own: int) -> "Guesses":
-        slots = np.full((3, n_rows), NOWHERE, np.int32)
-        records = np.empty(n_rows, MOVER), np.empty(n_rows // n_ranks + 1, CHOICE)
-        disturbed = np.empty(3 * n_rows + 1, np.int32)
+    def blank(
+        cls, n_rows: int, n_ranks: int, first_own: int, starts: np.ndarray, cells: np.ndarray
+    ) -> "Guesses":
+        wanted, placed, founded = np.full((3, n_rows), NOWHERE, np.int32)
+        records = np.empty(n_rows, _MOVER), np.empty(n_rows // n_ranks + 1, _CHOICE)
+        disturbed, n_found = np.empty(3 * n_rows + 1, np.int32), np.zeros(1, np.int64)
         disturbed[0] = 0
-        return cls(
-            n_ranks, first_own, slots[0], slots[1], slots[2], *records, disturbed, np.zeros(1, np.int64)
-        )
+        return cls(n_ranks, first_own, starts, cells, wanted, placed, founded, *records, disturbed, n_found)
 
 
-@lean_kernel
+@not_inlined
 def check(
     store: Any,
     indexes: Any,
@@ -111,97 +100,145 @@ def check(
     A `replay` makes the guessed moves as it goes, and its last index is of the disturbed clusters.
     Returns the row reached, which is early if `found` is full.
     """
-    clusters, index = store.clusters, indexes[n_indexes - 1]
+    index, cells = indexes[n_indexes - 1], guesses.cells if len(guesses.starts) else inbox.cells
     own = (first - guesses.first_own + guesses.n_ranks - 1) // guesses.n_ranks
-    next_own, t = guesses.first_own + own * guesses.n_ranks, first
-    effort = index.members.effort[0]
+    t, moved = guesses.first_own + own * guesses.n_ranks, first
     while True:
-        while replay and t < min(next_own, last):
-            if t + _AHEAD < last and guesses.wanted[unsigned(t + _AHEAD)] != NOWHERE:
-                _expect(store, signed(guesses.wanted[unsigned(t + _AHEAD)]))
-            if guesses.wanted[unsigned(t)] != guesses.placed[unsigned(t)] or guesses.wanted[unsigned(t)] >= 0:
-                guesses.placed[t] = guesses.wanted[t]
-                _shift(store, indexes, n_indexes, n_indexes - 1, block, guesses, inbox, t, 1)
-            t += 1
-        if next_own >= last:
-            outbox.numbers[EFFORT] = min(index.members.effort[0] - effort, _MOST_EFFORT)
+        while replay and moved < min(t, last):
+            _expect(store, guesses, min(moved + _AHEAD, last - 1))
+            guesses.placed[unsigned(moved)] = guesses.wanted[unsigned(moved)]
+            _shift(store, indexes, n_indexes, n_indexes - 1, block, guesses, cells, moved, 1)
+            moved += 1
+        if t >= last:
             return last
-        t, choice, start = next_own, guesses.choices[unsigned(own)], guesses.n_found[0]
-        if start + 3 * len(clusters) > len(found) - (choice.last - choice.first if replay else 0):
+        choice, start = guesses.choices[unsigned(own)], guesses.n_found[0]
+        if start + 3 * len(store.clusters) > len(found) - (choice.last - choice.first if replay else 0):
             return t
         row = block.cells[block.starts[unsigned(own)] : block.starts[unsigned(own + 1)]]
         length, home = steps.length_of(store, row), signed(block.homes[unsigned(own)])
         end = steps.probe(index, store, row, length, home, found, start) if index.members.size[0] else start
         if replay:
-            noted, end = end, steps.probe_noted(index, store, row, length, home, found, end)
-            if home != NOWHERE and clusters[unsigned(home)].stale:
-                choice.stay = np.nan
-                is_stale = True
-            else:
-                is_stale = end > start or _any_stale(clusters, found, choice)
-            if is_stale:
-                end = _carry_over(store, index.members.places, found, choice, length, noted, end)
+            may_differ = _catch_up(store, index, row, length, home, found, choice, start, end)
         else:
-            choice.stay, choice.first, choice.last = np.nan, 0, 0
-            choice.ceiling = block.ceilings[unsigned(own)] if block.since else -np.inf
-            is_stale = not block.since or end > start or clusters[unsigned(home)].touched >= block.since
-        if is_stale:
-            if np.isnan(choice.stay):
-                choice.stay = -steps.score_remove(store, home, row, length) if home != NOWHERE else -np.inf
-            alone = store.rule.alone[unsigned(length)]
-            score, kind, target = best_offer(clusters, found[start:end], home, choice.stay, alone)
-            if not clears(score, kind, choice.ceiling):
-                end = _probe_untouched(store, indexes[0], block.since, row, length, home, found, end)
-                score, kind, target = best_offer(clusters, found[start:end], home, choice.stay, alone)
-                choice.ceiling = -np.inf
-            block.ceilings[unsigned(own)] = max(choice.ceiling, best_rival(found[start:end], target))
-            choice.first, choice.last, guesses.n_found[0] = start, end, end
+            may_differ = _open(store.clusters, block, own, choice, start, end)
+        if may_differ:
+            kind, target = _decide(store, indexes, block, own, row, length, found, choice, start)
+            guesses.n_found[0] = max(start, choice.last)
             target = NOWHERE if kind == STAY else _own_slot(guesses, t) if kind == NEW else target
             if target != guesses.wanted[unsigned(t)]:
-                _post(outbox, t, home, target, row)
-        own, next_own = own + 1, next_own + guesses.n_ranks
+                post(outbox, t, home, target, row[: 0 if len(guesses.starts) else len(row)])
+        own, t = own + 1, t + guesses.n_ranks
 
 
 @inline
-def _expect(store: Any, slot: int) -> None:
-    if store.clusters[unsigned(slot)].disturbed:
-        steps.expect(store, slot)
+def _open(clusters: np.ndarray, block: Block, own: int, choice: Any, first: int, last: int) -> bool:
+    """Keeps a row's first candidates. Says whether anything that it depends on changed since the last pass."""
+    choice.stay, choice.first, choice.last = np.nan, first, last
+    choice.ceiling = block.ceilings[unsigned(own)] if block.since else -np.inf
+    return (
+        not block.since
+        or last > first
+        or clusters[np.uint32(block.homes[unsigned(own)])].touched >= block.since
+    )
 
 
 @inline
-def _any_stale(clusters: np.ndarray, found: np.ndarray, choice: Any) -> bool:
-    any_stale = False
+def _catch_up(
+    store: Any,
+    index: Any,
+    row: np.ndarray,
+    length: int,
+    home: int,
+    found: np.ndarray,
+    choice: Any,
+    first: int,
+    last: int,
+) -> bool:
+    """Brings a row's candidates up to this point of a replay, and says whether any score may have changed.
+
+    `found[first:last]` are those that the probe of the disturbed `index` has just listed.
+    """
+    places, end = index.members.places, steps.probe_noted(index, store, row, length, home, found, last)
+    is_stale = home != NOWHERE and store.clusters[unsigned(home)].stale
+    choice.stay, is_outdated = np.nan if is_stale else choice.stay, end > first
     for place in range(unsigned(choice.first), unsigned(choice.last)):
-        any_stale |= clusters[np.uint32(found[place].slot)].stale
-    return any_stale
+        candidate = found[place]
+        cluster = store.clusters[np.uint32(candidate.slot)]
+        if cluster.stale:
+            is_stale = True
+            if places[np.uint32(candidate.slot)] == NOWHERE:
+                candidate.score = delta_add(cluster, length, signed(candidate.misses), store.rule.power)
+            else:
+                is_outdated = True
+    index.members.effort[0] += (is_stale or is_outdated) * (_REDECIDING + 2 * (choice.last - choice.first))
+    if is_outdated:
+        choice.first, choice.last = first, _carry_over(places, found, choice, last, end)
+    return is_stale or is_outdated
 
 
 @inline
-def _carry_over(
-    store: Any, places: np.ndarray, found: np.ndarray, choice: Any, length: int, noted: int, end: int
-) -> int:
-    """Appends the row's earlier candidates, unless they are in the index or in `found[noted:end]`."""
+def _carry_over(places: np.ndarray, found: np.ndarray, choice: Any, noted: int, end: int) -> int:
+    """Appends the row's earlier candidates, unless they have `places` in the index or are `noted:end`."""
     fresh = found[noted:end]
     for place in range(unsigned(choice.first), unsigned(choice.last)):
-        slot = np.uint32(found[place].slot)
-        is_kept = places[slot] == NOWHERE
+        is_kept = places[np.uint32(found[place].slot)] == NOWHERE
         for other in range(len(fresh)):
-            is_kept &= fresh[other].slot != slot
-        if is_kept:
-            found[unsigned(end)] = found[place]
-            if store.clusters[slot].stale:
-                misses = signed(found[place].misses)
-                found[unsigned(end)].score = delta_add(store.clusters[slot], length, misses, store.rule.power)
-            end += 1
+            is_kept &= fresh[other].slot != found[place].slot
+        found[unsigned(end)] = found[place]
+        end += is_kept
     return end
+
+
+@inline
+def _decide(
+    store: Any,
+    indexes: Any,
+    block: Block,
+    own: int,
+    row: np.ndarray,
+    length: int,
+    found: np.ndarray,
+    choice: Any,
+    spare: int,
+) -> tuple[int, int]:
+    """The row's best choice and its slot, as `best_offer` gives them. Sets its ceiling for the next pass."""
+    home, alone = signed(block.homes[unsigned(own)]), store.rule.alone[unsigned(length)]
+    if np.isnan(choice.stay):
+        choice.stay = -steps.score_remove(store, home, row, length) if home != NOWHERE else -np.inf
+    score, kind, target = best_offer(
+        store.clusters, found[choice.first : choice.last], home, choice.stay, alone
+    )
+    if not clears(score, kind, choice.ceiling):
+        _probe_untouched(store, indexes[0], block.since, row, length, home, found, choice, spare)
+        score, kind, target = best_offer(
+            store.clusters, found[choice.first : choice.last], home, choice.stay, alone
+        )
+    block.ceilings[unsigned(own)] = max(choice.ceiling, best_rival(found[choice.first : choice.last], target))
+    return kind, target
 
 
 @not_inlined
 def _probe_untouched(
-    store: Any, index: Any, since: int, row: np.ndarray, length: int, home: int, found: np.ndarray, end: int
-) -> int:
-    return keep_untouched(
-        store.clusters, since, found, end, steps.probe(index, store, row, length, home, found, end)
+    store: Any,
+    index: Any,
+    since: int,
+    row: np.ndarray,
+    length: int,
+    home: int,
+    found: np.ndarray,
+    choice: Any,
+    spare: int,
+) -> None:
+    """Adds the clusters under the row's ceiling to its candidates, which move to `found[spare:]` if need be."""
+    first = max(choice.first, spare)
+    end = first + choice.last - choice.first
+    for place in range(end - first):
+        found[first + place] = found[choice.first + place]
+    last = steps.probe(index, store, row, length, home, found, end)
+    choice.first, choice.last, choice.ceiling = (
+        first,
+        keep_untouched(store.clusters, since, found, end, last),
+        -np.inf,
     )
 
 
@@ -211,15 +248,10 @@ def _own_slot(guesses: Guesses, t: int) -> int:
 
 
 @inline
-def _post(outbox: Mail, t: int, home: int, target: int, row: np.ndarray) -> None:
-    head = outbox.numbers
-    note = outbox.numbers[unsigned(head[N_BYTES]) // unsigned(4) :]
-    note[_ROW], note[_HOME], note[_TARGET], note[_N_CELLS] = t, home, target, len(row)
-    first_cell = unsigned(head[N_BYTES] + NOTE_BYTES) // unsigned(row.itemsize)
-    for place in range(unsigned(len(row))):
-        outbox.cells[first_cell + place] = row[place]
-    head[N_BYTES] += NOTE_BYTES + len(row) * row.itemsize
-    head[N_NOTES] += 1
+def _expect(store: Any, guesses: Guesses, t: int) -> None:
+    slot = signed(guesses.wanted[unsigned(t)])
+    if slot != NOWHERE and store.clusters[unsigned(slot)].disturbed:
+        steps.expect(store, slot)
 
 
 @inline
@@ -230,7 +262,7 @@ def _shift(
     n_eager: int,
     block: Block,
     guesses: Guesses,
-    inbox: Mail,
+    cells: np.ndarray,
     t: int,
     step: int,
 ) -> None:
@@ -240,28 +272,13 @@ def _shift(
         for slot, change in ((signed(mover.home), -step), (target, step)):
             if slot != NOWHERE and store.clusters[unsigned(slot)].disturbed:
                 store.clusters[unsigned(slot)].stale = True
-                row = inbox.cells[mover.first_cell : mover.first_cell + mover.n_cells]
+                row = cells[mover.first_cell : mover.first_cell + mover.n_cells]
                 move(
                     store, indexes, n_indexes, n_eager, block, slot, row, steps.length_of(store, row), change
                 )
 
 
-@lean_kernel
-def read_heads(letters: np.ndarray, stride: int, outbox: np.ndarray) -> tuple[int, int, int, int]:
-    """Of all ranks' letters: the bytes of the longest, the notes, and the total and the highest effort.
-
-    Unless a letter was cut short by the `stride`, the `outbox` is emptied for the next round.
-    """
-    longest = n_notes = total = highest = 0
-    for head in range(0, len(letters), stride // 4):
-        longest, n_notes = max(longest, letters[head + N_BYTES]), n_notes + letters[head + N_NOTES]
-        total, highest = total + letters[head + EFFORT], max(highest, letters[head + EFFORT])
-    if longest <= stride:
-        outbox[N_BYTES], outbox[N_NOTES] = HEAD_BYTES, 0
-    return longest, n_notes, total, highest
-
-
-@lean_kernel
+@not_inlined
 def accept(
     store: Any,
     indexes: Any,
@@ -269,46 +286,52 @@ def accept(
     block: Block,
     guesses: Guesses,
     inbox: Mail,
-    offset: int,
-    stride: int,
+    letters: tuple[int, int],
     free: np.ndarray,
     last: int,
     again: bool,
 ) -> int:
     """Makes all ranks' notes the guesses, and readies the clusters for a replay. Returns where that starts.
 
-    Rank p's letter is at byte `offset + p * stride` of the `inbox`. If the window,
-    which ends at row `last`, is to be replayed `again`, its moves are taken back first.
+    `letters` are the offset and the stride at which they lie. If the window, which ends at row `last`, is to
+    be replayed `again`, the disturbed clusters' moves are taken back first.
     """
-    clusters, first = store.clusters, last
+    clusters, index, (offset, stride), first = store.clusters, indexes[n_indexes - 1], letters, last
     forget_disturbed(clusters, guesses.disturbed)
     for letter in range(offset, offset + guesses.n_ranks * stride, stride):
-        at = letter + HEAD_BYTES
-        for _ in range(inbox.numbers[letter // 4 + N_NOTES]):
-            note = inbox.numbers[unsigned(at) // unsigned(4) :]
-            t, at = signed(note[_ROW]), at + NOTE_BYTES
-            mover = guesses.movers[unsigned(t)]
-            mover.first_cell, mover.n_cells, mover.home = (
-                at // inbox.cells.itemsize,
-                note[_N_CELLS],
-                note[_HOME],
-            )
-            if note[_TARGET] == _NEW_SLOT:
-                note[_TARGET] = guesses.founded[t] = start_cluster(clusters, free, block.first_visit + t)
-            _change_guess(clusters, guesses, t, signed(note[_TARGET]))
-            first, at = min(first, t), at + mover.n_cells * inbox.cells.itemsize
-    if again:
-        for t in range(last - 1, first - 1, -1):
-            _shift(store, indexes, n_indexes - 1, n_indexes, block, guesses, inbox, t, -1)
-    # A cluster's misses can be reused only if the row has them from before the window, and so probed it.
-    index = indexes[n_indexes - 1]
+        first = min(first, _read_letter(clusters, guesses, inbox, letter, free, block.first_visit))
+    cells = guesses.cells if len(guesses.starts) else inbox.cells
+    for t in range(last - 1, first - 1 if again else last, -1):
+        _shift(store, indexes, n_indexes - 1, n_indexes, block, guesses, cells, t, -1)
     vacate(index)
-    for place in range(1, guesses.disturbed[0] + 1):
+    # Rows can reuse their misses only in a cluster that they probed as it was before the window.
+    for place in range(1, guesses.disturbed[0] + 1 if again or block.since else 0):
         slot = signed(guesses.disturbed[place])
         if again or clusters[slot].touched < block.since:
             clusters[slot].stale = True
             steps.admit(index.members, slot)
             steps.enter(index, store, slot)
+    return first
+
+
+@inline
+def _read_letter(
+    clusters: np.ndarray, guesses: Guesses, inbox: Mail, letter: int, free: np.ndarray, first_visit: int
+) -> int:
+    """Returns the first row whose guess it changed."""
+    first, at, cell_bytes = len(guesses.wanted), unsigned(letter + HEAD_BYTES), unsigned(inbox.cells.itemsize)
+    for _ in range(inbox.numbers[letter // 4 + N_NOTES]):
+        note, at = inbox.numbers[at // unsigned(4) :], at + unsigned(NOTE_BYTES)
+        t, target = signed(note[ROW]), signed(note[TARGET])
+        mover = guesses.movers[unsigned(t)]
+        mover.first_cell, mover.n_cells, mover.home = at // cell_bytes, note[N_CELLS], note[HOME]
+        if len(guesses.starts):
+            mover.first_cell = guesses.starts[unsigned(t)]
+            mover.n_cells = guesses.starts[unsigned(t + 1)] - mover.first_cell
+        if target == _NEW_SLOT:
+            target = guesses.founded[t] = start_cluster(clusters, free, first_visit + t)
+        _change_guess(clusters, guesses, t, target)
+        first, at = min(first, t), at + unsigned(note[N_CELLS]) * cell_bytes
     return first
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mpiclope.core.jit import inline, lean_kernel
-from mpiclope.kernels.bits import ONE, lowest_bit, popcount, prefetch, unsigned
+from mpiclope.kernels.bits import ONE, lowest_bit, popcount, prefetch, take_marks, unsigned
 from mpiclope.kernels.rule import CLUSTER, Rule, delta_remove, rebudget, recount, worth
 from mpiclope.kernels.steps import extended
 
@@ -94,13 +94,23 @@ class TableStore(NamedTuple):
 
 
 @lean_kernel
-def pack_rows(starts: np.ndarray, items: np.ndarray, numbering: np.ndarray, rows: np.ndarray) -> None:
-    """Sets bit `numbering[item]` of the zeroed uint64 [transaction, word] `rows` for every item."""
-    for t in range(len(rows)):
-        row = rows[t]
-        for place in range(unsigned(starts[t]), unsigned(starts[t + 1])):
-            bit = unsigned(numbering[np.uint32(items[place])])
-            row[bit >> unsigned(6)] |= ONE << (bit & unsigned(63))
+def pack_rows(
+    starts: np.ndarray, items: np.ndarray, numbering: np.ndarray, marks: np.ndarray, rows: np.ndarray
+) -> None:
+    """Gives each of the uint64 [transaction, word] `rows` the bits `numbering[item]` of its items.
+
+    Setting bits one by one would make each wait for the last. So a byte is marked for each in the zeroed
+    scratch `marks`, for several rows, and then those are read as bits.
+    """
+    n_words, at_once = rows.shape[1], len(marks) // (64 * rows.shape[1])
+    for first in range(0, len(rows), at_once):
+        for t in range(first, min(first + at_once, len(rows))):
+            own = marks[64 * n_words * (t - first) :]
+            for place in range(unsigned(starts[t]), unsigned(starts[t + 1])):
+                own[np.uint32(numbering[np.uint32(items[place])])] = 255
+        for t in range(first, min(first + at_once, len(rows))):
+            for word in range(n_words):
+                rows[unsigned(t), word] = take_marks(marks, n_words * (t - first) + word)
 
 
 @inline

@@ -31,6 +31,8 @@ def traffic_of(tape: Tape) -> Traffic:
 
 
 class Recorder(Ranks):
+    is_intercepted = True
+
     def __init__(self, comm: Any) -> None:
         super().__init__(comm)
         self.tape: Tape = []
@@ -71,6 +73,8 @@ def _pickled_bytes(value: object) -> int:
 
 class Player(Ranks):
     """Local. Stands in for a recorded rank, and notes its CPU time from one collective to the next."""
+
+    is_intercepted = True
 
     def __init__(self, recorded: Recorder) -> None:
         super().__init__()

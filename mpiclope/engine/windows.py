@@ -1,0 +1,67 @@
+"""Runs `kernels/rounds.py` for a block of dealt rows, and grows its arrays when it asks."""
+
+import ctypes
+import time
+
+import numpy as np
+
+from mpiclope.core.jit import undispatched
+from mpiclope.core.mpi import Ranks
+from mpiclope.engine.layouts import EncodedRows
+from mpiclope.engine.shard import DISTURBED, Shard
+from mpiclope.kernels import by_rows, rounds
+from mpiclope.kernels.by_rows import Guesses
+from mpiclope.kernels.letters import HEAD_BYTES, NOTE_BYTES, Courier, Mail
+from mpiclope.kernels.steps import CANDIDATE, extended
+from mpiclope.kernels.window_pace import new_pace
+
+_LEAST_LETTER = 256  # bytes; a shorter message is no quicker
+_CLOCK = ctypes.cast(ctypes.CDLL(None).clock_gettime, ctypes.c_void_p).value or 0, time.CLOCK_MONOTONIC
+
+
+class Windows:
+    def __init__(self, ranks: Ranks, shard: Shard, cell_type: np.dtype, window: int | None) -> None:
+        self._ranks, self._shard, self._pace = ranks, shard, new_pace(ranks.size, window)
+        shard.reindex(DISTURBED, np.empty(0, np.int32))
+        self._inbox = self._outbox = Mail(np.zeros(0, np.int32), np.zeros(0, cell_type))
+        self._found, self._round = np.empty(0, CANDIDATE), np.zeros(1, rounds.ROUND)[0]
+        self._round["least_letter"], self._settle = _LEAST_LETTER, undispatched(rounds.settle)
+
+    def decide(self, n_rows: int, first_own: int, whole: EncodedRows) -> tuple[int, bool]:
+        """Collective. Decides the shard's open block. Returns its moves, and whether that beat one rank.
+
+        The shard has this rank's rows of the block. `whole` has all of them, if every rank does.
+        """
+        ranks, shard, now = self._ranks, self._shard, self._round
+        block, guesses = shard.block, Guesses.blank(n_rows, ranks.size, first_own, *whole)
+        self._outbox = self._outbox.with_room(HEAD_BYTES + NOTE_BYTES * len(block.homes) + block.cells.nbytes)
+        now["n_exchanges"] = now["scoring"] = now["waiting"] = now["room"] = self._pace["gain"] = 0
+        rounds.begin_window(now, self._pace, guesses, self._outbox, 0)
+        with ranks.compiled_exchange() as handles:
+            courier = Courier(*handles, *_CLOCK, np.zeros(2, np.int64))
+            while (stage := self._go_on(guesses, courier)) != rounds.DONE:
+                self._make_room(stage)
+        ranks.clock.recharge("score", float(now["scoring"]))
+        if courier.group:  # otherwise the exchanges went through Python, which has counted them
+            ranks.clock.recharge("wait", float(now["waiting"]))
+            ranks.collectives["exchange"] += int(now["n_exchanges"])
+        return by_rows.commit(shard.store.clusters, guesses, block.homes), self._pace["gain"] >= 0
+
+    def _go_on(self, guesses: Guesses, courier: Courier) -> int:
+        shard = self._shard
+        clusters = shard.store, *shard.indexes(disturbed=True), shard.block
+        mail = self._inbox, self._outbox, courier
+        return self._settle(*clusters, guesses, self._found, shard.free, *mail, self._round, self._pace)
+
+    def _make_room(self, stage: int) -> None:
+        now, shard = self._round, self._shard
+        if stage == rounds.CHECK:
+            self._found = extended(self._found, 2 * (len(self._found) + 3 * len(shard.store.clusters)))
+        elif stage == rounds.EXCHANGE:
+            self._inbox = self._inbox.with_room(now["offset"] + self._ranks.size * now["stride"])
+            self._outbox = self._outbox.with_room(now["stride"])
+        elif stage == rounds.ACCEPT:
+            now["room"] = max(now["n_cells"], len(shard.block.cells))
+            shard.make_room(int(now["n_notes"]), int(now["room"]))
+        else:
+            raise RuntimeError("MPI_Allgather failed")

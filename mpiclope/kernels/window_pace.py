@@ -1,0 +1,67 @@
+"""How many dealt rows to decide at once. It follows from counts that all ranks know, and changes no label.
+
+Part of what a window wastes is fixed: its exchanges, and the wait for the busiest rank. The rest grows faster
+than the window, since more moves disturb more clusters for more rows. For each row, the sum of the two is
+least where they are equal. Costs are in about nanoseconds, the unit in which probes count their effort.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mpiclope.core.jit import inline
+
+VISIT = 25  # what a row costs besides its probe
+MOVE = 60  # what a move costs each rank when rows are dealt, over what it costs one rank alone
+_EXCHANGE = 5000  # between two ranks; it takes about half that in shared memory, and twice that over TCP
+_PASSING = 15  # what a replay spends on a row that it finds unaffected
+_LEAST_WINDOW, _FIRST_WINDOW, _MOST_WINDOW = 32, 256, 1 << 16
+
+PACE = np.dtype(
+    [
+        ("window", np.int64),
+        ("least", np.int64),
+        ("most", np.int64),
+        ("n_ranks", np.int64),
+        ("exchange", np.float64),  # what one costs
+        ("is_sparse", np.bool_),  # this window has so few moves that a shorter one might have had none
+        ("fixed", np.float64),  # the two kinds of waste, since the window last changed
+        ("growing", np.float64),
+        ("gain", np.float64),  # the time saved over one rank, in this block
+    ],
+    align=True,
+)
+
+
+def new_pace(n_ranks: int, window: int | None) -> Any:
+    """A given `window` is kept."""
+    lengths = (window,) * 3 if window else (_FIRST_WINDOW, _LEAST_WINDOW, _MOST_WINDOW)
+    exchange = _EXCHANGE * max(math.log2(n_ranks), 1)
+    return np.array([(*lengths, n_ranks, exchange, False, 0, 0, 0)], PACE)[0]
+
+
+@inline
+def after_proposals(pace: Any, n_rows: int, n_notes: int, effort: int, highest: int) -> None:
+    """`effort` is that of all ranks together, and `highest` the busiest one's."""
+    waste = pace.exchange * (2 if n_notes else 1) + highest - effort / pace.n_ranks
+    pace.fixed += waste
+    pace.gain += (effort + VISIT * n_rows) * (1 - 1 / pace.n_ranks) - MOVE * n_notes - waste
+    pace.is_sparse = n_notes <= 2
+
+
+@inline
+def after_replay(pace: Any, n_rows: int, n_notes: int, highest: int) -> None:
+    passing = _PASSING * n_rows / pace.n_ranks
+    waste = highest + (pace.exchange if n_notes else 0)
+    pace.growing += waste + (passing if pace.is_sparse else 0)
+    pace.gain -= waste + passing
+    pace.is_sparse = True  # a shorter window might have needed no further round
+
+
+@inline
+def after_window(pace: Any) -> None:
+    if pace.fixed + pace.growing > 16 * pace.exchange:
+        factor = min(max((pace.fixed / (pace.growing + 1)) ** 0.3, 0.5), 2.0)
+        pace.window = min(max(int(pace.window * factor + 0.5), pace.least), pace.most)
+        pace.fixed = pace.growing = 0
