@@ -42,14 +42,16 @@ OTHERS: dict[str, Input] = {
     "medium-census": (lambda: generate.census_like(300_000), 3.1),
     "small-baskets": (lambda: generate.baskets(50_000), 2.0),
 }
-# MPICH then treats every rank as remote. Its wheel has two network modules, UCX and libfabric, and each
-# would still use shared memory unless it is held to TCP.
+# Debian's Open MPI, held to TCP on the loopback interface.
 LOOPBACK_TCP = {
-    "MPIR_CVAR_NOLOCAL": "1",
-    "UCX_TLS": "tcp,self",
-    "UCX_NET_DEVICES": "lo",
-    "FI_PROVIDER": "tcp",
-    "FI_TCP_IFACE": "lo",
+    "MPIEXEC": "mpiexec.openmpi",
+    "MPI4PY_LIBMPI": "libmpi.so.40",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "tcp,self",
+    "OMPI_MCA_btl_tcp_if_include": "lo",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
 }
 CONTENDERS: dict[str, tuple[int, str, dict[str, str]]] = {
     "1 rank": (1, "auto", {}),

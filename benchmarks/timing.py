@@ -53,15 +53,20 @@ def process_cost(*command: object, **environment: str) -> Cost:
         return Cost(seconds, int(peak.read()) / 1024)
 
 
-def launcher(ranks: int) -> list[str]:
+def launcher(ranks: int, program: str | None = None) -> list[str]:
     beside = shutil.which("mpiexec", path=Path(sys.executable).parent)
-    return [beside or "mpiexec", "-n", str(ranks)]
+    return [program or beside or "mpiexec", "-n", str(ranks)]
 
 
 def command_cost(*words: object, ranks: int | None = None, **environment: str) -> Cost:
     """One run of `mpiclope`, bare or on some ranks."""
     return process_cost(
-        *(launcher(ranks) if ranks else []), sys.executable, "-m", "mpiclope", *words, **environment
+        *(launcher(ranks, environment.get("MPIEXEC")) if ranks else []),
+        sys.executable,
+        "-m",
+        "mpiclope",
+        *words,
+        **environment,
     )
 
 

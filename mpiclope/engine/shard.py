@@ -90,9 +90,16 @@ class Shard:
     def n_cells(self, first: int, last: int) -> int:
         return int(self.block.starts[last] - self.block.starts[first])
 
-    def reindex(self, level: int, slots: np.ndarray) -> None:
-        if level not in self._indexes or not self._indexes[level].has_room(self.store, self._room):
-            members = Members.none(len(self.store.clusters), self.effort, level == DISTURBED)
+    def reindex(self, level: int, slots: np.ndarray, n_members: int = 0) -> None:
+        """The index of disturbed clusters is kept small, and gets room for its `slots` or for `n_members`."""
+        index, n_members = self._indexes.get(level), max(n_members, len(slots))
+        if (
+            index is None
+            or not index.has_room(self.store, self._room)
+            or n_members > len(index.members.slots)
+        ):
+            most = max(2 * n_members, _FIRST_SLOTS) if level == DISTURBED else 0
+            members = Members.none(len(self.store.clusters), self.effort, most)
             self._indexes[level] = self.layout.index.empty(members, self.store, self._room)
         visit.reindex(self.store, self._indexes[level], slots)
 

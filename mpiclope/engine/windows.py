@@ -16,13 +16,14 @@ from mpiclope.kernels.steps import CANDIDATE, extended
 from mpiclope.kernels.window_pace import new_pace
 
 _LEAST_LETTER = 256  # bytes; a shorter message is no quicker
+_NO_SLOTS = np.empty(0, np.int32)
 _CLOCK = ctypes.cast(ctypes.CDLL(None).clock_gettime, ctypes.c_void_p).value or 0, time.CLOCK_MONOTONIC
 
 
 class Windows:
     def __init__(self, ranks: Ranks, shard: Shard, cell_type: np.dtype, window: int | None) -> None:
         self._ranks, self._shard, self._pace = ranks, shard, new_pace(ranks.size, window)
-        shard.reindex(DISTURBED, np.empty(0, np.int32))
+        shard.reindex(DISTURBED, _NO_SLOTS)
         self._inbox = self._outbox = Mail(np.zeros(0, np.int32), np.zeros(0, cell_type))
         self._found, self._round = np.empty(0, CANDIDATE), np.zeros(1, rounds.ROUND)[0]
         self._round["least_letter"], self._settle = _LEAST_LETTER, undispatched(rounds.settle)
@@ -63,5 +64,6 @@ class Windows:
         elif stage == rounds.ACCEPT:
             now["room"] = max(now["n_cells"], len(shard.block.cells))
             shard.make_room(int(now["n_notes"]), int(now["room"]))
+            shard.reindex(DISTURBED, _NO_SLOTS, rounds.DISTURBED_BY_A_NOTE * int(now["n_notes"]))
         else:
             raise RuntimeError("MPI_Allgather failed")

@@ -75,7 +75,7 @@ class BasketIndex(NamedTuple):
 
     @classmethod
     def empty(cls, members: Members, store: BasketStore, n_cells: int) -> "BasketIndex":
-        n_slots, bands = len(store.clusters), store.rule.bands
+        n_slots, bands = len(members.slots), store.rule.bands
         n_common = _n_common(store, members.is_brief)
         groups = -(-n_slots // BIT_LANES) | 1  # odd, so that one group's lines use all sets of the cache
         n_lines = [max(length.bit_length(), _LOW_DIGITS) + 1 for length in bands["longest"].tolist()]

@@ -38,7 +38,7 @@ from mpiclope.kernels.visit import (
 
 _AHEAD = 4  # a replay asks the cache for a move's cluster so many rows before it comes to it
 _NEW_SLOT = -2  # as a note's target: the row starts a cluster
-_REDECIDING = 40  # the effort of deciding a row again, beside the probe
+_RESCORING, _REDECIDING = 10, 40  # the effort for one candidate, and for one row beside its probe
 
 # What every rank knows of a row that has been guessed to move.
 _MOVER = np.dtype([("first_cell", np.int64), ("n_cells", np.int32), ("home", np.int32)], align=True)
@@ -48,6 +48,7 @@ _CHOICE = np.dtype(
     [
         ("stay", np.float64),  # -DeltaRemove; NaN until it is needed
         ("ceiling", np.float64),  # the most that a cluster which was not probed can score
+        ("best", np.float64),  # the score of what it chose
         ("first", np.int32),  # its candidates are found[first:last]
         ("last", np.int32),
     ],
@@ -76,7 +77,7 @@ class Guesses(NamedTuple):
     ) -> "Guesses":
         wanted, placed, founded = np.full((3, n_rows), NOWHERE, np.int32)
         records = np.empty(n_rows, _MOVER), np.empty(n_rows // n_ranks + 1, _CHOICE)
-        disturbed, n_found = np.empty(3 * n_rows + 1, np.int32), np.zeros(1, np.int64)
+        disturbed, n_found = np.empty(2 * n_rows + 1, np.int32), np.zeros(1, np.int64)
         disturbed[0] = 0
         return cls(n_ranks, first_own, starts, cells, wanted, placed, founded, *records, disturbed, n_found)
 
@@ -118,7 +119,7 @@ def check(
         length, home = steps.length_of(store, row), signed(block.homes[unsigned(own)])
         end = steps.probe(index, store, row, length, home, found, start) if index.members.size[0] else start
         if replay:
-            may_differ = _catch_up(store, index, row, length, home, found, choice, start, end)
+            may_differ = _catch_up(store, index, block, own, row, length, found, choice, start, end)
         else:
             may_differ = _open(store.clusters, block, own, choice, start, end)
         if may_differ:
@@ -146,34 +147,39 @@ def _open(clusters: np.ndarray, block: Block, own: int, choice: Any, first: int,
 def _catch_up(
     store: Any,
     index: Any,
+    block: Block,
+    own: int,
     row: np.ndarray,
     length: int,
-    home: int,
     found: np.ndarray,
     choice: Any,
     first: int,
     last: int,
 ) -> bool:
-    """Brings a row's candidates up to this point of a replay, and says whether any score may have changed.
+    """Brings a row's candidates up to this point of a replay, and says whether it may now choose otherwise.
 
     `found[first:last]` are those that the probe of the disturbed `index` has just listed.
     """
-    places, end = index.members.places, steps.probe_noted(index, store, row, length, home, found, last)
-    is_stale = home != NOWHERE and store.clusters[unsigned(home)].stale
-    choice.stay, is_outdated = np.nan if is_stale else choice.stay, end > first
+    home, places = signed(block.homes[unsigned(own)]), index.members.places
+    end = steps.probe_noted(index, store, row, length, home, found, last)
+    may_differ = home != NOWHERE and store.clusters[unsigned(home)].stale
+    choice.stay, is_outdated = np.nan if may_differ else choice.stay, end > first
     for place in range(unsigned(choice.first), unsigned(choice.last)):
-        candidate = found[place]
-        cluster = store.clusters[np.uint32(candidate.slot)]
-        if cluster.stale:
-            is_stale = True
-            if places[np.uint32(candidate.slot)] == NOWHERE:
-                candidate.score = delta_add(cluster, length, signed(candidate.misses), store.rule.power)
-            else:
-                is_outdated = True
-    index.members.effort[0] += (is_stale or is_outdated) * (_REDECIDING + 2 * (choice.last - choice.first))
+        candidate, slot = found[place], np.uint32(found[place].slot)
+        if store.clusters[slot].stale:
+            old = candidate.score
+            is_outdated |= places[slot] != NOWHERE
+            if places[slot] == NOWHERE:
+                candidate.score = delta_add(
+                    store.clusters[slot], length, signed(candidate.misses), store.rule.power
+                )
+            may_differ |= max(old, candidate.score) >= choice.best
+            block.ceilings[unsigned(own)] = max(block.ceilings[unsigned(own)], candidate.score)
+            index.members.effort[0] += _RESCORING
     if is_outdated:
         choice.first, choice.last = first, _carry_over(places, found, choice, last, end)
-    return is_stale or is_outdated
+    index.members.effort[0] += (may_differ or is_outdated) * (_REDECIDING + 2 * (choice.last - choice.first))
+    return may_differ or is_outdated
 
 
 @inline
@@ -213,6 +219,7 @@ def _decide(
         score, kind, target = best_offer(
             store.clusters, found[choice.first : choice.last], home, choice.stay, alone
         )
+    choice.best = score
     block.ceilings[unsigned(own)] = max(choice.ceiling, best_rival(found[choice.first : choice.last], target))
     return kind, target
 

@@ -26,6 +26,7 @@ from mpiclope.kernels.visit import Block
 from mpiclope.kernels.window_pace import after_proposals, after_replay, after_window
 
 CHECK, EXCHANGE, ACCEPT, DONE, FAILED = range(5)
+DISTURBED_BY_A_NOTE = 2  # the old and the new target, or one of them and the row's home
 
 ROUND = np.dtype(
     [
@@ -67,7 +68,12 @@ def settle(
     """Collective. Returns DONE, FAILED, or the stage that lacks room. The last index is of disturbed clusters."""
     while now.first < len(guesses.wanted):
         if now.stage == ACCEPT:
-            if free[0] < now.n_notes or now.room < now.n_cells:
+            most_disturbed = len(indexes[n_indexes - 1].members.slots)
+            if (
+                free[0] < now.n_notes
+                or now.room < now.n_cells
+                or most_disturbed < DISTURBED_BY_A_NOTE * now.n_notes
+            ):
                 return ACCEPT
             letters = now.offset, now.stride
             now.first = accept(

@@ -49,9 +49,10 @@ class Members(NamedTuple):
     is_brief: bool  # it is emptied every window, so that must be cheap
 
     @classmethod
-    def none(cls, n_slots: int, effort: np.ndarray, is_brief: bool = False) -> "Members":
-        slots, places = np.empty(n_slots, np.int32), np.full(n_slots, NOWHERE, np.int32)
-        return cls(slots, places, np.zeros(1, np.int64), effort, is_brief)
+    def none(cls, n_slots: int, effort: np.ndarray, most: int = 0) -> "Members":
+        """An index with a `most` is brief, and has room for only so many members."""
+        slots, places = np.empty(most or n_slots, np.int32), np.full(n_slots, NOWHERE, np.int32)
+        return cls(slots, places, np.zeros(1, np.int64), effort, most > 0)
 
 
 @inline

@@ -57,7 +57,7 @@ class TableIndex(NamedTuple):
 
     @classmethod
     def empty(cls, members: Members, store: TableStore, n_cells: int) -> "TableIndex":
-        (n_slots, n_items), bands = store.high.shape, len(store.rule.bands)
+        n_slots, n_items, bands = len(members.slots), store.high.shape[1], len(store.rule.bands)
         groups = 0 if members.is_brief else -(-n_slots // BIT_LANES)
         absent = aligned_empty((groups, n_items + 1, LANE_WORDS), np.uint64)
         counters = aligned_empty((groups, bands, _DIGITS + 1, LANE_WORDS), np.uint64)

@@ -78,7 +78,7 @@ class WeightedIndex(NamedTuple):
 
     @classmethod
     def empty(cls, members: Members, store: WeightedStore, n_cells: int) -> "WeightedIndex":
-        n_slots, n_items = store.counts.shape
+        n_slots, n_items = len(members.slots), store.counts.shape[1]
         terms = np.zeros((-(-n_slots // _GROUP), n_items, _GROUP), np.float32)
         return cls(members, terms, np.empty(_GROUP, np.float32))
 
