@@ -4,6 +4,7 @@ import ctypes
 import os
 import pickle
 import sys
+import time
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -156,6 +157,13 @@ class Ranks:
         received = self._pickled("alltoall", others, lambda comm: _alltoall(comm, others))
         received[self.rank] = values[self.rank]
         return received
+
+    def sleep_for_all(self) -> None:
+        """A barrier at which a rank leaves its core to others. In MPI's own, it would spin."""
+        if self.size > 1:
+            arrival = self.comm.Ibarrier()
+            while not arrival.Test():
+                time.sleep(0.005)
 
     def together(self, work: Callable[[], T]) -> T:
         """Run local `work` on every rank. If it stops on any, the same Stop is raised on all."""

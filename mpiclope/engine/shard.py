@@ -33,7 +33,7 @@ class Shard:
         self.effort = np.zeros(1, np.int64)  # of this block's probes
         self._n_held, self._last_visits = np.array([len(ages)]), dict[int, int]()
         self._indexes: dict[int, Any] = {}
-        self._room = 0  # the items that can still be added without growing anything
+        self._room = self._room_left = 0  # items that may be added, as last made room for and by now
         self.reindex(ALL, np.arange(len(ages), dtype=np.int32))
 
     @property
@@ -110,14 +110,14 @@ class Shard:
             self.store = self.store.with_slots(2 * n_slots + n_clusters)
             self.free = np.resize(self.free, len(self.store.clusters) + 1)
             self._free_up(n_slots)
-            self._room = -1
-        if n_cells > self._room:
-            self._room = max(n_cells, len(self.block.cells))  # a window's worth would mean looking each time
+            self._room_left = -1
+        if n_cells > self._room_left:
+            self._room = self._room_left = max(n_cells, len(self.block.cells))  # so that this is seldom
             self.store = self.store.with_room(self._room)
             for level, index in self._indexes.items():
                 if not index.has_room(self.store, self._room):
                     self.reindex(level, self._members(level))
-        self._room -= n_cells
+        self._room_left -= n_cells
 
     def _members(self, level: int) -> np.ndarray:
         members = self._indexes[level].members

@@ -63,7 +63,7 @@ class Windows:
             self._outbox = self._outbox.with_room(now["stride"])
         elif stage == rounds.ACCEPT:
             now["room"] = max(now["n_cells"], len(shard.block.cells))
-            shard.make_room(int(now["n_notes"]), int(now["room"]))
+            shard.make_room(int(now["n_new"]), int(now["room"]))
             shard.reindex(DISTURBED, _NO_SLOTS, rounds.DISTURBED_BY_A_NOTE * int(now["n_notes"]))
         else:
             raise RuntimeError("MPI_Allgather failed")

@@ -18,7 +18,18 @@ import numpy as np
 from mpiclope.core.jit import inline, lean_kernel, not_inlined
 from mpiclope.kernels import steps
 from mpiclope.kernels.bits import signed, unsigned
-from mpiclope.kernels.letters import HEAD_BYTES, HOME, N_CELLS, N_NOTES, NOTE_BYTES, ROW, TARGET, Mail, post
+from mpiclope.kernels.letters import (
+    HEAD_BYTES,
+    HOME,
+    N_CELLS,
+    N_NOTES,
+    NEW_SLOT,
+    NOTE_BYTES,
+    ROW,
+    TARGET,
+    Mail,
+    post,
+)
 from mpiclope.kernels.rule import delta_add
 from mpiclope.kernels.steps import NOWHERE
 from mpiclope.kernels.visit import (
@@ -37,7 +48,6 @@ from mpiclope.kernels.visit import (
 )
 
 _AHEAD = 4  # a replay asks the cache for a move's cluster so many rows before it comes to it
-_NEW_SLOT = -2  # as a note's target: the row starts a cluster
 _RESCORING, _REDECIDING = 10, 40  # the effort for one candidate, and for one row beside its probe
 
 # What every rank knows of a row that has been guessed to move.
@@ -251,7 +261,7 @@ def _probe_untouched(
 
 @inline
 def _own_slot(guesses: Guesses, t: int) -> int:
-    return _NEW_SLOT if guesses.founded[unsigned(t)] == NOWHERE else signed(guesses.founded[unsigned(t)])
+    return NEW_SLOT if guesses.founded[unsigned(t)] == NOWHERE else signed(guesses.founded[unsigned(t)])
 
 
 @inline
@@ -335,7 +345,7 @@ def _read_letter(
         if len(guesses.starts):
             mover.first_cell = guesses.starts[unsigned(t)]
             mover.n_cells = guesses.starts[unsigned(t + 1)] - mover.first_cell
-        if target == _NEW_SLOT:
+        if target == NEW_SLOT:
             target = guesses.founded[t] = start_cluster(clusters, free, first_visit + t)
         _change_guess(clusters, guesses, t, target)
         first, at = min(first, t), at + unsigned(note[N_CELLS]) * cell_bytes

@@ -15,9 +15,10 @@ from numba.extending import intrinsic
 from mpiclope.core.jit import inline
 from mpiclope.kernels.bits import unsigned
 
-N_BYTES, N_NOTES, EFFORT = range(3)  # the int32 of a head
+N_BYTES, N_NOTES, N_NEW, EFFORT = range(4)  # the int32 of a head
 ROW, HOME, TARGET, N_CELLS = range(4)  # the int32 of a note
 HEAD_BYTES = NOTE_BYTES = 16
+NEW_SLOT = -2  # as a note's target: the row starts a cluster
 
 
 class Mail(NamedTuple):
@@ -55,6 +56,7 @@ def post(outbox: Mail, t: int, home: int, target: int, row: np.ndarray) -> None:
         outbox.cells[first_cell + place] = row[place]
     head[N_BYTES] += NOTE_BYTES + len(row) * row.itemsize
     head[N_NOTES] += 1
+    head[N_NEW] += target == NEW_SLOT
 
 
 @inline
@@ -68,13 +70,14 @@ def exchange(courier: Courier, outbox: Mail, inbox: Mail, offset: int, stride: i
 
 
 @inline
-def read_heads(letters: np.ndarray, stride: int) -> tuple[int, int, int, int]:
-    """Of all ranks' letters: the bytes of the longest, the notes, and the total and the highest effort."""
-    longest = n_notes = total = highest = 0
+def read_heads(letters: np.ndarray, stride: int) -> tuple[int, int, int, int, int]:
+    """Of all letters: the most bytes, the notes, the new clusters, and the total and the highest effort."""
+    longest = n_notes = n_new = total = highest = 0
     for head in range(0, len(letters), stride // 4):
         longest, n_notes = max(longest, letters[head + N_BYTES]), n_notes + letters[head + N_NOTES]
         total, highest = total + letters[head + EFFORT], max(highest, letters[head + EFFORT])
-    return longest, n_notes, total, highest
+        n_new += letters[head + N_NEW]
+    return longest, n_notes, n_new, total, highest
 
 
 @inline

@@ -15,6 +15,7 @@ from mpiclope.kernels.letters import (
     EFFORT,
     HEAD_BYTES,
     N_BYTES,
+    N_NEW,
     N_NOTES,
     Courier,
     Mail,
@@ -40,6 +41,7 @@ ROUND = np.dtype(
         ("bytes_a_row", np.float64),  # in the longest letter of the last first round
         ("least_letter", np.int64),  # in bytes
         ("n_notes", np.int64),  # to be accepted
+        ("n_new", np.int64),  # the clusters that they start
         ("n_cells", np.int64),  # the most items that accepting them can add to clusters
         ("room", np.int64),  # the items for which the clusters have room
         ("n_exchanges", np.int64),
@@ -70,7 +72,7 @@ def settle(
         if now.stage == ACCEPT:
             most_disturbed = len(indexes[n_indexes - 1].members.slots)
             if (
-                free[0] < now.n_notes
+                free[0] < now.n_new
                 or now.room < now.n_cells
                 or most_disturbed < DISTURBED_BY_A_NOTE * now.n_notes
             ):
@@ -119,7 +121,8 @@ def begin_window(now: Any, pace: Any, guesses: Guesses, outbox: Mail, first: int
 def _begin_round(now: Any, outbox: Mail, number: int, offset: int, n_bytes: int) -> None:
     now.stage, now.number, now.next_row = CHECK, number, now.first
     now.offset, now.stride = offset, n_bytes + -n_bytes % 8
-    outbox.numbers[N_BYTES], outbox.numbers[N_NOTES], outbox.numbers[EFFORT] = HEAD_BYTES, 0, 0
+    head = outbox.numbers
+    head[N_BYTES], head[N_NOTES], head[N_NEW], head[EFFORT] = HEAD_BYTES, 0, 0, 0
 
 
 @inline
@@ -135,7 +138,9 @@ def _timed_exchange(courier: Courier, outbox: Mail, inbox: Mail, now: Any) -> bo
 def _after_exchange(now: Any, pace: Any, guesses: Guesses, inbox: Mail, outbox: Mail) -> None:
     """Goes on to accept the notes, or to the next window if there are none."""
     end, n_rows = now.offset + guesses.n_ranks * now.stride, now.last - now.first
-    longest, now.n_notes, effort, highest = read_heads(inbox.numbers[now.offset // 4 : end // 4], now.stride)
+    longest, now.n_notes, now.n_new, effort, highest = read_heads(
+        inbox.numbers[now.offset // 4 : end // 4], now.stride
+    )
     if longest > now.stride:  # a letter was cut short, so all are sent again
         now.stride = longest + -longest % 8
         return

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -80,6 +81,8 @@ def _measure(
     driver.warm_up(rows, settings)
     oversubscribed = cores.oversubscribed(seats)
 
+    n_turns = math.ceil(ranks.size / cores.count_cores(seats).total())
+
     def fit(on: Ranks) -> driver.Clustering:
         return driver.cluster(replace(rows, ranks=on), settings)
 
@@ -91,7 +94,7 @@ def _measure(
         if not oversubscribed:
             timed.append(_timed(Ranks(ranks.comm), fit))
         if recorded:
-            traces.append(trace(recorder, fit))
+            traces.append(trace(recorder, fit, n_turns))
         if oversubscribed and sum(done.work_seconds.sum() for done in traces) > REPLAY_BUDGET:
             break
 

@@ -22,11 +22,19 @@ class Trace(NamedTuple):
     work_seconds: np.ndarray  # by rank: CPU time outside collectives
 
 
-def trace(recorded: Recorder, work: Callable[[Ranks], object]) -> Trace:
-    """Collective. Each rank replays its part of `work`, which is what was recorded."""
-    player = Player(recorded)
-    work(player)
-    rounds, ranks = player.finish(), Ranks(recorded.comm)
+def trace(recorded: Recorder, work: Callable[[Ranks], object], n_turns: int = 1) -> Trace:
+    """Collective. Each rank replays its part of `work`, which is what was recorded.
+
+    Ranks go in turns, so that each has a core while it plays. One that lost its core in the middle of a
+    round would come back to cold caches, and be taken for that round's slowest.
+    """
+    ranks = Ranks(recorded.comm)
+    for turn in range(n_turns):
+        if turn == ranks.rank % n_turns:
+            player = Player(recorded)
+            work(player)
+            rounds = player.finish()
+        ranks.sleep_for_all()
     work_seconds = np.array(ranks.allgather(rounds.sum()))
     ranks.allreduce(rounds, "MAX")
     return Trace(float(rounds.sum()), work_seconds)
