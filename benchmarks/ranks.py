@@ -125,7 +125,7 @@ def main() -> None:
     parser.add_argument("--only", choices=("measured", "projected"), help="one of the two tables")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--ranks", default="4,8,16", metavar="N,N", help="to project to")
-    parser.add_argument("--distribute", choices=DISTRIBUTIONS, default="auto", help="the way to project")
+    parser.add_argument("--distribute", choices=DISTRIBUTIONS, default="rows", help="the way to project")
     parser.add_argument("--data", type=Path, default=DATA, help="the folder of public data sets")
     args = parser.parse_args()
     made = inputs(args.data)

@@ -16,8 +16,9 @@ from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.engine.by_rows import ByRows
 from mpiclope.engine.checkpoint import Checkpoints
+from mpiclope.engine.choice import WayChoice
 from mpiclope.engine.layouts import BasketLayout, EncodedRows, Layout, Order, layout_for
-from mpiclope.engine.pacing import WayChoice
+from mpiclope.engine.shard import History
 from mpiclope.engine.ways import OnRoot, Start, Way
 from mpiclope.kernels.numbering import by_age, by_first_appearance
 from mpiclope.kernels.ragged import take_rows
@@ -76,7 +77,13 @@ class Driver:
         """Local. How the ranks divide the work now."""
         return self._way.name
 
-    def start(self, order: Order, labels: np.ndarray, histograms: Histograms | None = None) -> None:
+    def start(
+        self,
+        order: Order,
+        labels: np.ndarray,
+        histograms: Histograms | None = None,
+        history: History | None = None,
+    ) -> None:
         """Takes up the clusters of these labels, numbered from the oldest on, to visit rows in this order.
 
         A caller that has counted their `histograms` already may pass them.
@@ -86,23 +93,20 @@ class Driver:
             in_order = labels[: len(order)] if isinstance(order, range) else labels[order]
             held = self._earlier + (histograms or Histograms.of(self.transactions, labels))
             block = partial(_block, self.layout, self.transactions, self._encoded, order)
-            start = Start(self.ranks, self.layout, self.n_steps, self._window, block, in_order, held)
-            self._way = _WAYS[self._choice.way](start)
+            for_all = self.ranks, self.layout, self.n_steps, self._window, self._choice.is_free
+            self._way = _WAYS[self._choice.way](Start(*for_all, block, in_order, held, history))
 
     def run_pass(self, progress: Progress) -> Iterator[None]:
         """Visits the rest of the order. Pauses after each block, with the position and moves up to date."""
         while (first := progress.position) < self.n_steps:
             last = min(first - first % self._block_rows + self._block_rows, self.n_steps)
-            way = self._way
-            if (
-                way.name != self._choice.way
-                or way.is_uneven
-                or way.shard.next_visit + last - first > _LAST_VISIT
-            ):
-                self.start(self._order, self.labels())
+            if self._way.is_uneven or self._way.shard.next_visit + last - first > _LAST_VISIT:
+                self.start(self._order, self.labels())  # deals the clusters anew, and renumbers the ages
+            elif self._way.name != self._choice.way:
+                self.start(self._order, self.labels(), history=self._way.history())
             moves = self._way.visit(first, last)
             progress.moves, progress.position = progress.moves + moves, last
-            self._choice.after_block(self._way, last - first, moves)
+            self._choice.after_block(self._way, first, last, moves)
             yield
         self.most_held = max(self.most_held, self._way.shard.n_held)
 

@@ -23,6 +23,7 @@ OPTIONS = [
     "-r 2 -k 3",
     "-r 2 --polish",
     "-r 2 --window 3",
+    "-r 2 --polish --distribute rows",
     "-k 4 --polish --shuffle --window 5",
     "--seed 1",
 ]

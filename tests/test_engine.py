@@ -2,6 +2,7 @@
 
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 from cases import (
     LAYOUTS,
@@ -86,12 +87,12 @@ def test_very_long_rows(layout, r):
     case=cases(BasketLayout),
     r=repulsions,
     n_common=st.sampled_from([0, 2, 6, 30, 200]),
-    window=st.sampled_from([None, 3, 1000]),
+    way=ways,
     block_rows=st.sampled_from([7, None]),
 )
-def test_any_split_into_common_and_rare_items_gives_the_plain_labels(case, r, n_common, window, block_rows):
+def test_any_split_into_common_and_rare_items_gives_the_plain_labels(case, r, n_common, way, block_rows):
     with forced(BasketLayout, block_rows), patch(_N_COMMON, return_value=n_common):
-        check(Ranks(), case, asked(BasketLayout, r, window=window))
+        check(Ranks(), case, asked(BasketLayout, r, **way))
 
 
 @pytest.mark.parametrize("n_common", [0, 40, 1500])
@@ -149,6 +150,32 @@ def test_indexes_agree_on_thousands_of_clusters(transactions, r):
         with forced(layout, 900):
             found.append(driver.cluster(job(transactions), Settings(r, window=window)).labels.tolist())
     assert found == [found[0]] * 4
+
+
+@pytest.mark.parametrize("window", [None, 40, 3000])
+@pytest.mark.parametrize(
+    ("transactions", "r"),
+    [
+        (generate.census_like(9000, columns=10, groups=30), 2.6),
+        (generate.baskets(12_000, items=3000, groups=20), 1.2),
+    ],
+)
+def test_dealt_rows_agree_on_large_clusters(transactions, r, window):
+    """Their counts pass a byte, and most moves leave their budgets alone."""
+    with forced(layout_for(transactions, weighted=False), 4000):
+        dealt = driver.cluster(job(transactions), Settings(r, distribute="rows", window=window))
+    assert np.bincount(dealt.labels).max() > 256
+    assert dealt.labels.tolist() == driver.cluster(job(transactions), Settings(r)).labels.tolist()
+
+
+@pytest.mark.parametrize("size", [255, 256, 257, 513])
+def test_table_counts_carry_past_a_byte_and_back(size):
+    """One cluster is given two kinds of row, and its counts fall to 0 as one kind leaves."""
+    rows = [[0, 1, 2]] * size + [[3, 4, 5, 6]] * (size + 300)
+    start = [0] * (2 * size) + [1] * 300
+    with forced(TableLayout):
+        assert check(Ranks(), Case(rows[::-1], 7), Settings(3.0), start[::-1]).passes[0].moves >= size
+        check(Ranks(), Case(rows, 7), Settings(1.0))
 
 
 def test_ages_are_renumbered_before_they_overflow():

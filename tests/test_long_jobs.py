@@ -129,6 +129,8 @@ def interrupted(line=FIT):
     [
         (TableLayout, Settings(2)),
         (TableLayout, Settings(2.6, shuffle=True, seed=3, window=4)),
+        (TableLayout, Settings(2.6, distribute="rows")),
+        (BasketLayout, Settings(1.5, shuffle=True, distribute="rows", window=7)),
         (TableLayout, Settings(2, max_passes=2)),
         (TableLayout, Settings(2, method="p-clope", blocks=3)),
         (TableLayout, Settings(2, polish=True, n_clusters=3)),
@@ -198,6 +200,18 @@ def test_one_ranks_signal_stops_all_and_other_ranks_resume(unbroken, job, mpiclo
     assert stored(CHECKPOINT, "position") > 0
     assert "resuming" in mpiclope(*f"{FIT} {options}".split(), ranks=3).stderr
     assert stored("run.h5", "labels") == stored("unbroken.h5", "labels")
+
+
+@pytest.mark.parametrize(("before", "after"), [("rows", "clusters"), ("clusters", "rows")])
+def test_a_checkpoint_resumes_in_the_other_way(unbroken, job, mpiclope, before, after):
+    with job(f"--distribute {before}", ranks=2) as process:
+        signal_rank(1, signal.SIGUSR1)
+        process.communicate(timeout=30)
+    assert (process.returncode, stored(CHECKPOINT, "position") > 0) == (75, True)
+    resumed = mpiclope(*FIT.split(), "--distribute", after, ranks=3)
+    assert "resuming" in resumed.stderr
+    assert f"on 3 ranks, by {after}" in resumed.stdout
+    assert (stored("run.h5", "labels"), stored("run.h5", "distributed")) == (unbroken, after)
 
 
 def test_killed_ranks_lose_only_the_work_since_the_checkpoint(unbroken, job, python):

@@ -1,6 +1,6 @@
 """Compiles the kernels before the tests start, or both test workers would compile each of them.
 
-The two halves share next to no kernel, so they run side by side.
+The two halves have only small kernels in common, so they run side by side.
 """
 
 from concurrent.futures import ProcessPoolExecutor
@@ -16,17 +16,18 @@ from mpiclope.options.fit import Settings
 from mpiclope.options.kmeans import ALGORITHMS, KMeansSettings
 
 
-def engine():
+def engine(*ways):
     table, baskets = generate.census_like(10), generate.baskets(10)
     for transactions, weights in (table, None), (baskets, None), (table, "entropy"):
-        for window in None, 2:
-            driver.warm_up(JobRows.of(Ranks(), transactions), Settings(2, window=window, weights=weights))
-    rows = [["a", "b"], ["a", "c"]]
-    for weights in None, "entropy":
-        CLOPE(2, weights=weights).fit(rows).predict(rows)
+        for way in ways:
+            driver.warm_up(JobRows.of(Ranks(), transactions), Settings(2, distribute=way, weights=weights))
 
 
 def the_rest():
+    engine("auto", "clusters")
+    rows = [["a", "b"], ["a", "c"]]
+    for weights in None, "entropy":
+        CLOPE(2, weights=weights).fit(rows).predict(rows)
     for settings in Settings(), Settings(2, polish=True):
         stages.warm_up(settings)
     for algorithm in ALGORITHMS:
@@ -35,5 +36,5 @@ def the_rest():
 
 if __name__ == "__main__":
     with ProcessPoolExecutor(2) as pool:
-        for half in pool.submit(engine), pool.submit(the_rest):
+        for half in pool.submit(engine, "rows"), pool.submit(the_rest):
             half.result()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mpiclope.core.mpi import Ranks
 
-_CGROUPS = Path("/sys/fs/cgroup")
+_CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def free_for_each_rank(ranks: Ranks) -> int:
@@ -33,7 +33,7 @@ def _limits() -> Iterator[int]:
     if megabytes:
         yield megabytes << 20
     with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
+        for line in _MEMBERSHIP.read_text().splitlines():
             _, controllers, name = line.split(":", 2)
             group = Path(name.lstrip("/"))
             for folder in group, *group.parents:

@@ -111,7 +111,7 @@ class Ranks:
 
     @contextmanager
     def compiled_exchange(self) -> Iterator[tuple[int, int, int]]:
-        """`exchange` for a kernel: the address of MPI_Allgather, and the handles of bytes and of the ranks."""
+        """`exchange` for a kernel: the address of MPI_Allgather, and the handles of MPI_BYTE and `comm`."""
         if self.comm is not None and not self.is_intercepted:
             allgather = ctypes.CDLL(_mpi().__file__).MPI_Allgather  # found in the library that mpi4py loaded
             yield _address(allgather), _mpi().BYTE.handle, self.comm.handle
@@ -235,7 +235,7 @@ def _address(function: Any) -> int:
 
 
 def _bytes_at(address: int, count: int) -> np.ndarray:
-    return np.frombuffer(_BYTES.from_address(address), np.uint8, count)
+    return np.frombuffer(memoryview(_BYTES.from_address(address)), np.uint8, count)
 
 
 def _alltoall(comm: Any, values: list[Any]) -> list[Any]:

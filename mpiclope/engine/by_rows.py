@@ -6,6 +6,7 @@ All copies make the same moves in the same order, so a cluster has the same slot
 
 import numpy as np
 
+from mpiclope.engine.choice import Pauses
 from mpiclope.engine.layouts import EncodedRows
 from mpiclope.engine.shard import Shard
 from mpiclope.engine.ways import Start, Way
@@ -13,7 +14,7 @@ from mpiclope.engine.windows import Windows
 from mpiclope.kernels.ragged import dealt, interleaved, take_rows
 from mpiclope.kernels.steps import NOWHERE
 
-_LONGEST_PAUSE = 8  # blocks
+_MOVE_SECONDS = 60e-9  # a low figure for what a move takes one rank
 
 
 class ByRows(Way):
@@ -28,9 +29,12 @@ class ByRows(Way):
         self.shard = Shard(start.layout, histograms, np.arange(self.n_clusters), self.n_clusters)
         self._homes = start.ranks.alltoall(dealt(start.labels, start.ranks.size))[0]
         self._ceilings, self._hands = np.empty(len(self._homes)), dict[range, EncodedRows]()
+        self._pauses, self._may_pause = Pauses(), start.is_free
+        if start.history:
+            self.shard.resume(start.history)
+            self._ceilings = start.ranks.alltoall(dealt(start.history.ceilings, start.ranks.size))[0]
         self._no_rows = np.empty(0, np.int64), start.block(0, 0)[1]
         self._windows = Windows(start.ranks, self.shard, self._no_rows[1].dtype, start.window)
-        self._may_pause, self._pause, self._blocks_paused = start.window is None, 0, 0
 
     def visit(self, first: int, last: int) -> int:
         ranks, shard, positions = self._ranks, self.shard, range(first, last)
@@ -39,15 +43,11 @@ class ByRows(Way):
         whole = self._no_rows if positions in self._hands else self._deal(positions, first_own)
         with ranks.clock.phase("commit"):
             touched_share = shard.survey(first) / max(shard.n_held, 1)
-            if self._blocks_paused < self._pause:
-                self._blocks_paused += 1
+            if self._pauses.is_on():
                 moves = self._in_full(homes, ceilings, positions, touched_share)
             else:
                 shard.open(self._hands[positions], len(positions), touched_share, homes, homes, ceilings)
-                moves, paid = self._windows.decide(len(positions), first_own, whole)
-                # Where rows keep upsetting one another, windows are left off for longer and longer.
-                self._pause = min(2 * self._pause or 1, _LONGEST_PAUSE) if self._may_pause and not paid else 0
-                self._blocks_paused = 0
+                moves = self._in_windows(len(positions), first_own, whole)
         self.n_clusters, self.copy_bytes = shard.n_held, shard.n_bytes
         return moves
 
@@ -59,7 +59,7 @@ class ByRows(Way):
         return interleaved(self._ranks.gather(ages) or [ages[:0]])
 
     def _deal(self, positions: range, first_own: int) -> EncodedRows:
-        """At a block's first visit nearly all its rows move, so the root sends all of them to every rank."""
+        """Every rank gets the whole block, since in a first pass all rows move, and keeps its own part."""
         with self._ranks.clock.phase("prepare"):
             starts, cells = self._block(positions.start, positions.stop)
             starts = starts if self._ranks.is_root else np.empty(len(positions) + 1, np.int64)
@@ -70,6 +70,15 @@ class ByRows(Way):
                 starts, cells, np.arange(first_own, len(positions), self._ranks.size)
             )
         return starts, cells
+
+    def _in_windows(self, n_rows: int, first_own: int, whole: EncodedRows) -> int:
+        moves, scoring, in_all = self._windows.decide(n_rows, first_own, whole)
+        if self._may_pause:
+            nanoseconds = np.array([1e9 * scoring, 1e9 * in_all], np.int64)  # whose sums no order can change
+            self._ranks.allreduce(nanoseconds)
+            scoring, in_all = nanoseconds / 1e9
+            self._pauses.after_windows(in_all / self._ranks.size, scoring + _MOVE_SECONDS * moves)
+        return moves
 
     def _in_full(
         self, homes: np.ndarray, ceilings: np.ndarray, positions: range, touched_share: float

@@ -1,6 +1,6 @@
 """The clusters that one rank holds. This owns the kernels' arrays, and grows them. It is all local."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,15 @@ from mpiclope.kernels.visit import Block
 _FIRST_SLOTS = 256
 _WORTH_AN_INDEX = 0.7  # a smaller index is built if it would have at most this share of the members
 ALL, TOUCHED, DISTURBED = range(3)  # which clusters an index holds
+
+
+class History(NamedTuple):
+    """The rows' ceilings, and the times of last visits that give them their meaning."""
+
+    ceilings: np.ndarray  # on the root, by position in the order
+    touched: np.ndarray  # of the clusters, from the oldest on
+    last_visits: dict[int, int]  # by the position at which a block starts
+    next_visit: int
 
 
 class Shard:
@@ -49,6 +58,16 @@ class Shard:
     def n_bytes(self) -> int:
         """About the memory that the clusters take, with their indexes."""
         return self.layout.bytes_of(self.store, self.n_held)
+
+    def history(self, ceilings: np.ndarray) -> History:
+        held = self.store.clusters[self._members(ALL)]
+        held = held[held["size"] > 0]
+        return History(ceilings, held["touched"][np.argsort(held["age"])], self._last_visits, self.next_visit)
+
+    def resume(self, history: History) -> None:
+        """For a new shard that holds all the clusters of an earlier one."""
+        self.store.clusters["touched"][: len(history.touched)] = history.touched
+        self._last_visits, self.next_visit = dict(history.last_visits), history.next_visit
 
     def survey(self, position: int) -> int:
         """How many clusters were touched since the block at this position in the order was last visited."""

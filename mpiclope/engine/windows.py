@@ -28,25 +28,30 @@ class Windows:
         self._found, self._round = np.empty(0, CANDIDATE), np.zeros(1, rounds.ROUND)[0]
         self._round["least_letter"], self._settle = _LEAST_LETTER, undispatched(rounds.settle)
 
-    def decide(self, n_rows: int, first_own: int, whole: EncodedRows) -> tuple[int, bool]:
-        """Collective. Decides the shard's open block. Returns its moves, and whether that beat one rank.
+    def decide(self, n_rows: int, first_own: int, whole: EncodedRows) -> tuple[int, float, float]:
+        """Collective. Decides the open block. Returns its moves, the seconds of first checks, and of all.
 
         The shard has this rank's rows of the block. `whole` has all of them, if every rank does.
         """
         ranks, shard, now = self._ranks, self._shard, self._round
         block, guesses = shard.block, Guesses.blank(n_rows, ranks.size, first_own, *whole)
         self._outbox = self._outbox.with_room(HEAD_BYTES + NOTE_BYTES * len(block.homes) + block.cells.nbytes)
-        now["n_exchanges"] = now["scoring"] = now["waiting"] = now["room"] = self._pace["gain"] = 0
+        now["n_exchanges"] = now["scoring"] = now["waiting"] = now["room"] = 0
         rounds.begin_window(now, self._pace, guesses, self._outbox, 0)
+        seconds = 0.0
         with ranks.compiled_exchange() as handles:
             courier = Courier(*handles, *_CLOCK, np.zeros(2, np.int64))
-            while (stage := self._go_on(guesses, courier)) != rounds.DONE:
+            while True:
+                began, stage = time.perf_counter(), self._go_on(guesses, courier)
+                seconds += time.perf_counter() - began
+                if stage == rounds.DONE:
+                    break
                 self._make_room(stage)
         ranks.clock.recharge("score", float(now["scoring"]))
         if courier.group:  # otherwise the exchanges went through Python, which has counted them
             ranks.clock.recharge("wait", float(now["waiting"]))
             ranks.collectives["exchange"] += int(now["n_exchanges"])
-        return by_rows.commit(shard.store.clusters, guesses, block.homes), self._pace["gain"] >= 0
+        return by_rows.commit(shard.store.clusters, guesses, block.homes), now["scoring"], seconds
 
     def _go_on(self, guesses: Guesses, courier: Courier) -> int:
         shard = self._shard

@@ -143,7 +143,7 @@ def check(
 
 @inline
 def _open(clusters: np.ndarray, block: Block, own: int, choice: Any, first: int, last: int) -> bool:
-    """Keeps a row's first candidates. Says whether anything that it depends on changed since the last pass."""
+    """Keeps a row's first candidates. Says whether anything it depends on changed since the last pass."""
     choice.stay, choice.first, choice.last = np.nan, first, last
     choice.ceiling = block.ceilings[unsigned(own)] if block.since else -np.inf
     return (
@@ -246,7 +246,7 @@ def _probe_untouched(
     choice: Any,
     spare: int,
 ) -> None:
-    """Adds the clusters under the row's ceiling to its candidates, which move to `found[spare:]` if need be."""
+    """Adds the clusters under the row's ceiling to its candidates, which it moves to `found[spare:]`."""
     first = max(choice.first, spare)
     end = first + choice.last - choice.first
     for place in range(end - first):

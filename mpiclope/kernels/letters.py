@@ -61,7 +61,7 @@ def post(outbox: Mail, t: int, home: int, target: int, row: np.ndarray) -> None:
 
 @inline
 def exchange(courier: Courier, outbox: Mail, inbox: Mail, offset: int, stride: int) -> bool:
-    """The first `stride` bytes of rank p's letter arrive at byte `offset + p * stride`. False on a failure."""
+    """Rank p's letter, cut to `stride` bytes, arrives at byte `offset + p * stride`. False if it fails."""
     own, everyones = np.int64(outbox.numbers.ctypes.data), np.int64(inbox.numbers.ctypes.data) + offset
     return (
         _call(courier.allgather, (own, stride, courier.kind, everyones, stride, courier.kind, courier.group))

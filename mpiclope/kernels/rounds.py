@@ -67,7 +67,7 @@ def settle(
     now: Any,
     pace: Any,
 ) -> int:
-    """Collective. Returns DONE, FAILED, or the stage that lacks room. The last index is of disturbed clusters."""
+    """Collective. Returns DONE, FAILED, or the stage that lacks room."""
     while now.first < len(guesses.wanted):
         if now.stage == ACCEPT:
             most_disturbed = len(indexes[n_indexes - 1].members.slots)
@@ -146,7 +146,7 @@ def _after_exchange(now: Any, pace: Any, guesses: Guesses, inbox: Mail, outbox: 
         return
     if now.number == 0:
         now.bytes_a_row = longest / n_rows
-        after_proposals(pace, n_rows, now.n_notes, effort, highest)
+        after_proposals(pace, now.n_notes, effort, highest)
     else:
         after_replay(pace, n_rows, now.n_notes, highest)
     if now.n_notes:

@@ -12,8 +12,6 @@ import numpy as np
 
 from mpiclope.core.jit import inline
 
-VISIT = 25  # what a row costs besides its probe
-MOVE = 60  # what a move costs each rank when rows are dealt, over what it costs one rank alone
 _EXCHANGE = 5000  # between two ranks; it takes about half that in shared memory, and twice that over TCP
 _PASSING = 15  # what a replay spends on a row that it finds unaffected
 _LEAST_WINDOW, _FIRST_WINDOW, _MOST_WINDOW = 32, 256, 1 << 16
@@ -28,7 +26,6 @@ PACE = np.dtype(
         ("is_sparse", np.bool_),  # this window has so few moves that a shorter one might have had none
         ("fixed", np.float64),  # the two kinds of waste, since the window last changed
         ("growing", np.float64),
-        ("gain", np.float64),  # the time saved over one rank, in this block
     ],
     align=True,
 )
@@ -38,24 +35,20 @@ def new_pace(n_ranks: int, window: int | None) -> Any:
     """A given `window` is kept."""
     lengths = (window,) * 3 if window else (_FIRST_WINDOW, _LEAST_WINDOW, _MOST_WINDOW)
     exchange = _EXCHANGE * max(math.log2(n_ranks), 1)
-    return np.array([(*lengths, n_ranks, exchange, False, 0, 0, 0)], PACE)[0]
+    return np.array([(*lengths, n_ranks, exchange, False, 0, 0)], PACE)[0]
 
 
 @inline
-def after_proposals(pace: Any, n_rows: int, n_notes: int, effort: int, highest: int) -> None:
+def after_proposals(pace: Any, n_notes: int, effort: int, highest: int) -> None:
     """`effort` is that of all ranks together, and `highest` the busiest one's."""
-    waste = pace.exchange * (2 if n_notes else 1) + highest - effort / pace.n_ranks
-    pace.fixed += waste
-    pace.gain += (effort + VISIT * n_rows) * (1 - 1 / pace.n_ranks) - MOVE * n_notes - waste
+    pace.fixed += pace.exchange * (2 if n_notes else 1) + highest - effort / pace.n_ranks
     pace.is_sparse = n_notes <= 2
 
 
 @inline
 def after_replay(pace: Any, n_rows: int, n_notes: int, highest: int) -> None:
-    passing = _PASSING * n_rows / pace.n_ranks
-    waste = highest + (pace.exchange if n_notes else 0)
-    pace.growing += waste + (passing if pace.is_sparse else 0)
-    pace.gain -= waste + passing
+    passing = _PASSING * n_rows / pace.n_ranks if pace.is_sparse else 0
+    pace.growing += highest + passing + (pace.exchange if n_notes else 0)
     pace.is_sparse = True  # a shorter window might have needed no further round
 
 

@@ -14,6 +14,7 @@ from mpiclope.options.fit import Settings
         *(({"n_clusters": k}, "number of clusters") for k in (0, 2.5, "3", True)),
         ({"max_passes": None}, "passes"),
         ({"window": 0}, "window"),
+        ({"distribute": "columns"}, "auto or clusters or rows"),
         ({"seed": -1}, "seed"),
         ({"shuffle": "no"}, "shuffle"),
         ({"method": "k-modes"}, "clope or p-clope or rw-clope"),

@@ -23,7 +23,9 @@ def comm():
     reversed_world.Free()
 
 
-@pytest.mark.parametrize("options", [{"repulsion": 2, "window": 8}, {"n_clusters": 3}])
+@pytest.mark.parametrize(
+    "options", [{"repulsion": 2, "window": 8}, {"repulsion": 2, "distribute": "rows"}, {"n_clusters": 3}]
+)
 def test_the_root_supplies_the_data_and_every_rank_gets_the_model(comm, options):
     model, alone = clone(CLOPE(comm=comm, **options)), CLOPE(**options)
     assert model.comm is comm

@@ -1,18 +1,22 @@
 """The engine on several ranks, label for label against the plain CLOPE. Every rank runs every test."""
 
+import itertools
 from unittest.mock import patch
 
 import numpy as np
 import pytest
-from cases import LAYOUTS, cases, check, forced, job, repulsions, tables
+from cases import LAYOUTS, Case, cases, check, forced, job, noisy_baskets, repulsions, tables, ways
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from mpiclope import driver, generate
 from mpiclope.core import mpi
-from mpiclope.engine.layouts import WeightedLayout
+from mpiclope.engine import choice
+from mpiclope.engine.choice import Pauses, WayChoice
+from mpiclope.engine.layouts import BasketLayout, TableLayout, WeightedLayout
 from mpiclope.options.fit import Settings
 from mpiclope.partition import Partition
+from mpiclope.study.tape import Recorder
 
 pytestmark = pytest.mark.mpi
 no_shrinking = settings(phases=[Phase.generate])  # its time limit would differ between ranks
@@ -23,6 +27,7 @@ def ranks():
     return mpi.world()
 
 
+@pytest.mark.parametrize("way", ["clusters", "rows"])
 @pytest.mark.parametrize("layout", LAYOUTS)
 @settings(no_shrinking, max_examples=25)
 @given(
@@ -30,14 +35,75 @@ def ranks():
     r=repulsions,
     window=st.sampled_from([16, 4, 1000, 1, None]),
     block_rows=st.sampled_from([24, None]),
+    shuffle=st.booleans(),
 )
-def test_labels_are_the_plain_ones(ranks, layout, data, r, window, block_rows):
+def test_labels_are_the_plain_ones(ranks, way, layout, data, r, window, block_rows, shuffle):
+    """The cases have ties and fewer rows than ranks, and every row moves in a first pass's windows."""
+    weights = "entropy" if layout is WeightedLayout else None
+    asked = Settings(r, distribute=way, window=window, weights=weights, max_passes=8, shuffle=shuffle)
+    with forced(layout, block_rows):
+        assert check(ranks, data.draw(cases(layout)), asked).way == way
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@settings(no_shrinking, max_examples=20)
+@given(
+    data=st.data(),
+    r=repulsions,
+    changes=st.tuples(st.integers(1, 12), st.sampled_from([99, 99, 6, 14])),
+    pauses=st.lists(st.booleans(), min_size=1, max_size=5),
+)
+def test_the_way_may_change_at_any_block(ranks, layout, data, r, changes, pauses):
+    """From the root to rows with the ceilings kept, in and out of pauses, and on to clusters."""
+    blocks, pausing = itertools.count(1), itertools.cycle(pauses)
+
+    def after_block(choice, *_):
+        block = next(blocks)
+        choice.way = "clusters" if block >= changes[1] else "rows" if block >= changes[0] else "root"
+
     weights = "entropy" if layout is WeightedLayout else None
     with (
-        forced(layout, block_rows),
-        patch.multiple("mpiclope.engine.pacing", _WORTH_SHARING=1, _FEWEST_ROWS=1),
+        forced(layout, 11),
+        patch.object(WayChoice, "after_block", after_block),
+        patch.object(Pauses, "is_on", lambda _: next(pausing)),
     ):
-        check(ranks, data.draw(cases(layout)), Settings(r, window=window, weights=weights, max_passes=8))
+        check(ranks, data.draw(cases(layout)), Settings(r, weights=weights, max_passes=8))
+
+
+@pytest.mark.parametrize("way", ["clusters", "rows"])
+@pytest.mark.parametrize("layout", [TableLayout, BasketLayout])
+def test_long_rows_and_a_later_pass_in_which_every_row_moves(ranks, layout, way):
+    with forced(layout, 10):
+        check(ranks, noisy_baskets(1, 24, 4000, 2500, 5, 0.2), Settings(1.3, distribute=way, window=7))
+        copies = Case([[0, 1, 2]] * 12 + [[3, 4, 5]] * 12, 6)
+        start = [*range(2, 26), 0, 0, 1, 1]
+        copies.rows += [[0, 1, 2]] * 2 + [[3, 4, 5]] * 2
+        assert check(ranks, copies, Settings(2, distribute=way, window=8), start).passes[0].moves >= 24
+
+
+@pytest.mark.parametrize(("memory", "way"), [(2**40, "rows"), (10_000, "clusters")])
+def test_auto_deals_rows_unless_the_copies_would_not_fit(ranks, memory, way):
+    transactions = generate.census_like(3000)
+    alone = driver.cluster(job(transactions), Settings(3.1))
+    cheap = {"_DEALING": 0, "_DEALING_A_ROW": 0, "_DEALING_A_BYTE": 0, "_FEWEST_TO_DEAL": 0}
+    with forced(TableLayout, 500), patch.multiple(choice, free_for_each_rank=lambda _: memory, **cheap):
+        found = driver.cluster(job(transactions, ranks), Settings(3.1))
+    assert found.way == (way if ranks.size > 1 else "root")
+    assert ranks.broadcast_object(np.array_equal(found.labels, alone.labels))
+    assert driver.cluster(job(transactions, ranks), Settings(3.1)).way == "root"
+
+
+def test_rows_that_stay_are_not_sent_again(ranks):
+    transactions, recorder = generate.census_like(4000), Recorder(ranks.comm)
+    ends = []
+    found = driver.cluster(
+        job(transactions, recorder),
+        Settings(3.1, distribute="rows", window=1000),
+        on_pass=lambda *_: ends.append(len(recorder.tape)),
+    )
+    assert found.converged
+    if ranks.is_root:
+        assert sum(n_bytes for *_, n_bytes in recorder.tape[ends[-2] : ends[-1]]) < 4000 * ranks.size
 
 
 @settings(no_shrinking, max_examples=10)
@@ -45,10 +111,10 @@ def test_labels_are_the_plain_ones(ranks, layout, data, r, window, block_rows):
     case=tables,
     r=repulsions,
     method=st.sampled_from([{"method": "rw-clope", "replicas": 2}, {"method": "p-clope", "blocks": 3}]),
-    window=st.sampled_from([8, None]),
+    way=ways,
 )
-def test_replicas_on_groups_of_ranks(ranks, case, r, method, window):
-    check(ranks, case, Settings(r, max_passes=3, window=window, **method))
+def test_replicas_on_groups_of_ranks(ranks, case, r, method, way):
+    check(ranks, case, Settings(r, max_passes=3, **way, **method))
 
 
 @pytest.mark.parametrize(
@@ -62,6 +128,12 @@ def test_clusters_are_spread_evenly_and_agree_with_one_process(ranks, transactio
     assert (shared.profit, shared.ages.tolist()) == (alone.profit, alone.ages.tolist())
     assert max(shared.clusters_held) <= 1.1 * min(shared.clusters_held)
     assert ranks.collectives["maxloc"] > 0
+
+    ranks.collectives.clear()
+    by_rows = driver.cluster(job(transactions, ranks), Settings(r, distribute="rows"))
+    assert ranks.broadcast_object(np.array_equal(by_rows.labels, alone.labels))
+    assert (by_rows.profit, by_rows.ages.tolist()) == (alone.profit, alone.ages.tolist())
+    assert ranks.collectives["exchange"] > 0 == ranks.collectives["maxloc"]
 
 
 def test_a_window_of_one_is_one_maxloc_a_visit(ranks):

@@ -28,9 +28,13 @@ def streamed(model, batches):
     return [label for batch in batches for label in model.partial_fit(batch).labels_]
 
 
-@given(st.lists(baskets, min_size=2, max_size=4), st.sampled_from([1, 2, 2.6]), st.sampled_from([None, 3]))
-def test_batches_of_baskets_follow_the_rule(batches, r, window):
-    model = CLOPE(r, window=window)
+@given(
+    st.lists(baskets, min_size=2, max_size=4),
+    st.sampled_from([1, 2, 2.6]),
+    st.sampled_from([{}, {"window": 3}, {"distribute": "rows"}]),
+)
+def test_batches_of_baskets_follow_the_rule(batches, r, way):
+    model = CLOPE(r, **way)
     labels, profit = plain_stream(batches, plain_worth(r))
     assert streamed(model, batches) == labels == list(model.run_.labels)
     assert model.profit_ == pytest.approx(profit)

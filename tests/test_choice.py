@@ -1,0 +1,69 @@
+"""The choice of a way, from made-up times, and the memory that it goes by."""
+
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import pytest
+
+from mpiclope.core import memory
+from mpiclope.core.mpi import Ranks
+from mpiclope.engine.choice import Pauses, WayChoice
+from mpiclope.options.fit import Settings
+
+ROWS, BLOCK = 1_000_000, 10_000
+
+
+def way_after(paces, settings=None, moves=1, copy_bytes=0):
+    """After blocks that took these seconds a row."""
+    with patch("mpiclope.engine.choice.free_for_each_rank", return_value=10**9):
+        choice = WayChoice(SimpleNamespace(size=2), settings or Settings(2), ROWS)
+    for number, pace in enumerate(paces):
+        done = SimpleNamespace(seconds=pace * BLOCK, copy_bytes=copy_bytes)
+        choice.after_block(done, number * BLOCK, (number + 1) * BLOCK, moves)
+    return choice.way
+
+
+def test_rows_are_dealt_once_the_fit_is_sure_to_be_long():
+    assert way_after([1e-6, 1e-6]) == "rows"
+    assert way_after([1e-7] * 50) == "root"
+    assert way_after([1e-7, 1e-5, 1e-7]) == "root"
+    assert way_after([1e-6] * 99, moves=0) == "root"
+
+
+def test_clusters_are_dealt_when_copies_would_not_fit_unless_rows_were_asked_for():
+    assert way_after([1e-7], copy_bytes=6 * 10**8) == "clusters"
+    assert way_after([1e-7], Settings(2, distribute="rows"), copy_bytes=6 * 10**8) == "rows"
+    assert way_after([1e-6] * 5, Settings(2, window=8)) == "clusters"
+
+
+def test_pauses_lengthen_while_windows_lose_and_end_when_they_gain():
+    pauses, paused = Pauses(), ""
+    for seconds in [2] * 11 + [0.6] * 7 + [1.5, 0.6]:
+        paused += "p" if pauses.is_on() else "w"
+        if paused[-1] == "w":
+            pauses.after_windows(seconds, 1)
+    assert paused == "wpwppwppppwppppppppw"
+    for seconds in 0.6, 1.5:
+        pauses.after_windows(seconds, 1)
+        assert not pauses.is_on()
+
+
+@pytest.mark.parametrize(
+    "variables", [{"SLURM_MEM_PER_NODE": "2000"}, {"SLURM_MEM_PER_CPU": "500", "SLURM_CPUS_ON_NODE": "4"}]
+)
+def test_free_memory_follows_slurm(monkeypatch, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert memory.free_for_each_rank(Ranks()) < 2000 << 20
+
+
+@pytest.mark.parametrize("file", ["memory.max", "memory/memory.limit_in_bytes"])
+def test_free_memory_follows_the_control_group(monkeypatch, tmp_path, file):
+    (tmp_path / "cgroup").write_text("0::/job/step\n4:memory:/job/step\n")
+    (tmp_path / "memory").mkdir()
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "cgroup")
+    (tmp_path / file).write_text("max\n")
+    assert memory.free_for_each_rank(Ranks()) > 1000
+    (tmp_path / file).write_text("1000\n")
+    assert memory.free_for_each_rank(Ranks()) == 0
