@@ -71,7 +71,8 @@ class BasketIndex(NamedTuple):
     lines: np.ndarray  # uint32, scratch: the first group's lines to add up, beginning with the common items'
     items: np.ndarray  # uint32, scratch: the basket's rare items, or all those of a member that enters
     digits: np.ndarray  # uint64 [digit, LANE_WORDS], scratch
-    flips: FlipLog
+    flips: FlipLog  # this and the next are empty unless the index is brief
+    held: np.ndarray  # uint64: a bit for each item that some member has held
 
     @classmethod
     def empty(cls, members: Members, store: BasketStore, n_cells: int) -> "BasketIndex":
@@ -97,6 +98,7 @@ class BasketIndex(NamedTuple):
             np.empty(store.n_items + 1, np.uint32),
             aligned_empty((max(n_lines), LANE_WORDS), np.uint64),
             FlipLog.empty(store.n_items if members.is_brief else 0),
+            np.zeros(store.n_items // 64 + 1 if members.is_brief else 0, np.uint64),
         )
 
     def has_room(self, store: BasketStore, n_cells: int) -> bool:
@@ -110,6 +112,8 @@ class BasketIndex(NamedTuple):
         """A group is wiped when its first member enters."""
         clear_postings(self.postings)
         clear_flips(self.flips)
+        for word in range(len(self.held)):
+            self.held[word] = 0
         for band in range(len(self.most)):
             self.most[band, -1] = -1
 
@@ -143,7 +147,8 @@ class BasketIndex(NamedTuple):
     ) -> int:
         band = signed(store.rule.band_of[length])
         budget = self.most[band, -1]
-        if budget < 0:
+        self.members.effort[0] += 2 * length
+        if budget < 0 or (self.members.is_brief and _held_by_none(self.held, row) > budget):
             return end
         n_rare = _split(self, row)
         if self.members.size[0] > BIT_LANES and n_rare <= budget:
@@ -189,6 +194,16 @@ def _next_base(base: np.ndarray, tallies: np.ndarray, n_rare: int) -> int:
         base[0] = 1
     base[0] += n_rare + 1
     return base[0] - n_rare - 1
+
+
+@inline
+def _held_by_none(held: np.ndarray, row: np.ndarray) -> int:
+    """The misses that a row has in every member. With few members, that settles most rows at once."""
+    misses = len(row)
+    for at in range(len(row)):
+        item = unsigned(np.uint32(row[at]))
+        misses -= signed(held[item >> unsigned(6)] >> (item & unsigned(63)) & ONE)
+    return misses
 
 
 @inline
@@ -369,6 +384,8 @@ def _flip(index: BasketIndex, items: np.ndarray, place: int, step: int) -> None:
     group, word, bit = lane_of(place)
     postings, n_common = index.postings, index.n_common
     for at in range(len(items)):
+        if index.members.is_brief:
+            index.held[items[at] >> 6] |= ONE << unsigned(items[at] & 63)
         prefetch(postings.lists, max(items[at], n_common))
     for at in range(len(items)):
         if items[at] < n_common:

@@ -77,6 +77,10 @@ class BasketStore(NamedTuple):
         recount(cluster, length, n_flipped, step, self.rule.power)
         return rebudget(cluster, self.budgets[slot], self.rule, self.rebudgeted) or n_flipped > 0
 
+    def expect(self, slot: int, row: np.ndarray) -> None:
+        _prefetch_row(self.cells, self.tables[unsigned(slot)], row)
+        prefetch(self.budgets, slot)
+
     def fill(self, slot: int, items: np.ndarray, counts: np.ndarray) -> None:
         cluster = self.clusters[slot]
         _rebuild(self.cells, self.cells, self.tables[slot], len(items), self.n_items, self.totals)

@@ -116,7 +116,7 @@ def check(
     t, moved = guesses.first_own + own * guesses.n_ranks, first
     while True:
         while replay and moved < min(t, last):
-            _expect(store, guesses, min(moved + _AHEAD, last - 1))
+            _expect(store, guesses, cells, min(moved + _AHEAD, last - 1))
             guesses.placed[unsigned(moved)] = guesses.wanted[unsigned(moved)]
             _shift(store, indexes, n_indexes, n_indexes - 1, block, guesses, cells, moved, 1)
             moved += 1
@@ -265,10 +265,12 @@ def _own_slot(guesses: Guesses, t: int) -> int:
 
 
 @inline
-def _expect(store: Any, guesses: Guesses, t: int) -> None:
-    slot = signed(guesses.wanted[unsigned(t)])
-    if slot != NOWHERE and store.clusters[unsigned(slot)].disturbed:
-        steps.expect(store, slot)
+def _expect(store: Any, guesses: Guesses, cells: np.ndarray, t: int) -> None:
+    mover, target = guesses.movers[unsigned(t)], signed(guesses.wanted[unsigned(t)])
+    if target != NOWHERE:
+        for slot in (signed(mover.home), target):
+            if slot != NOWHERE and store.clusters[unsigned(slot)].disturbed:
+                steps.expect(store, slot, cells[mover.first_cell : mover.first_cell + mover.n_cells])
 
 
 @inline

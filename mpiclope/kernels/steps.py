@@ -19,7 +19,7 @@ length_of: Callable[..., int] = method("length_of")  # (row)
 score_remove: Callable[..., float] = method("score_remove")  # (slot, row, length): DeltaRemove
 shift: Callable[..., bool] = method("shift")  # (slot, row, length, step): True if indexes must `follow`
 fill: Callable[..., None] = method("fill")  # (slot, items, counts): loads a histogram; N, S and W are set
-expect: Callable[..., None] = method("expect", lambda store, slot: None)  # (slot): a `shift` is coming
+expect: Callable[..., None] = method("expect", lambda store, slot, row: None)  # a `shift` is coming
 
 # The index
 clear: Callable[..., None] = method("clear")  # (): before `members` is emptied

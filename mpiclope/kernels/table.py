@@ -69,7 +69,7 @@ class TableStore(NamedTuple):
         changed = rebudget(self.clusters[slot], self.budgets[slot], self.rule, self.rebudgeted)
         return changed or n_flipped > 0
 
-    def expect(self, slot: int) -> None:
+    def expect(self, slot: int, row: np.ndarray) -> None:
         for word in range(self.low.shape[1] + 1):
             prefetch(self.low[unsigned(slot)], word)
         prefetch(self.present, slot)
