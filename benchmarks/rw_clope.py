@@ -21,7 +21,7 @@ from mpiclope.data.agreement import agreement
 from mpiclope.data.dataset import Dataset
 from mpiclope.data.histograms import Histograms
 from mpiclope.data.rows import JobRows
-from mpiclope.methods.labelling import plain_profit
+from mpiclope.methods.common import plain_profit
 from mpiclope.methods.search import search, warm_up
 from mpiclope.options.fit import Settings
 from mpiclope.report import look

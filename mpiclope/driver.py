@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from mpiclope.core.errors import InputError
+from mpiclope.core.memory import free_for_each_rank
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.clustering import Clustering, Pass, Progress
 from mpiclope.data.histograms import Histograms
@@ -28,6 +29,7 @@ from mpiclope.partition import Partition
 
 _LEAST_BLOCK, _MOST_BLOCK, _BLOCKS_A_PASS = 8192, 65536, 32
 _LAST_VISIT = 2**31 - 3  # a visit's number becomes a cluster's age, which MAXLOC sends as a C int
+_FEWEST_TO_DEAL = 200_000  # items in all rows; fewer do not repay loading the kernels for dealt rows
 MAX_ROWS = 2**30
 _WAYS: dict[str, Callable[[Start], Way]] = {way.name: way for way in (OnRoot, ByRows, Partition)}
 _NO_CLUSTERS = Histograms(
@@ -42,6 +44,7 @@ class Setup(NamedTuple):
     layout: Layout
     n_filled: int  # the rows that have items, which are those that a pass visits
     earlier: Histograms  # clusters of rows that are not visited, from the oldest on
+    memory: int | None  # the bytes that each rank may take; None if the job is too small to divide
 
 
 class Runner(Protocol):
@@ -67,15 +70,12 @@ class Driver:
         self.ranks, self.transactions = rows.ranks, rows.own
         self.layout, self.n_steps, self._earlier = setup.layout, setup.n_filled, setup.earlier
         self._window, self.most_held = setup.settings.window, 0
-        self._choice = WayChoice(self.ranks, setup.settings, self.n_steps)
+        self._choice = WayChoice(self.ranks.size, setup.settings, self.n_steps, setup.memory)
+        self.way = self._choice.way
         self._block_rows = min(max(self.n_steps // _BLOCKS_A_PASS, _LEAST_BLOCK), _MOST_BLOCK)
-        self._block_rows += -self._block_rows % (self._window or 1)
+        if self.way == "clusters":
+            self._block_rows += -self._block_rows % (self._window or 1)
         self._encoded = cache(partial(self.layout.encode, self.transactions))
-
-    @property
-    def way(self) -> str:
-        """Local. How the ranks divide the work now."""
-        return self._way.name
 
     def start(
         self,
@@ -93,16 +93,22 @@ class Driver:
             in_order = labels[: len(order)] if isinstance(order, range) else labels[order]
             held = self._earlier + (histograms or Histograms.of(self.transactions, labels))
             block = partial(_block, self.layout, self.transactions, self._encoded, order)
+            if self._choice.is_free:
+                self._choice.make_room(
+                    self.ranks.broadcast_object(self.layout.bytes_of(len(held), len(held.items)))
+                )
             for_all = self.ranks, self.layout, self.n_steps, self._window, self._choice.is_free
-            self._way = _WAYS[self._choice.way](Start(*for_all, block, in_order, held, history))
+            vars(self).pop("_way", None)  # so that two sets of clusters are never held at once
+            self.way = self._choice.way
+            self._way = _WAYS[self.way](Start(*for_all, block, in_order, held, history))
 
     def run_pass(self, progress: Progress) -> Iterator[None]:
-        """Visits the rest of the order. Pauses after each block, with the position and moves up to date."""
+        """Visits the rest of the order. Yields after each block, with the position and moves up to date."""
         while (first := progress.position) < self.n_steps:
             last = min(first - first % self._block_rows + self._block_rows, self.n_steps)
             if self._way.is_uneven or self._way.shard.next_visit + last - first > _LAST_VISIT:
                 self.start(self._order, self.labels())  # deals the clusters anew, and renumbers the ages
-            elif self._way.name != self._choice.way:
+            elif self.way != self._choice.way:
                 self.start(self._order, self.labels(), history=self._way.history())
             moves = self._way.visit(first, last)
             progress.moves, progress.position = progress.moves + moves, last
@@ -157,7 +163,10 @@ def cluster(
         layout, n_filled = ranks.from_root(
             lambda: (_layout(whole.own, settings, earlier, progress), len(order))
         )
-    runner, passes = runner_type(whole, Setup(settings, layout, n_filled, earlier)), progress.passes
+    runner, passes = (
+        runner_type(whole, Setup(settings, layout, n_filled, earlier, _memory(rows, settings))),
+        progress.passes,
+    )
     runner.start(order, progress.labels)
     while not passes or (passes[-1].moves and len(passes) < settings.max_passes):
         began = perf_counter() - progress.seconds
@@ -187,7 +196,7 @@ def warm_up(rows: JobRows[Transactions], settings: Settings) -> None:
     layout = rows.ranks.from_root(lambda: layout_for(rows.own, settings.weighted))
     n_items = 1000 if layout is BasketLayout else 2
     few = Transactions(np.arange(4), np.array([0, 1, 1], np.int32), n_items, np.zeros(n_items, np.int32))
-    may_change = WayChoice(rows.ranks, settings, len(rows)).is_free
+    may_change = _memory(rows, settings) is not None
 
     def fit_each() -> None:
         for way in ("auto", "rows") if may_change else (settings.distribute,):
@@ -195,6 +204,12 @@ def warm_up(rows: JobRows[Transactions], settings: Settings) -> None:
             cluster(JobRows.of(Ranks(), few), tiny, start=np.array([0, -1, -1]))
 
     rows.ranks.compile(fit_each)
+
+
+def _memory(rows: JobRows[Transactions], settings: Settings) -> int | None:
+    """Collective. It is measured on the whole job, since groups of replicas may be on one node."""
+    may_choose = settings.way is None and rows.ranks.size > 1 and rows.n_cells >= _FEWEST_TO_DEAL
+    return free_for_each_rank(rows.ranks) if may_choose else None
 
 
 def _layout(

@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 import numpy as np
 from xopen import xopen
 
-from mpiclope.core.store import replacing
+from mpiclope.core.files import replacing
 from mpiclope.data.arrays import starts_of, text_array
 from mpiclope.data.codebook import Codebook, Field
 from mpiclope.data.columns import Column

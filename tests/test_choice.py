@@ -1,7 +1,6 @@
 """The choice of a way, from made-up times, and the memory that it goes by."""
 
 from types import SimpleNamespace
-from unittest.mock import patch
 
 import pytest
 
@@ -15,8 +14,7 @@ ROWS, BLOCK = 1_000_000, 10_000
 
 def way_after(paces, settings=None, moves=1, copy_bytes=0):
     """After blocks that took these seconds a row."""
-    with patch("mpiclope.engine.choice.free_for_each_rank", return_value=10**9):
-        choice = WayChoice(SimpleNamespace(size=2), settings or Settings(2), ROWS)
+    choice = WayChoice(2, settings or Settings(2), ROWS, 10**9)
     for number, pace in enumerate(paces):
         done = SimpleNamespace(seconds=pace * BLOCK, copy_bytes=copy_bytes)
         choice.after_block(done, number * BLOCK, (number + 1) * BLOCK, moves)

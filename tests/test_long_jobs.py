@@ -21,7 +21,7 @@ from conftest import ENVIRONMENT
 
 from mpiclope import InputError, driver, generate
 from mpiclope.cli.main import parse
-from mpiclope.core import store
+from mpiclope.core import files as store
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.clustering import Progress
 from mpiclope.engine.checkpoint import Checkpoints
@@ -41,7 +41,7 @@ from pathlib import Path
 from mpi4py import MPI
 from mpiclope import driver
 from mpiclope.engine import checkpoint
-from mpiclope.core import store
+from mpiclope.core import files as store
 from mpiclope.cli import main, progress
 
 driver._LEAST_BLOCK = driver._MOST_BLOCK = 128
@@ -134,6 +134,7 @@ def interrupted(line=FIT):
         (TableLayout, Settings(2, max_passes=2)),
         (TableLayout, Settings(2, method="p-clope", blocks=3)),
         (TableLayout, Settings(2, polish=True, n_clusters=3)),
+        (TableLayout, Settings(2, polish=True, method="p-clope", blocks=2)),
         (TableLayout, Settings()),
         (BasketLayout, Settings(1.5)),
         (BasketLayout, Settings(2, replicas=3, shuffle=True)),

@@ -8,14 +8,14 @@ import h5py
 import pytest
 
 from mpiclope import InputError
-from mpiclope.core import store
+from mpiclope.core import files as store
 
 # In a process of its own, since HDF5 crashes at exit if it has seen a failed write.
 FAIL_AT_EVERY_SIZE = """
 import resource, sys, numpy as np
 from pathlib import Path
 from mpiclope import InputError
-from mpiclope.core import store
+from mpiclope.core import files as store
 
 def create():
     with store.create_hdf5(path, "checkpoint", sealed=True) as file:

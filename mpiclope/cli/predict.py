@@ -45,7 +45,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _checked_kind(args: argparse.Namespace) -> str:
-    from mpiclope.core.store import open_hdf5
+    from mpiclope.core.files import open_hdf5
 
     outputs.check(args, also_read=args.run_file)
     with open_hdf5(args.run_file, "run", "kmeans") as file:

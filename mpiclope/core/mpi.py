@@ -114,7 +114,7 @@ class Ranks:
         """`exchange` for a kernel: the address of MPI_Allgather, and the handles of MPI_BYTE and `comm`."""
         if self.comm is not None and not self.is_intercepted:
             allgather = ctypes.CDLL(_mpi().__file__).MPI_Allgather  # found in the library that mpi4py loaded
-            yield _address(allgather), _mpi().BYTE.handle, self.comm.handle
+            yield _address(allgather), _signed(_mpi().BYTE.handle), _signed(self.comm.handle)
             return
         failures: list[BaseException] = []
 
@@ -232,6 +232,11 @@ class Ranks:
 
 def _address(function: Any) -> int:
     return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+def _signed(handle: int) -> int:
+    """Some of MPICH's handles come as numbers past 2 ** 63, for which numba would compile a kernel again."""
+    return ctypes.c_ssize_t(handle).value
 
 
 def _bytes_at(address: int, count: int) -> np.ndarray:

@@ -29,7 +29,8 @@ class ByRows(Way):
         self.shard = Shard(start.layout, histograms, np.arange(self.n_clusters), self.n_clusters)
         self._homes = start.ranks.alltoall(dealt(start.labels, start.ranks.size))[0]
         self._ceilings, self._hands = np.empty(len(self._homes)), dict[range, EncodedRows]()
-        self._pauses, self._may_pause = Pauses(), start.is_free
+        # A study records its collectives on ranks that may take turns, whose times say nothing.
+        self._pauses, self._may_pause = Pauses(), start.is_free and not start.ranks.is_intercepted
         if start.history:
             self.shard.resume(start.history)
             self._ceilings = start.ranks.alltoall(dealt(start.history.ceilings, start.ranks.size))[0]
@@ -46,6 +47,7 @@ class ByRows(Way):
             if self._pauses.is_on():
                 moves = self._in_full(homes, ceilings, positions, touched_share)
             else:
+                # Ages are looked up from the slots at the end, so windows never write the block's own.
                 shard.open(self._hands[positions], len(positions), touched_share, homes, homes, ceilings)
                 moves = self._in_windows(len(positions), first_own, whole)
         self.n_clusters, self.copy_bytes = shard.n_held, shard.n_bytes

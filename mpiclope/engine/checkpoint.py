@@ -79,7 +79,7 @@ class Checkpoints:
         self._caught = number
 
     def _write(self, progress: Progress) -> None:
-        from mpiclope.core.store import create_hdf5
+        from mpiclope.core.files import create_hdf5
 
         with create_hdf5(self._path, "checkpoint", sealed=True) as file:
             file.attrs.update(identity=self._identity, position=progress.position, moves=progress.moves)
@@ -96,7 +96,7 @@ class Checkpoints:
             )
 
     def _read(self) -> Progress | None:
-        from mpiclope.core.store import is_sealed, open_hdf5
+        from mpiclope.core.files import is_sealed, open_hdf5
 
         if not self._path.exists():
             return None

@@ -4,12 +4,9 @@ What pays depends on the data, the CPUs and the network, so it is timed. Times r
 collectives, and all ranks therefore choose alike.
 """
 
-from mpiclope.core.memory import free_for_each_rank
-from mpiclope.core.mpi import Ranks
 from mpiclope.engine.ways import Way
 from mpiclope.options.fit import Settings
 
-_FEWEST_TO_DEAL = 10_000  # fewer rows are done before dealing them could pay
 _MOST_RISKED = 0.04  # the share of a fit's time that may be lost if dealing the rows gains nothing
 # About the seconds that it loses then: in all, for each row, and for each byte of the clusters.
 _DEALING, _DEALING_A_ROW, _DEALING_A_BYTE = 0.025, 20e-9, 1.5e-9
@@ -22,17 +19,20 @@ class WayChoice:
     Clusters are dealt instead once a copy of all of them would not fit on every rank.
     """
 
-    def __init__(self, ranks: Ranks, settings: Settings, n_rows: int) -> None:
-        """Collective."""
-        self._n_rows, self.way = n_rows, settings.way or "root"
-        self.is_free = settings.way is None and ranks.size > 1 and n_rows >= _FEWEST_TO_DEAL
-        self._memory = free_for_each_rank(ranks) if self.is_free else 0
+    def __init__(self, n_ranks: int, settings: Settings, n_rows: int, memory: int | None) -> None:
+        """`memory` is the bytes that a rank may take, or None if there is nothing to choose."""
+        self._n_rows, self.way, self._memory = n_rows, settings.way or "root", memory or 0
+        self.is_free = settings.way is None and n_ranks > 1 and memory is not None
         self._seconds = self._last_pace = 0.0
 
-    def after_block(self, way: Way, first: int, last: int, moves: int) -> None:
-        if self.is_free and 2 * way.copy_bytes > self._memory:  # the arrays double as they grow
+    def make_room(self, copy_bytes: int) -> None:
+        """For clusters of which one copy takes so many bytes. Their arrays double as they grow."""
+        if self.is_free and 2 * copy_bytes > self._memory:
             self.way, self.is_free = "clusters", False
-        elif self.is_free and self.way == "root":
+
+    def after_block(self, way: Way, first: int, last: int, moves: int) -> None:
+        self.make_room(way.copy_bytes)
+        if self.is_free and self.way == "root":
             pace = way.seconds / (last - first)
             # A row that moves brings another pass, and as a rule at least two.
             rows_to_come = self._n_rows - last + (2 * self._n_rows if moves else 0)

@@ -52,9 +52,12 @@ class Layout(ABC):
     @abstractmethod
     def empty_store(self) -> Any: ...
 
-    def bytes_of(self, store: Any, n_clusters: int) -> int:
-        """About the memory of a store with so many clusters, and of its indexes."""
+    def bytes_of(self, n_clusters: int, total_width: int) -> int:
+        """About the memory of a store with such clusters, and of its indexes."""
         return 4 * len(self.numbering) * n_clusters
+
+    def bytes_in(self, store: Any, n_clusters: int) -> int:
+        return self.bytes_of(n_clusters, 0)
 
     @abstractmethod
     def encode(self, transactions: Transactions) -> EncodedRows: ...
@@ -83,8 +86,11 @@ class BasketLayout(Layout):
     def empty_store(self) -> BasketStore:
         return BasketStore.empty(self.rule, len(self.numbering))
 
-    def bytes_of(self, store: BasketStore, n_clusters: int) -> int:
-        return 400 * n_clusters + 50 * int(store.totals[1])
+    def bytes_of(self, n_clusters: int, total_width: int) -> int:
+        return 400 * n_clusters + 50 * total_width
+
+    def bytes_in(self, store: BasketStore, n_clusters: int) -> int:
+        return self.bytes_of(n_clusters, int(store.totals[1]))
 
     def encode(self, transactions: Transactions) -> EncodedRows:
         return transactions.starts, self.numbering[transactions.items]
@@ -110,8 +116,8 @@ class WeightedLayout(Layout):
     def empty_store(self) -> WeightedStore:
         return WeightedStore.empty(self.rule, self.entropy)
 
-    def bytes_of(self, store: WeightedStore, n_clusters: int) -> int:
-        return 4 * super().bytes_of(store, n_clusters)
+    def bytes_of(self, n_clusters: int, total_width: int) -> int:
+        return 4 * super().bytes_of(n_clusters, total_width)
 
     def encode(self, transactions: Transactions) -> EncodedRows:
         rows = np.tile((self.entropy.firsts[1:] - 1).astype(np.int32), (len(transactions), 1))

@@ -57,7 +57,7 @@ class Shard:
     @property
     def n_bytes(self) -> int:
         """About the memory that the clusters take, with their indexes."""
-        return self.layout.bytes_of(self.store, self.n_held)
+        return self.layout.bytes_in(self.store, self.n_held)
 
     def history(self, ceilings: np.ndarray) -> History:
         held = self.store.clusters[self._members(ALL)]

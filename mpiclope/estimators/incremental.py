@@ -12,7 +12,7 @@ from mpiclope.data.clustering import Clustering
 from mpiclope.data.dataset import Dataset
 from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
-from mpiclope.methods.labelling import plain_profit
+from mpiclope.methods.common import plain_profit
 from mpiclope.methods.likelihood import mixture_of
 from mpiclope.prediction.predict import Predictor
 from mpiclope.records.execution import Execution

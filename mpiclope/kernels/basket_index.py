@@ -134,10 +134,10 @@ class BasketIndex(NamedTuple):
             if store.rebudgeted[band]:
                 _set_budget(self, place, band, signed(store.budgets[slot, band]))
 
-    def note(self, store: BasketStore, slot: int) -> bool:
+    def log_shift(self, store: BasketStore, slot: int) -> bool:
         return log_flips(self.flips, store, slot)
 
-    def probe_noted(
+    def probe_logged(
         self, store: BasketStore, row: np.ndarray, length: int, home: int, found: np.ndarray, end: int
     ) -> int:
         return list_flippers(self.flips, store, row, home, found, end)

@@ -28,7 +28,7 @@ from mpiclope.kernels.letters import (
     ROW,
     TARGET,
     Mail,
-    post,
+    write_note,
 )
 from mpiclope.kernels.rule import delta_add
 from mpiclope.kernels.steps import NOWHERE
@@ -48,13 +48,13 @@ from mpiclope.kernels.visit import (
 )
 
 _AHEAD = 4  # a replay asks the cache for a move's cluster so many rows before it comes to it
-_RESCORING, _REDECIDING = 10, 40  # the effort for one candidate, and for one row beside its probe
+_KEEPING, _RESCORING, _REDECIDING = 4, 10, 40  # efforts: the first two for a candidate, the last for a row
 
 # What every rank knows of a row that has been guessed to move.
 _MOVER = np.dtype([("first_cell", np.int64), ("n_cells", np.int32), ("home", np.int32)], align=True)
 
 # What a rank keeps of each of its own rows while the window is open.
-_CHOICE = np.dtype(
+_STANDING = np.dtype(
     [
         ("stay", np.float64),  # -DeltaRemove; NaN until it is needed
         ("ceiling", np.float64),  # the most that a cluster which was not probed can score
@@ -77,7 +77,7 @@ class Guesses(NamedTuple):
     placed: np.ndarray  # int32 [t]: `wanted` as it was when the moves were last made
     founded: np.ndarray  # int32 [t]: the slot that is kept for its new cluster, or NOWHERE
     movers: np.ndarray  # _MOVER [t]
-    choices: np.ndarray  # _CHOICE [own row]
+    standings: np.ndarray  # _STANDING [own row]
     disturbed: np.ndarray  # int32: a stack of slots whose element 0 is its height
     n_found: np.ndarray  # int64 [1]: the candidates that are kept for this window
 
@@ -86,7 +86,7 @@ class Guesses(NamedTuple):
         cls, n_rows: int, n_ranks: int, first_own: int, starts: np.ndarray, cells: np.ndarray
     ) -> "Guesses":
         wanted, placed, founded = np.full((3, n_rows), NOWHERE, np.int32)
-        records = np.empty(n_rows, _MOVER), np.empty(n_rows // n_ranks + 1, _CHOICE)
+        records = np.empty(n_rows, _MOVER), np.empty(n_rows // n_ranks + 1, _STANDING)
         disturbed, n_found = np.empty(2 * n_rows + 1, np.int32), np.zeros(1, np.int64)
         disturbed[0] = 0
         return cls(n_ranks, first_own, starts, cells, wanted, placed, founded, *records, disturbed, n_found)
@@ -122,30 +122,31 @@ def check(
             moved += 1
         if t >= last:
             return last
-        choice, start = guesses.choices[unsigned(own)], guesses.n_found[0]
-        if start + 3 * len(store.clusters) > len(found) - (choice.last - choice.first if replay else 0):
+        standing, start = guesses.standings[unsigned(own)], guesses.n_found[0]
+        if start + 3 * len(store.clusters) > len(found) - (standing.last - standing.first if replay else 0):
             return t
         row = block.cells[block.starts[unsigned(own)] : block.starts[unsigned(own + 1)]]
         length, home = steps.length_of(store, row), signed(block.homes[unsigned(own)])
         end = steps.probe(index, store, row, length, home, found, start) if index.members.size[0] else start
         if replay:
-            may_differ = _catch_up(store, index, block, own, row, length, found, choice, start, end)
+            may_differ = _catch_up(store, index, block, own, row, length, found, standing, start, end)
         else:
-            may_differ = _open(store.clusters, block, own, choice, start, end)
+            index.members.effort[0] += _KEEPING * (end - start)
+            may_differ = _open(store.clusters, block, own, standing, start, end)
         if may_differ:
-            kind, target = _decide(store, indexes, block, own, row, length, found, choice, start)
-            guesses.n_found[0] = max(start, choice.last)
+            kind, target = _decide(store, indexes, block, own, row, length, found, standing, start)
+            guesses.n_found[0] = max(start, standing.last)
             target = NOWHERE if kind == STAY else _own_slot(guesses, t) if kind == NEW else target
             if target != guesses.wanted[unsigned(t)]:
-                post(outbox, t, home, target, row[: 0 if len(guesses.starts) else len(row)])
+                write_note(outbox, t, home, target, row[: 0 if len(guesses.starts) else len(row)])
         own, t = own + 1, t + guesses.n_ranks
 
 
 @inline
-def _open(clusters: np.ndarray, block: Block, own: int, choice: Any, first: int, last: int) -> bool:
+def _open(clusters: np.ndarray, block: Block, own: int, standing: Any, first: int, last: int) -> bool:
     """Keeps a row's first candidates. Says whether anything it depends on changed since the last pass."""
-    choice.stay, choice.first, choice.last = np.nan, first, last
-    choice.ceiling = block.ceilings[unsigned(own)] if block.since else -np.inf
+    standing.stay, standing.first, standing.last = np.nan, first, last
+    standing.ceiling = block.ceilings[unsigned(own)] if block.since else -np.inf
     return (
         not block.since
         or last > first
@@ -162,7 +163,7 @@ def _catch_up(
     row: np.ndarray,
     length: int,
     found: np.ndarray,
-    choice: Any,
+    standing: Any,
     first: int,
     last: int,
 ) -> bool:
@@ -171,10 +172,10 @@ def _catch_up(
     `found[first:last]` are those that the probe of the disturbed `index` has just listed.
     """
     home, places = signed(block.homes[unsigned(own)]), index.members.places
-    end = steps.probe_noted(index, store, row, length, home, found, last)
+    end = steps.probe_logged(index, store, row, length, home, found, last)
     may_differ = home != NOWHERE and store.clusters[unsigned(home)].stale
-    choice.stay, is_outdated = np.nan if may_differ else choice.stay, end > first
-    for place in range(unsigned(choice.first), unsigned(choice.last)):
+    standing.stay, is_outdated = np.nan if may_differ else standing.stay, end > first
+    for place in range(unsigned(standing.first), unsigned(standing.last)):
         candidate, slot = found[place], np.uint32(found[place].slot)
         if store.clusters[slot].stale:
             old = candidate.score
@@ -183,20 +184,22 @@ def _catch_up(
                 candidate.score = delta_add(
                     store.clusters[slot], length, signed(candidate.misses), store.rule.power
                 )
-            may_differ |= max(old, candidate.score) >= choice.best
+            may_differ |= max(old, candidate.score) >= standing.best
             block.ceilings[unsigned(own)] = max(block.ceilings[unsigned(own)], candidate.score)
             index.members.effort[0] += _RESCORING
     if is_outdated:
-        choice.first, choice.last = first, _carry_over(places, found, choice, last, end)
-    index.members.effort[0] += (may_differ or is_outdated) * (_REDECIDING + 2 * (choice.last - choice.first))
+        standing.first, standing.last = first, _carry_over(places, found, standing, last, end)
+    index.members.effort[0] += (may_differ or is_outdated) * (
+        _REDECIDING + 2 * (standing.last - standing.first)
+    )
     return may_differ or is_outdated
 
 
 @inline
-def _carry_over(places: np.ndarray, found: np.ndarray, choice: Any, noted: int, end: int) -> int:
-    """Appends the row's earlier candidates, unless they have `places` in the index or are `noted:end`."""
-    fresh = found[noted:end]
-    for place in range(unsigned(choice.first), unsigned(choice.last)):
+def _carry_over(places: np.ndarray, found: np.ndarray, standing: Any, logged: int, end: int) -> int:
+    """Appends the row's earlier candidates, unless they have `places` in the index or are `logged:end`."""
+    fresh = found[logged:end]
+    for place in range(unsigned(standing.first), unsigned(standing.last)):
         is_kept = places[np.uint32(found[place].slot)] == NOWHERE
         for other in range(len(fresh)):
             is_kept &= fresh[other].slot != found[place].slot
@@ -214,23 +217,25 @@ def _decide(
     row: np.ndarray,
     length: int,
     found: np.ndarray,
-    choice: Any,
+    standing: Any,
     spare: int,
 ) -> tuple[int, int]:
     """The row's best choice and its slot, as `best_offer` gives them. Sets its ceiling for the next pass."""
     home, alone = signed(block.homes[unsigned(own)]), store.rule.alone[unsigned(length)]
-    if np.isnan(choice.stay):
-        choice.stay = -steps.score_remove(store, home, row, length) if home != NOWHERE else -np.inf
+    if np.isnan(standing.stay):
+        standing.stay = -steps.score_remove(store, home, row, length) if home != NOWHERE else -np.inf
     score, kind, target = best_offer(
-        store.clusters, found[choice.first : choice.last], home, choice.stay, alone
+        store.clusters, found[standing.first : standing.last], home, standing.stay, alone
     )
-    if not clears(score, kind, choice.ceiling):
-        _probe_untouched(store, indexes[0], block.since, row, length, home, found, choice, spare)
+    if not clears(score, kind, standing.ceiling):
+        _probe_untouched(store, indexes[0], block.since, row, length, home, found, standing, spare)
         score, kind, target = best_offer(
-            store.clusters, found[choice.first : choice.last], home, choice.stay, alone
+            store.clusters, found[standing.first : standing.last], home, standing.stay, alone
         )
-    choice.best = score
-    block.ceilings[unsigned(own)] = max(choice.ceiling, best_rival(found[choice.first : choice.last], target))
+    standing.best = score
+    block.ceilings[unsigned(own)] = max(
+        standing.ceiling, best_rival(found[standing.first : standing.last], target)
+    )
     return kind, target
 
 
@@ -243,16 +248,16 @@ def _probe_untouched(
     length: int,
     home: int,
     found: np.ndarray,
-    choice: Any,
+    standing: Any,
     spare: int,
 ) -> None:
     """Adds the clusters under the row's ceiling to its candidates, which it moves to `found[spare:]`."""
-    first = max(choice.first, spare)
-    end = first + choice.last - choice.first
+    first = max(standing.first, spare)
+    end = first + standing.last - standing.first
     for place in range(end - first):
-        found[first + place] = found[choice.first + place]
+        found[first + place] = found[standing.first + place]
     last = steps.probe(index, store, row, length, home, found, end)
-    choice.first, choice.last, choice.ceiling = (
+    standing.first, standing.last, standing.ceiling = (
         first,
         keep_untouched(store.clusters, since, found, end, last),
         -np.inf,
@@ -321,7 +326,7 @@ def accept(
         first = min(first, _read_letter(clusters, guesses, inbox, letter, free, block.first_visit))
     cells = guesses.cells if len(guesses.starts) else inbox.cells
     for t in range(last - 1, first - 1 if again else last, -1):
-        _shift(store, indexes, n_indexes - 1, n_indexes, block, guesses, cells, t, -1)
+        _shift(store, indexes, n_indexes - 1, n_indexes - 1, block, guesses, cells, t, -1)
     vacate(index)
     # Rows can reuse their misses only in a cluster that they probed as it was before the window.
     for place in range(1, guesses.disturbed[0] + 1 if again or block.since else 0):

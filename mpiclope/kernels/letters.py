@@ -47,7 +47,7 @@ class Courier(NamedTuple):
 
 
 @inline
-def post(outbox: Mail, t: int, home: int, target: int, row: np.ndarray) -> None:
+def write_note(outbox: Mail, t: int, home: int, target: int, row: np.ndarray) -> None:
     head = outbox.numbers
     note = head[unsigned(head[N_BYTES]) // unsigned(4) :]
     note[ROW], note[HOME], note[TARGET], note[N_CELLS] = t, home, target, len(row)

@@ -82,9 +82,9 @@ def settle(
                 store, indexes, n_indexes, block, guesses, inbox, letters, free, now.last, now.number > 0
             )
             now.room -= now.n_cells
-            _begin_round(
-                now, outbox, now.number + 1, now.offset + guesses.n_ranks * now.stride, now.least_letter
-            )
+            # Letters that hold rows' cells must stay, since any round may make those moves again.
+            offset = 0 if len(guesses.starts) else now.offset + guesses.n_ranks * now.stride
+            _begin_round(now, outbox, now.number + 1, offset, now.least_letter)
         if now.stage == CHECK:
             began, effort, replay = seconds_now(courier), indexes[0].members.effort[0], now.number > 0
             in_use = n_indexes if replay else n_indexes - 1
@@ -145,7 +145,7 @@ def _after_exchange(now: Any, pace: Any, guesses: Guesses, inbox: Mail, outbox: 
         now.stride = longest + -longest % 8
         return
     if now.number == 0:
-        now.bytes_a_row = longest / n_rows
+        now.bytes_a_row = longest / max(n_rows, pace.window)  # a block's last window may be tiny
         after_proposals(pace, now.n_notes, effort, highest)
     else:
         after_replay(pace, n_rows, now.n_notes, highest)

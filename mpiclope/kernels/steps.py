@@ -27,11 +27,11 @@ enter: Callable[..., None] = method("enter")  # (store, slot): take in a new mem
 follow: Callable[..., None] = method("follow")  # (store, slot, step): after a member's `shift`
 probe: Callable[..., int] = method("probe")  # (store, row, length, home, found, end): see below
 
-# An index that is emptied every window may *note* a shift that only flipped some items, and so be spared the
-# entering of a wide cluster. `probe_noted` then lists each noted cluster that flipped one of the row's items.
-note: Callable[..., bool] = method("note", lambda index, store, slot: False)  # True if it did
-probe_noted: Callable[..., int] = method(
-    "probe_noted", lambda index, store, row, length, home, found, end: end
+# An index that is emptied every window may *log* a shift that only flipped some items, and so be spared the
+# entering of a wide cluster. `probe_logged` then lists each such cluster that flipped one of the row's items.
+log_shift: Callable[..., bool] = method("log_shift", lambda index, store, slot: False)  # True if it did
+probe_logged: Callable[..., int] = method(
+    "probe_logged", lambda index, store, row, length, home, found, end: end
 )
 
 # A probe appends to `found`, from `end` on, every member but `home` whose DeltaAdd is at least a new

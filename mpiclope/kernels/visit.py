@@ -196,7 +196,7 @@ def move(
         if index.members.places[slot] != NOWHERE:
             if reshaped:
                 steps.follow(index, store, slot, step)
-        elif level < n_eager or (reshaped and not steps.note(index, store, slot)):
+        elif level < n_eager or (reshaped and not steps.log_shift(index, store, slot)):
             admit(index.members, slot)
             steps.enter(index, store, slot)
 

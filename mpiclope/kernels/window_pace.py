@@ -14,6 +14,7 @@ from mpiclope.core.jit import inline
 
 _EXCHANGE = 5000  # between two ranks; it takes about half that in shared memory, and twice that over TCP
 _PASSING = 15  # what a replay spends on a row that it finds unaffected
+_MOST_EFFORT = 4e6  # of one rank in a window, which also bounds the candidates that it has to keep
 _LEAST_WINDOW, _FIRST_WINDOW, _MOST_WINDOW = 32, 256, 1 << 16
 
 PACE = np.dtype(
@@ -32,8 +33,8 @@ PACE = np.dtype(
 
 
 def new_pace(n_ranks: int, window: int | None) -> Any:
-    """A given `window` is kept."""
-    lengths = (window,) * 3 if window else (_FIRST_WINDOW, _LEAST_WINDOW, _MOST_WINDOW)
+    """A given `window` is kept, up to the longest."""
+    lengths = (min(window, _MOST_WINDOW),) * 3 if window else (_FIRST_WINDOW, _LEAST_WINDOW, _MOST_WINDOW)
     exchange = _EXCHANGE * max(math.log2(n_ranks), 1)
     return np.array([(*lengths, n_ranks, exchange, False, 0, 0)], PACE)[0]
 
@@ -42,6 +43,7 @@ def new_pace(n_ranks: int, window: int | None) -> Any:
 def after_proposals(pace: Any, n_notes: int, effort: int, highest: int) -> None:
     """`effort` is that of all ranks together, and `highest` the busiest one's."""
     pace.fixed += pace.exchange * (2 if n_notes else 1) + highest - effort / pace.n_ranks
+    pace.growing += max(highest - _MOST_EFFORT, 0)
     pace.is_sparse = n_notes <= 2
 
 

@@ -34,4 +34,6 @@ def polish(
             refined.passes[-1], moves=moves, seconds=ranks.broadcast_object(perf_counter() - began)
         )
         held = list(map(max, clustering.clusters_held, refined.clusters_held))
-        clustering = replace(refined, passes=[*clustering.passes, summary], clusters_held=held)
+        clustering = replace(
+            refined, passes=[*clustering.passes, summary], clusters_held=held, way=clustering.way
+        )

@@ -11,7 +11,7 @@ from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.kernels.mixture import pooling_gains
 from mpiclope.kernels.numbering import by_first_appearance
-from mpiclope.methods.labelling import compacted, pooled, sample_size
+from mpiclope.methods.common import compacted, pooled, sample_size
 from mpiclope.methods.likelihood import Membership, Sample
 
 # These trade time for a better search, and so can change labels. They come from no theory: they are the

@@ -54,7 +54,7 @@ class Replicas:
         self._order, self._labels = self._groups.to_leaders((np.asarray(order), labels))
 
     def run_pass(self, progress: Progress) -> Iterator[None]:
-        """Runs the rest of the replicas. Pauses each time that every group has run one."""
+        """Runs the rest of the replicas. Yields each time that every group has run one."""
         groups, histograms = self._groups, Histograms.of(self._driver.transactions, self._labels)
         waiting = list(range(progress.position, self.n_steps))
         if progress.position:  # a checkpoint keeps only the number of the best so far, so it runs again

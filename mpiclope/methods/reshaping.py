@@ -8,7 +8,7 @@ from mpiclope.kernels.counting import SparseCounts, rows_by_cluster
 from mpiclope.kernels.merges import PANEL_SIZE, TOTALS, Merges, Panel, best_merges
 from mpiclope.kernels.rule import powers, worth
 from mpiclope.kernels.splits import LEAST_PART, ClusterRows, SplitScratch, best_splits
-from mpiclope.methods.labelling import compacted
+from mpiclope.methods.common import compacted
 
 # A smaller relative gain may be a rounding error, and taking it could go round in circles. The value is a
 # judgement: some thousands of times the precision of a float64.

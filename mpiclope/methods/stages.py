@@ -17,7 +17,7 @@ from mpiclope.engine.checkpoint import Checkpoints
 from mpiclope.kernels.rule import powers
 from mpiclope.methods import replicas
 from mpiclope.methods.choose import Choice, choose
-from mpiclope.methods.labelling import plain_profit
+from mpiclope.methods.common import plain_profit
 from mpiclope.methods.polish import polish
 from mpiclope.methods.regrouping import regroup
 from mpiclope.methods.reshaping import Reshaping

@@ -12,7 +12,7 @@ from mpiclope.core.mpi import Ranks
 from mpiclope.data.quality import FEWEST_ROWS, Gain
 from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
-from mpiclope.methods.labelling import compacted, pooled, sample_size
+from mpiclope.methods.common import compacted, pooled, sample_size
 from mpiclope.methods.likelihood import Membership, Sample
 from mpiclope.methods.polish import polish
 from mpiclope.methods.regrouping import Regrouping

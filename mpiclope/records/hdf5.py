@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 
 from mpiclope.core.errors import InputError
-from mpiclope.core.store import open_hdf5
+from mpiclope.core.files import open_hdf5
 
 T = TypeVar("T")
 

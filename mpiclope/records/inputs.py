@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pyarrow as pa
 
-from mpiclope.core.store import create_hdf5
+from mpiclope.core.files import create_hdf5
 from mpiclope.data.arrays import text_array
 from mpiclope.data.codebook import Codebook, Field
 from mpiclope.data.columns import Column

@@ -7,7 +7,7 @@ from time import perf_counter
 
 import numpy as np
 
-from mpiclope.core.store import create_hdf5
+from mpiclope.core.files import create_hdf5
 from mpiclope.core.text import counted
 from mpiclope.data.dataset import InputDescription
 from mpiclope.data.points import check_values

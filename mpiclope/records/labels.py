@@ -10,8 +10,8 @@ import pyarrow as pa
 from xopen import xopen
 
 from mpiclope.core.errors import InputError
+from mpiclope.core.files import replacing
 from mpiclope.core.paths import STANDARD_STREAM, Location, standard_output
-from mpiclope.core.store import replacing
 from mpiclope.core.text import FORMULA, NUMBER, for_spreadsheet
 from mpiclope.data.arrays import to_arrow
 from mpiclope.data.columns import Column, column_names

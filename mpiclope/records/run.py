@@ -7,7 +7,7 @@ from time import perf_counter
 
 import numpy as np
 
-from mpiclope.core.store import create_hdf5
+from mpiclope.core.files import create_hdf5
 from mpiclope.data.clustering import Clustering, Pass
 from mpiclope.data.codebook import Codebook
 from mpiclope.data.dataset import InputDescription

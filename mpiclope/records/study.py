@@ -10,7 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from mpiclope.core.store import create_hdf5, edit_hdf5
+from mpiclope.core.files import create_hdf5, edit_hdf5
 from mpiclope.options.study import Case, Grid, Point
 from mpiclope.records.execution import Execution
 from mpiclope.records.hdf5 import Keys, arrays, attributes, open_record

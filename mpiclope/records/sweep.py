@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiclope.core.store import create_hdf5
+from mpiclope.core.files import create_hdf5
 from mpiclope.data.quality import Gain, as_good_as_any
 from mpiclope.options.fit import Settings
 from mpiclope.records.execution import Execution

@@ -4,7 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from mpiclope.core.store import open_hdf5
+from mpiclope.core.files import open_hdf5
 
 # A `page` module has `page(path)`. A `listing` module has `load(path)`, `describe(record, selection)`, which
 # gives JSON, and `lines`, which gives that as text.

@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 
 from mpiclope import __version__
 from mpiclope.core.errors import refusing
+from mpiclope.core.files import replacing
 from mpiclope.core.paths import check_outputs
-from mpiclope.core.store import replacing
 from mpiclope.core.text import for_html
 from mpiclope.report import look
 from mpiclope.report.table import ReportTable, cell_text

@@ -1,7 +1,8 @@
 """Records what each collective gives a rank, so that the rank can do its work again with no MPI.
 
 Ranks that take turns on a core at every collective find their caches cold, and their CPU time is
-far too high. A replay never waits. It repeats the recorded run because the driver decides by counts alone.
+far too high. A replay never waits. It repeats the recorded run because every choice follows from what
+collectives returned.
 """
 
 import pickle

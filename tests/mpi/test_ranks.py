@@ -85,8 +85,12 @@ def test_long_rows_and_a_later_pass_in_which_every_row_moves(ranks, layout, way)
 def test_auto_deals_rows_unless_the_copies_would_not_fit(ranks, memory, way):
     transactions = generate.census_like(3000)
     alone = driver.cluster(job(transactions), Settings(3.1))
-    cheap = {"_DEALING": 0, "_DEALING_A_ROW": 0, "_DEALING_A_BYTE": 0, "_FEWEST_TO_DEAL": 0}
-    with forced(TableLayout, 500), patch.multiple(choice, free_for_each_rank=lambda _: memory, **cheap):
+    cheap = {"_DEALING": 0, "_DEALING_A_ROW": 0, "_DEALING_A_BYTE": 0}
+    with (
+        forced(TableLayout, 500),
+        patch.multiple(choice, **cheap),
+        patch.multiple(driver, free_for_each_rank=lambda _: memory, _FEWEST_TO_DEAL=0),
+    ):
         found = driver.cluster(job(transactions, ranks), Settings(3.1))
     assert found.way == (way if ranks.size > 1 else "root")
     assert ranks.broadcast_object(np.array_equal(found.labels, alone.labels))

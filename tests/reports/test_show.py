@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from mpiclope.core.errors import InputError
-from mpiclope.core.store import create_hdf5
+from mpiclope.core.files import create_hdf5
 
 SHOP = """\
 2 clusters of 5 transactions and 4 items; r = 2, profit 0.5
