@@ -184,7 +184,9 @@ def cluster(
             on_pass(len(passes), passes[-1])
 
     labels, ages = by_first_appearance(_after(earlier, runner.ages()), passes[-1].n_clusters)
-    ages, passes = ranks.broadcast_object((np.argsort(np.argsort(ages)), passes))
+    seniority = np.empty(len(ages), np.int64)
+    seniority[np.argsort(ages)] = np.arange(len(ages))
+    ages, passes = ranks.broadcast_object((seniority, passes))
     held, way = ranks.allgather(runner.most_held), ranks.broadcast_object(runner.way)
     runner.close()
     own_labels = rows.fetch(labels[len(earlier) :], whole)

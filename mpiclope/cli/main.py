@@ -1,6 +1,8 @@
 """Parses the command line, starts MPI, and turns expected failures into one line."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -25,6 +27,7 @@ COMMANDS = {
     "generate": "write seeded example data",
     "study": "time a grid of inputs and rank counts",
 }
+_OBJECTS_A_COLLECTION = 50_000  # with Python's 700, collecting garbage is a tenth of a small fit's time
 _LAUNCHER_RANKS = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
 
 
@@ -51,6 +54,9 @@ def _on_root(module: Any, ranks: Any, args: argparse.Namespace) -> None:
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    if words is None:  # the process is ours, and most of its objects are imported code that never dies
+        gc.set_threshold(_OBJECTS_A_COLLECTION)
+        atexit.register(gc.freeze)
     # Until MPI is up, only the launcher can say which process speaks for all.
     speaks = next((os.environ[name] for name in _LAUNCHER_RANKS if name in os.environ), "0") == "0"
     try:
