@@ -130,7 +130,7 @@ def collective_seconds(traffic: Traffic, ranks: int, costs: Costs, timed_on: int
     """The cost of this traffic on so many ranks, from costs that were timed on `timed_on` ranks.
 
     Latency grows with the depth of a binary tree, and so does all of a message that is passed on whole.
-    Of a message in parts, (P - 1) / P passes through a rank (Thakur, Rabenseifner and Gropp, 2005).
+    Of a message in parts, (P - 1) / P passes through a rank.
     """
     deeper = math.ceil(math.log2(ranks)) / math.ceil(math.log2(timed_on))
     fuller = (1 - 1 / ranks) / (1 - 1 / timed_on)
