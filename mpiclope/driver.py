@@ -86,7 +86,7 @@ class Driver:
     ) -> None:
         """Takes up the clusters of these labels, numbered from the oldest on, to visit rows in this order.
 
-        A caller that has counted their `histograms` already may pass them.
+        A caller that has their `histograms` may pass them. A `history` keeps the rows' ceilings valid.
         """
         with self.ranks.clock.phase("prepare"):
             self._order = order = order if len(order) else range(0)
@@ -94,9 +94,8 @@ class Driver:
             held = self._earlier + (histograms or Histograms.of(self.transactions, labels))
             block = partial(_block, self.layout, self.transactions, self._encoded, order)
             if self._choice.is_free:
-                self._choice.make_room(
-                    self.ranks.broadcast_object(self.layout.bytes_of(len(held), len(held.items)))
-                )
+                copy_bytes = self.layout.bytes_of(len(held), len(held.items))
+                self._choice.make_room(self.ranks.broadcast_object(copy_bytes))
             for_all = self.ranks, self.layout, self.n_steps, self._window, self._choice.is_free
             vars(self).pop("_way", None)  # so that two sets of clusters are never held at once
             self.way = self._choice.way
@@ -163,11 +162,9 @@ def cluster(
         layout, n_filled = ranks.from_root(
             lambda: (_layout(whole.own, settings, earlier, progress), len(order))
         )
-    runner, passes = (
-        runner_type(whole, Setup(settings, layout, n_filled, earlier, _memory(rows, settings))),
-        progress.passes,
-    )
+    runner = runner_type(whole, Setup(settings, layout, n_filled, earlier, _memory(rows, settings)))
     runner.start(order, progress.labels)
+    passes = progress.passes
     while not passes or (passes[-1].moves and len(passes) < settings.max_passes):
         began = perf_counter() - progress.seconds
         for _ in runner.run_pass(progress):

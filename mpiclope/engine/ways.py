@@ -15,7 +15,7 @@ from mpiclope.engine.shard import History, Shard
 
 
 class Start(NamedTuple):
-    """Where a way takes over. What has an element a row is the root's, as are the histograms."""
+    """Where a way takes over. Only the root has the rows, their labels and the histograms."""
 
     ranks: Ranks
     layout: Layout
