@@ -24,7 +24,7 @@ class Clustering:
     passes: list[Pass]
     converged: bool
     clusters_held: list[int]  # by rank: the most it held at the end of a pass
-    way: str  # how the ranks divided the last pass: by "rows", by "clusters", or the "root" did it all
+    way: str = "root"  # how the ranks divided the last pass: by "rows", by "clusters", or not at all
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ def test_the_file_describes_the_run(command):
         assert (file["labels"].dtype, list(file["labels"])) == (np.int32, [0, 1, 0, 1])
         assert file.attrs["profit"] == pytest.approx(2 * (5 * 2 / 3**2) / 4)
         facts = "format_version", "repulsion", "n_clusters", "n_ranks", "n_ranks_used", "converged"
-        assert [file.attrs[name] for name in facts] == [1, 2, 2, 1, 1, True]
+        assert [file.attrs[name] for name in facts] == [2, 2, 2, 1, 1, True]
         assert 0 < file.attrs["fit_seconds"] < sum(phase[0] for phase in file["ranks/seconds"].values())
         names, clusters = file["items/names"].asstr()[:], file["clusters"]
         second = slice(*clusters["starts"][1:])

@@ -152,7 +152,7 @@ def test_a_fit_checkpoints_and_requeues_itself(slurm, submit):
     record = ending(slurm, job)
     assert (record["JobState"], record["Restarts"]) == ("COMPLETED", "1"), logs()
     assert len(re.findall(r"pass 1\b", logs())) == 1, "the second start did not resume"
-    unbroken = driver.cluster(job(generate.letters(8000)), Settings(repulsion=3))
+    unbroken = driver.cluster(cases.job(generate.letters(8000)), Settings(repulsion=3))
     with h5py.File("run.h5") as run:
         assert np.array_equal(run["labels"], unbroken.labels)
 
