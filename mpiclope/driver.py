@@ -116,9 +116,9 @@ class Driver:
         self.most_held = max(self.most_held, self._way.shard.n_held)
 
     def outcome(self) -> tuple[float, int]:
-        """The profit and the number of clusters. The sum is in sorted order, so every way gives the same."""
+        """The profit and the number of clusters."""
         n_placed = self.n_steps + int(self._earlier.sizes.sum())
-        return float(np.sort(self._way.worths()).sum()) / max(n_placed, 1), self._way.n_clusters
+        return self._way.total_worth() / max(n_placed, 1), self._way.n_clusters
 
     def ages(self) -> np.ndarray:
         """The age of each own row's cluster, or -1."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from mpiclope.core.mpi import SCORE_INDEX
 from mpiclope.engine.shard import DISTURBED, Shard
-from mpiclope.engine.ways import Start, Way
+from mpiclope.engine.ways import Start, Way, sorted_sum
 from mpiclope.kernels import by_clusters
 from mpiclope.kernels.by_clusters import Candidates, Guesses
 from mpiclope.kernels.steps import NOWHERE, extended
@@ -54,8 +54,8 @@ class Partition(Way):
         self.is_uneven = bool(np.ptp(self.loads) > 1 + self.loads.mean() / 4)
         return int(np.count_nonzero(ages != before))
 
-    def worths(self) -> np.ndarray:
-        return np.concatenate(self._ranks.allgather(self.shard.worths))
+    def total_worth(self) -> float:
+        return sorted_sum(np.concatenate(self._ranks.allgather(self.shard.worths)))
 
     def ages(self) -> np.ndarray:
         return self._ages[: len(self._start.labels)]

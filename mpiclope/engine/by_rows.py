@@ -9,7 +9,7 @@ import numpy as np
 from mpiclope.engine.choice import Pauses
 from mpiclope.engine.layouts import EncodedRows
 from mpiclope.engine.shard import Shard
-from mpiclope.engine.ways import Start, Way
+from mpiclope.engine.ways import Start, Way, sorted_sum
 from mpiclope.engine.windows import Windows
 from mpiclope.kernels.ragged import dealt, interleaved, take_rows
 from mpiclope.kernels.steps import NOWHERE
@@ -53,8 +53,8 @@ class ByRows(Way):
         self.n_clusters, self.copy_bytes = shard.n_held, shard.n_bytes
         return moves
 
-    def worths(self) -> np.ndarray:
-        return self.shard.worths
+    def total_worth(self) -> float:
+        return sorted_sum(self.shard.worths)
 
     def ages(self) -> np.ndarray:
         ages = np.where(self._homes != NOWHERE, self.shard.store.clusters["age"].copy()[self._homes], -1)

@@ -28,6 +28,11 @@ class Start(NamedTuple):
     history: History | None
 
 
+def sorted_sum(worths: np.ndarray) -> float:
+    """The same to the last bit, in whichever slots and on whichever ranks the clusters are."""
+    return float(np.sort(worths).sum())
+
+
 class Way(ABC):
     """Methods are collective."""
 
@@ -43,8 +48,8 @@ class Way(ABC):
         """Decides the block of rows at these positions in the order. Returns how many moved."""
 
     @abstractmethod
-    def worths(self) -> np.ndarray:
-        """On every rank, those of all clusters, in any order."""
+    def total_worth(self) -> float:
+        """On every rank, the `sorted_sum` of all clusters' worths."""
 
     @abstractmethod
     def ages(self) -> np.ndarray:
@@ -86,8 +91,8 @@ class OnRoot(Way):
         self.seconds = took / 1e9
         return moves
 
-    def worths(self) -> np.ndarray:
-        return self._start.ranks.broadcast_object(self.shard.worths)
+    def total_worth(self) -> float:
+        return self._start.ranks.broadcast_object(sorted_sum(self.shard.worths))
 
     def ages(self) -> np.ndarray:
         return self._ages

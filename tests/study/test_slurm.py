@@ -9,6 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import cases
 import h5py
 import numpy as np
 import pytest
