@@ -66,7 +66,7 @@ def inputs(data: Path) -> dict[str, Callable[[], Fit]]:
 
 def measure(name: str, model: CLOPE, X: Any) -> tuple[object, ...]:
     model.fit(X[:_WARM_UP_ROWS])  # compiles or loads the kernels
-    seconds = best_seconds(lambda: model.fit(X), budget=10)
+    seconds = best_seconds(lambda: model.fit(X), budget=4)
     digest = hashlib.sha256(model.labels_.tobytes()).hexdigest()[:8]
     return (
         name,
