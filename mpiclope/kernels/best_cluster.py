@@ -21,9 +21,9 @@ from mpiclope.kernels.bits import (
     unsigned,
     words_with_zeros,
 )
-from mpiclope.kernels.counters import add_four
+from mpiclope.kernels.counters import add_four, lane_of
 from mpiclope.kernels.rule import delta_add
-from mpiclope.kernels.vectors import BIT_LANES, LANE_WORDS, in_all_lanes, load_vector, store_vector
+from mpiclope.kernels.vectors import BIT_LANES, in_all_lanes, load_vector, store_vector
 
 LOW_DIGITS = 4  # every counter has at least these digits, which stay in registers while items are added
 
@@ -111,9 +111,8 @@ def _count_rare(fixed: FixedClusters, row: np.ndarray, n_digits: int, hits: Hits
         return n_common
     for item in row:
         for place in range(fixed.holder_starts[item], fixed.holder_starts[item + 1]):
-            slot = np.uint32(fixed.holders[unsigned(place)])
-            digit, word = unsigned(slot // BIT_LANES * n_digits), unsigned(slot // 64 % LANE_WORDS)
-            carry = ONE << unsigned(slot % 64)
+            group, word, bit = lane_of(signed(fixed.holders[unsigned(place)]))
+            digit, carry = group * unsigned(n_digits), ONE << bit
             while carry:
                 counters[digit, word], carry = counters[digit, word] ^ carry, counters[digit, word] & carry
                 digit += ONE

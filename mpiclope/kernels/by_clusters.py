@@ -122,11 +122,19 @@ def offer(
             guess, clusters, found, home, guesses.stays[t], store.rule.alone[length]
         )
         if guess.wanted != home:
-            for slot, step in ((home, -1), (signed(guess.wanted), 1)):
-                if slot != NOWHERE and clusters[slot].disturbed:
-                    move(store, indexes, n_indexes, n_indexes, block, slot, row, length, step)
+            _shift(store, indexes, n_indexes, block, row, home, signed(guess.wanted))
         guess.placed = guess.wanted
     return last
+
+
+@inline
+def _shift(
+    store: Any, indexes: Any, n_indexes: int, block: Block, row: np.ndarray, source: int, target: int
+) -> None:
+    """Moves a row from one slot to another, as far as that concerns this rank's disturbed clusters."""
+    for slot, step in ((source, -1), (target, 1)):
+        if slot != NOWHERE and store.clusters[slot].disturbed:
+            move(store, indexes, n_indexes, n_indexes, block, slot, row, steps.length_of(store, row), step)
 
 
 @inline
@@ -241,19 +249,7 @@ def rewind(
         home, placed = signed(block.homes[t]), signed(guessed[t].placed)
         if placed != home:
             row = block.cells[block.starts[t] : block.starts[t + 1]]
-            for slot, step in ((placed, -1), (home, 1)):
-                if slot != NOWHERE and store.clusters[slot].disturbed:
-                    move(
-                        store,
-                        indexes,
-                        n_indexes,
-                        n_indexes,
-                        block,
-                        slot,
-                        row,
-                        steps.length_of(store, row),
-                        step,
-                    )
+            _shift(store, indexes, n_indexes, block, row, placed, home)
 
 
 @lean_kernel
