@@ -38,7 +38,8 @@ def count_items(
     n_at_once = max(n_clusters if n_clusters * n_items <= len(row_items) else 1, 1)
     tallies = np.zeros((n_at_once, n_items), np.int32)
     counted = SparseCounts.with_room(n_clusters, min(len(row_items), n_clusters * n_items) + 1)
-    _count(row_starts, row_items, labels, *rows_by_cluster(labels, sizes), tallies, counted)
+    in_turn = slice(None if n_at_once == 1 else 0)  # one sweep does not need the rows grouped
+    _count(row_starts, row_items, labels, *rows_by_cluster(labels[in_turn], sizes[in_turn]), tallies, counted)
     counted = counted.transposed(n_items)  # transposing twice sorts each line, in linear time
     return counted.transposed(n_clusters)
 
@@ -66,7 +67,7 @@ def _count(
     Both write every item to `counted` and keep only some, because a branch would be mispredicted. So
     `counted` needs room for one cell more than it gets.
     """
-    if len(tallies) == len(firsts) - 1:
+    if len(tallies) == len(counted.starts) - 1:
         _count_at_once(row_starts, row_items, labels, tallies, counted)
     else:
         _count_in_turn(row_starts, row_items, firsts, rows, tallies[0], counted)
