@@ -8,7 +8,6 @@ import numpy as np
 
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.dataset import Dataset
-from mpiclope.data.mixture import Mixture
 from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.kernels.rule import powers
@@ -18,7 +17,7 @@ from mpiclope.prediction.weighted import WeightedModel
 from mpiclope.readers.packing import drop_unseen
 from mpiclope.records.run import Run
 
-Model = Mixture | UnweightedModel | WeightedModel
+Model = UnweightedModel | WeightedModel
 
 
 class Prediction(NamedTuple):
@@ -32,7 +31,7 @@ class Predictor:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._model: Model | None = run.mixture
+        self._model: Model | None = None
         self._is_held = np.zeros(len(run.codebook), bool)
         self._is_held[run.histograms.items] = True
 
