@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mpiclope.data.arrays import starts_of
 from mpiclope.data.transactions import Transactions, gathered
 
 
@@ -21,7 +22,7 @@ class Histograms:
         """From labels 0..K-1. Rows labelled -1 are left out."""
         from mpiclope.kernels.counting import count_items
 
-        sizes = np.bincount(labels + 1, minlength=1)[1:]
+        sizes = cluster_sizes(labels)
         return cls(
             *count_items(transactions.starts, transactions.items, transactions.n_items, labels, sizes), sizes
         )
@@ -58,12 +59,17 @@ class Histograms:
     @property
     def areas(self) -> np.ndarray:
         """S: the summed lengths of each cluster's transactions."""
-        return np.diff(np.concatenate(([0], np.cumsum(self.counts, dtype=np.int64)))[self.starts])
+        return np.diff(starts_of(self.counts)[self.starts])
 
     @property
     def clusters(self) -> np.ndarray:
         """The cluster of each element of `items` and `counts`."""
         return np.repeat(np.arange(len(self)), self.widths)
+
+
+def cluster_sizes(labels: np.ndarray) -> np.ndarray:
+    """The number of rows with each label from 0. Label -1 is left out."""
+    return np.bincount(labels + 1, minlength=1)[1:]
 
 
 def _summed(cells: np.ndarray, counts: np.ndarray, sizes: np.ndarray) -> Histograms:

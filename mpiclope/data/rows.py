@@ -15,7 +15,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from mpiclope.core.mpi import Groups, Ranks
-from mpiclope.data.histograms import Histograms
+from mpiclope.data.histograms import Histograms, cluster_sizes
 from mpiclope.data.transactions import Transactions
 
 Part = TypeVar("Part", Transactions, np.ndarray)  # transactions, or the points of k-means
@@ -103,7 +103,7 @@ class JobRows(Generic[Part]):
 
     def sizes(self, labels: np.ndarray) -> np.ndarray:
         """On every rank, the number of rows with each label from 0."""
-        counted = self.ranks.allgather(np.bincount(labels + 1, minlength=1)[1:])
+        counted = self.ranks.allgather(cluster_sizes(labels))
         longest = max(map(len, counted))
         return np.sum([np.pad(counts, (0, longest - len(counts))) for counts in counted], axis=0)
 

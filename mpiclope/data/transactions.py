@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mpiclope.data.arrays import starts_of
+
 
 @dataclass(frozen=True)
 class Transactions:
@@ -36,12 +38,12 @@ class Transactions:
 
     @staticmethod
     def joined(parts: Sequence["Transactions"]) -> "Transactions":
-        starts = np.cumsum(np.concatenate([[0], *(part.lengths for part in parts)]))
+        starts = starts_of(np.concatenate([part.lengths for part in parts]))
         return replace(parts[0], starts=starts, items=np.concatenate([part.items for part in parts]))
 
 
 def gathered(starts: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For these rows of a ragged array: their new starts, and the old place of each element."""
     lengths = starts[rows + 1] - starts[rows]
-    new_starts = np.concatenate(([0], np.cumsum(lengths)))
+    new_starts = starts_of(lengths)
     return new_starts, np.repeat(starts[rows] - new_starts[:-1], lengths) + np.arange(new_starts[-1])

@@ -6,6 +6,7 @@ All copies make the same moves in the same order, so a cluster has the same slot
 
 import numpy as np
 
+from mpiclope.data.arrays import starts_of
 from mpiclope.engine.choice import Pauses
 from mpiclope.engine.layouts import EncodedRows
 from mpiclope.engine.shard import Shard
@@ -91,7 +92,7 @@ class ByRows(Way):
         starts, cells, all_homes, all_ceilings = zip(
             *(hands[place % size] for place in positions[:size]), strict=True
         )
-        joined = np.cumsum(np.concatenate([[0], *map(np.diff, starts)])), np.concatenate(cells)
+        joined = starts_of(np.concatenate(list(map(np.diff, starts)))), np.concatenate(cells)
         places = interleaved(np.array_split(np.arange(len(positions)), len(starts)))
         before, block_ceilings = interleaved(all_homes), interleaved(all_ceilings)
         after = before.copy()

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mpiclope.core.errors import InputError
+from mpiclope.data.arrays import starts_of
 from mpiclope.data.transactions import Transactions
 from mpiclope.kernels.basket_index import BasketIndex
 from mpiclope.kernels.baskets import BasketStore
@@ -111,7 +112,7 @@ class WeightedLayout(Layout):
         alone = new_cluster_scores(self.lengths, max(len(levels), 1), repulsion)
         self.rule = Rule.of(np.empty(0), self.lengths, alone)  # weighted widths are not whole, so no powers
         self.numbering = _ranking(self.columns) + self.columns.astype(np.int32)
-        self.entropy = Entropy(repulsion, np.concatenate(([0], np.cumsum(levels + 1))), xlogx)
+        self.entropy = Entropy(repulsion, starts_of(levels + 1), xlogx)
 
     def empty_store(self) -> WeightedStore:
         return WeightedStore.empty(self.rule, self.entropy)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mpiclope.data.histograms import Histograms
+from mpiclope.data.histograms import Histograms, cluster_sizes
 from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.kernels.rule import powers, worth
@@ -10,7 +10,7 @@ from mpiclope.kernels.rule import powers, worth
 
 def compacted(labels: np.ndarray) -> np.ndarray:
     """The same order of labels, with the unused numbers closed up. -1 stays."""
-    numbers = np.cumsum(np.bincount(labels + 1, minlength=1)[1:] > 0) - 1
+    numbers = np.cumsum(cluster_sizes(labels) > 0) - 1
     return np.append(numbers, -1).astype(np.int32)[labels]
 
 

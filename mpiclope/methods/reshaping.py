@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mpiclope.data.histograms import Histograms
+from mpiclope.data.histograms import Histograms, cluster_sizes
 from mpiclope.data.transactions import Transactions
 from mpiclope.kernels.counting import SparseCounts, rows_by_cluster
 from mpiclope.kernels.merges import PANEL_SIZE, TOTALS, Merges, Panel, best_merges
@@ -30,7 +30,7 @@ class Reshaping:
 
     def improved(self, labels: np.ndarray) -> np.ndarray | None:
         """After all merges that help, then a split of each cluster that it helps. None if nothing does."""
-        sizes = np.bincount(labels + 1, minlength=1)[1:]
+        sizes = cluster_sizes(labels)
         # From here on, only the clusters of two rows or more are numbered. Cluster k has `label_of[k]`.
         label_of = np.flatnonzero(sizes > 1)
         numbers = np.full(len(sizes) + 1, -1, np.int32)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mpiclope.data.arrays import starts_of
 from mpiclope.data.histograms import Histograms
 from mpiclope.data.transactions import Transactions
 from mpiclope.kernels.best_cluster import LOW_DIGITS, FixedClusters, Hits, best_clusters
@@ -50,4 +51,4 @@ def _by_item(items: np.ndarray, slots: np.ndarray, n_items: int, n_groups: int) 
     bits = vector_of[items[common]] * BIT_LANES + slots[common]
     np.add.at(holds.reshape(-1), bits >> 6, 1 << (bits & 63).astype(np.uint64))
     holders = np.sort(items[~common].astype(np.int64) << 32 | slots[~common]).astype(np.int32)
-    return vector_of, holds, np.append(0, np.cumsum(n_holders * ~is_common)), holders
+    return vector_of, holds, starts_of(n_holders * ~is_common), holders

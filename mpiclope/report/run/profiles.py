@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mpiclope.data.arrays import starts_of
 from mpiclope.data.histograms import Histograms
 
 TELLING = 0.01  # an item tells if share * ln(lift) reaches this, which 0.3% against 0.2% does not
@@ -40,7 +41,7 @@ class Profiles:
         cuts = np.flatnonzero(np.diff(np.cumsum(self.widths[clusters]) // BLOCK)) + 1
         blocks = [self._ranked(block, min(most, len(self.overall))) for block in np.split(clusters, cuts)]
         found, *columns = map(np.concatenate, zip(*blocks, strict=True))
-        return Traits(np.concatenate(([0], np.cumsum(found))), *columns)
+        return Traits(starts_of(found), *columns)
 
     def _ranked(self, clusters: np.ndarray, most: int) -> tuple[np.ndarray, ...]:
         """How many traits each cluster has, then their items, counts, shares and lifts."""
