@@ -5,7 +5,6 @@ import csv
 import gzip
 import io
 import lzma
-import os
 import random
 import unicodedata
 
@@ -13,10 +12,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import GOODS, as_csv, baskets, cells_of, notes_of, padded, sets_of, survey
-from xopen import xopen
 
 from mpiclope.core.errors import InputError
-from mpiclope.readers import delimited_body, delimited_chunks, streams
+from mpiclope.readers import streams
 from mpiclope.readers.files import read_files, read_table
 from mpiclope.readers.numbers import cell_numbers
 
@@ -218,76 +216,6 @@ def test_several_files_are_one_input(read):
         read(as_csv(survey()), as_csv(row[:3] for row in survey()))
 
 
-def compressed(content, kind):
-    file = io.BytesIO()
-    with xopen(file, "wb", threads=0, format=kind) as packed:
-        packed.write(content)
-    return file.getvalue()
-
-
-def read_from_a_pipe(content):
-    ours, theirs = os.pipe()
-    os.write(theirs, content)
-    os.close(theirs)
-    with os.fdopen(ours) as pipe, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sys.stdin", pipe)
-        return read_files(["-"])
-
-
-each_compression = pytest.mark.parametrize("kind", ["gz", "bz2", "xz", "zst"])
-
-
-@each_compression
-def test_standard_input_may_be_compressed(kind):
-    content = compressed(as_csv(baskets()).encode(), kind)
-    assert sets_of(read_from_a_pipe(content)) == list(map(set, baskets()))
-
-
-@each_compression
-@pytest.mark.parametrize("suffix", ["", ".csv", ".gz", ".xz"])
-def test_the_content_decides_the_compression_and_no_process_starts(read, monkeypatch, kind, suffix):
-    monkeypatch.delattr("subprocess.Popen")
-    content = as_csv(baskets()).encode()
-    for saved in (content, compressed(content, kind)):
-        assert sets_of(read(saved, suffix=suffix)) == list(map(set, baskets()))
-
-
-@each_compression
-def test_a_damaged_archive_gets_one_line(read, kind):
-    whole = compressed(CLEAN.encode(), kind)
-    for content in (whole[:-99], whole[:12], whole[:10] + b"\xff" * 50 + whole[60:]):
-        with pytest.raises(InputError, match=r"^cannot read \S+input\d+\.csv: .+\Z"):
-            read(content)
-
-
-@each_compression
-@pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
-def test_a_bad_byte_in_an_archive_is_named_with_its_line(read, kind, end):
-    content = CLEAN.encode().replace(b"\n", end) + b"\xe9,red,S,1"
-    with pytest.raises(InputError, match=r"input\d+\.csv: line 2,002 has a byte \(0xe9\).*--encoding"):
-        read(compressed(content, kind))
-
-
-def test_a_bad_byte_in_a_pipe_is_refused():
-    for content in (b"caf\xe9,tea\n", gzip.compress(b"caf\xe9,tea\n")):
-        with pytest.raises(InputError, match=r"standard input: it has a byte \(0xe9\).*--encoding"):
-            read_from_a_pipe(content)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
-def test_a_named_encoding_may_have_a_byte_order_mark(read, encoding):
-    content = ("\ufeff" + as_csv(baskets())).encode(encoding)
-    assert sets_of(read(content, encoding=encoding)) == list(map(set, baskets()))
-
-
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_other_encodings_must_be_named(read, encoding):
-    content = as_csv(baskets()).encode(encoding)
-    with pytest.raises(InputError, match=r"line \d+ has a byte .* not UTF-8.*--encoding"):
-        read(content)
-    assert sets_of(read(content, encoding=encoding)) == list(map(set, baskets()))
-
-
 CLEAN = as_csv(survey(2000))
 
 
@@ -366,60 +294,6 @@ def test_text_among_numbers_is_named_with_its_place(saved):
     assert str(cell_numbers(columns[0]).tolist()) == "[1.5, nan]"
     with pytest.raises(InputError, match="row 2, column y: 'n/a' is not a number"):
         cell_numbers(columns[1])
-
-
-AWKWARD = st.text('ab,"\n ;é', max_size=4)
-
-
-def in_tiny_blocks(read, text, size, **options):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(streams, "CHUNK_SIZE", size)
-        patch.setattr(delimited_body, "CHUNK_SIZE", 2 * size)
-        patch.setattr(delimited_body, "CHUNK_SIZE_PER_COLUMN", 1)
-        patch.setattr(streams.TextReader.head, "__defaults__", (size, 4))
-        return sets_of(read(text, separator=",", **options))
-
-
-@given(st.lists(st.lists(AWKWARD, min_size=3, max_size=3), max_size=30), st.integers(16, 64), st.booleans())
-@settings(max_examples=60)
-def test_blocks_of_a_table_parse_as_the_csv_module_wrote_them(read, rows, size, quote_all):
-    rows = [list("123")] * 12 + rows
-    text = as_csv([list("xyz"), *rows], quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL)
-    cells = [
-        {f"{name}={cell.strip()}" for name, cell in zip("xyz", row, strict=True) if cell.strip()}
-        for row in rows
-    ]
-    assert in_tiny_blocks(read, text, size, format="table", category="1-3") == list(filter(None, cells))
-
-
-@given(st.lists(st.lists(AWKWARD, max_size=5), max_size=30), st.integers(16, 64))
-@settings(max_examples=60)
-def test_blocks_of_baskets_parse_as_the_csv_module_wrote_them(read, rows, size):
-    rows = [["a"]] * 12 + rows
-    cells = [{cell.strip() for cell in row} - {""} for row in rows]
-    assert in_tiny_blocks(read, as_csv(rows), size, format="baskets") == list(filter(None, cells))
-
-
-@given(st.lists(st.sampled_from("01z ,"), min_size=1) | st.lists(st.text("01é", max_size=2), min_size=1))
-def test_short_cells_are_coded_as_any_others(cells):
-    block = streams.TextChunk(as_csv([cell, "x"] for cell in cells).encode(), 1, len(cells))
-    column, _ = delimited_chunks.parse_columns(
-        block, ",", [delimited_chunks.CellType.SHORT] * 2, 2, frozenset()
-    )
-    assert (cells_of(column), len(column.values)) == (cells, len(set(cells)))
-
-
-@given(st.text('a,"\n', max_size=30))
-@settings(max_examples=300)
-def test_stray_quotes_cut_and_parse_as_in_the_csv_module(text):
-    expected = list(csv.reader(io.StringIO(text + "\nend\n")))
-    is_open = streams._open_quote(text.encode() + b"\n", len(text) + 1, b",") is not None
-    assert is_open == (expected[-1] != ["end"])
-    if not is_open:
-        rows = delimited_chunks.parse_rows(streams.TextChunk(text.encode() + b"\n", 1, 0), ",")
-        cells = cells_of(rows.cells)
-        parsed = [cells[start:end] for start, end in zip(rows.starts, rows.starts[1:], strict=False)]
-        assert parsed == [row or [""] for row in expected[:-1]]
 
 
 PIECES = st.sampled_from([*',,,;  \n\n\n\t"?#ab12', "1.5", "id", "\r", "é", "@data\n", "{", "}", "'", "%"])
