@@ -9,7 +9,6 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from mpiclope.core.errors import InputError
-from mpiclope.core.memory import free_for_each_rank
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.clustering import Clustering, Pass, Progress
 from mpiclope.data.histograms import Histograms
@@ -208,7 +207,7 @@ def warm_up(rows: JobRows[Transactions], settings: Settings) -> None:
 def _memory(rows: JobRows[Transactions], settings: Settings) -> int | None:
     """Collective. It is measured on the whole job, since groups of replicas may be on one node."""
     may_choose = settings.way is None and rows.ranks.size > 1 and rows.n_cells >= _FEWEST_TO_DEAL
-    return free_for_each_rank(rows.ranks) if may_choose else None
+    return min(rows.ranks.allgather(rows.ranks.memory.room)) if may_choose else None
 
 
 def _layout(

@@ -1,11 +1,7 @@
-"""The choice of a way, from made-up times, and the memory that it goes by."""
+"""The choice of a way, from made-up times."""
 
 from types import SimpleNamespace
 
-import pytest
-
-from mpiclope.core import memory
-from mpiclope.core.mpi import Ranks
 from mpiclope.engine.choice import Pauses, WayChoice
 from mpiclope.options.fit import Settings
 
@@ -44,24 +40,3 @@ def test_pauses_lengthen_while_windows_lose_and_end_when_they_gain():
     for seconds in 0.6, 1.5:
         pauses.after_windows(seconds, 1)
         assert not pauses.is_on()
-
-
-@pytest.mark.parametrize(
-    "variables", [{"SLURM_MEM_PER_NODE": "2000"}, {"SLURM_MEM_PER_CPU": "500", "SLURM_CPUS_ON_NODE": "4"}]
-)
-def test_free_memory_follows_slurm(monkeypatch, variables):
-    for name, value in variables.items():
-        monkeypatch.setenv(name, value)
-    assert memory.free_for_each_rank(Ranks()) < 2000 << 20
-
-
-@pytest.mark.parametrize("file", ["memory.max", "memory/memory.limit_in_bytes"])
-def test_free_memory_follows_the_control_group(monkeypatch, tmp_path, file):
-    (tmp_path / "cgroup").write_text("0::/job/step\n4:memory:/job/step\n")
-    (tmp_path / "memory").mkdir()
-    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "cgroup")
-    (tmp_path / file).write_text("max\n")
-    assert memory.free_for_each_rank(Ranks()) > 1000
-    (tmp_path / file).write_text("1000\n")
-    assert memory.free_for_each_rank(Ranks()) == 0

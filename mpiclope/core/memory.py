@@ -1,28 +1,109 @@
-"""How much memory a rank may still take."""
+"""How much memory a rank may take, and where the arrays go that grow with the input."""
 
+import math
 import os
-import platform
+import weakref
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from mpiclope.core.mpi import Ranks
+import numpy as np
 
+from mpiclope.core.scratch import Scratch
+
+BASE_BYTES = 320 << 20  # Python, the libraries, the kernels, and the blocks of rows that are being worked on
+BLOCK_ROWS = 1 << 16
+_SURELY_FREE = 32 << 20  # asking the system takes 14 ms, which a small job need not spend
+_COPIED_AT_ONCE = 16 << 20  # bytes
+_PICKED_AT_ONCE = 256  # rows
 _CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
-def free_for_each_rank(ranks: Ranks) -> int:
-    """Collective. In bytes: an equal part of what its node has left, on the node where that is least."""
-    hosts, free = zip(*ranks.allgather((platform.node(), _free_here())), strict=True)
-    return min(left // hosts.count(host) for host, left in zip(hosts, free, strict=True))
+class Memory:
+    """Of one rank. Methods are local.
+
+    Every array that grows with the input comes from `empty` or `keep`, and is worked on a block at a time,
+    with a `trim` after each. Such arrays get half of the `room`, and any beyond that go to scratch files.
+    The other half is for the clusters.
+    """
+
+    def __init__(self, limit: int | None = None, folder: Path | None = None, n_sharing: int = 1) -> None:
+        """With no `limit` in bytes, it is an equal part of what the node's `n_sharing` ranks may take."""
+        self.limit, self._n_sharing, self.scratch = limit, n_sharing, Scratch(folder)
+        self._n_kept = 0  # bytes
+
+    @cached_property
+    def room(self) -> int:
+        """The bytes that rows and clusters may take."""
+        return _free_part(self._n_sharing) if self.limit is None else self.limit - BASE_BYTES
+
+    def has_room_for(self, n_bytes: int) -> bool:
+        """Whether clusters may take so much, beside the rows that are in memory now."""
+        return self._is_within(n_bytes, 1)
+
+    def empty(self, shape: int | tuple[int, ...], dtype: Any) -> np.ndarray:
+        shape = shape if isinstance(shape, tuple) else (shape,)
+        n_bytes = int(math.prod(shape)) * np.dtype(dtype).itemsize
+        if self._holds(n_bytes):
+            return self._counted(np.empty(shape, dtype))
+        return self.scratch.empty(shape, dtype, n_bytes)
+
+    def full(self, n_rows: int, value: float, dtype: Any) -> np.ndarray:
+        array = self.empty(n_rows, dtype)
+        for block in self.slices(n_rows, _COPIED_AT_ONCE // array.itemsize):
+            array[block] = value
+        return array
+
+    def keep(self, array: np.ndarray) -> np.ndarray:
+        """The array itself if there is room for it, and otherwise a copy in a scratch file."""
+        if self._holds(array.nbytes):
+            return self._counted(array)
+        copy = self.scratch.empty(array.shape, array.dtype, array.nbytes)
+        for block in self.slices(len(array), max(_COPIED_AT_ONCE * len(array) // array.nbytes, 1)):
+            copy[block] = array[block]
+        return copy
+
+    def slices(self, n_rows: int, step: int = BLOCK_ROWS) -> Iterator[slice]:
+        """Cuts so many rows into blocks, and trims after each. With no rows, it gives one empty block."""
+        for first in range(0, max(n_rows, 1), step):
+            yield slice(first, min(first + step, n_rows))
+            self.trim()
+
+    def scattered(self, n_rows: int) -> Iterator[slice]:
+        """`slices`, for picking rows here and there. Each brings many pages of a scratch file with it."""
+        return self.slices(n_rows, _PICKED_AT_ONCE if self.scratch.n_bytes else max(n_rows, 1))
+
+    def trim(self) -> None:
+        self.scratch.trim()
+
+    def _holds(self, n_bytes: int) -> bool:
+        return not n_bytes or self._is_within(n_bytes, 0.5)
+
+    def _is_within(self, n_bytes: int, share: float) -> bool:
+        total = self._n_kept + n_bytes
+        return (self.limit is None and total <= _SURELY_FREE) or total <= share * self.room
+
+    def _counted(self, array: np.ndarray) -> np.ndarray:
+        self._n_kept += array.nbytes
+        weakref.finalize(array, self._forget, array.nbytes).atexit = False
+        return array
+
+    def _forget(self, n_bytes: int) -> None:
+        self._n_kept -= n_bytes
 
 
-def _free_here() -> int:
-    """The node's free memory, or what the job's limit leaves, counting this process's use against it."""
-    import psutil  # takes 14 ms, which a lone rank need not spend
+def _free_part(n_sharing: int) -> int:
+    """A rank's part of the node's free memory, or of what the job's limit leaves."""
+    import psutil
 
-    used = psutil.Process().memory_info().rss
-    return max(min([psutil.virtual_memory().available, *(limit - used for limit in _limits())]), 0)
+    used = max(psutil.Process().memory_info().rss, BASE_BYTES)
+    parts = [
+        psutil.virtual_memory().available // n_sharing,
+        *(most // n_sharing - used for most in _limits()),
+    ]
+    return max(min(parts), 2 * _SURELY_FREE)
 
 
 def _limits() -> Iterator[int]:

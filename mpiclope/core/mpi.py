@@ -3,13 +3,16 @@
 import ctypes
 import os
 import pickle
+import platform
 import sys
 import time
 import traceback
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from itertools import chain
+from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
@@ -17,6 +20,7 @@ import numpy as np
 
 from mpiclope.core.clock import Clock
 from mpiclope.core.errors import InputError, Stop
+from mpiclope.core.memory import Memory
 
 T = TypeVar("T")
 
@@ -80,14 +84,18 @@ class Ranks:
         self.rank: int = 0 if comm is None else comm.Get_rank()
         self.size: int = 1 if comm is None else comm.Get_size()
         self.is_root = self.rank == 0
-        self.clock = Clock()
+        self.clock, self.memory = Clock(), Memory()
         self.collectives: Counter[str] = Counter()
 
     def split(self, group: int) -> "Ranks":
-        """The ranks that name the same group, with their time charged to this clock."""
+        """The ranks that name the same group, with their time and memory charged here."""
         ranks = Ranks(None if self.comm is None else self.comm.Split(group, self.rank))
-        ranks.clock, ranks.collectives = self.clock, self.collectives
+        ranks.clock, ranks.memory, ranks.collectives = self.clock, self.memory, self.collectives
         return ranks
+
+    def bound_memory(self, limit: int | None = None, scratch: Path | None = None) -> None:
+        """To so many bytes for each rank. By default, the ranks of a node share what it has."""
+        self.memory = Memory(limit, scratch, self.allgather(platform.node()).count(platform.node()))
 
     def maxloc(self, offers: np.ndarray) -> None:
         """In place, the highest score of each SCORE_INDEX element; among equals, the lowest index."""
@@ -157,6 +165,44 @@ class Ranks:
         received = self._pickled("alltoall", others, lambda comm: _alltoall(comm, others))
         received[self.rank] = values[self.rank]
         return received
+
+    def stream_to_root(self, parts: Iterable[T], consume: Callable[[Iterator[T]], object]) -> None:
+        """The root runs local `consume` on the `parts` of all ranks, in rank order, one part at a time.
+
+        If `consume` or any rank's `parts` stops, every rank raises that Stop.
+        """
+        if self.size == 1:
+            return self.on_root(lambda: consume(iter(parts)))
+        from mpi4py.util import pkl5
+
+        comm = pkl5.Intracomm(self.comm)
+
+        def send() -> None:
+            try:
+                for part in parts:
+                    comm.ssend((part,), 0, _TAG)  # which waits, so that parts never pile up at the root
+            except Stop as stop:
+                comm.ssend(stop, 0, _TAG)
+            else:
+                comm.ssend(None, 0, _TAG)
+
+        def received() -> Iterator[tuple[T] | Stop]:
+            for rank in range(1, self.size):
+                while isinstance(message := comm.recv(None, rank, _TAG), tuple):
+                    yield message
+                if message is not None:
+                    yield message
+
+        def receive() -> None:
+            messages = received()
+            try:
+                consume(chain(parts, map(_opened, messages)))
+            except Stop:
+                deque(messages, 0)  # the other ranks wait until their parts are taken
+                raise
+            deque(map(_opened, messages), 0)
+
+        return self.together(receive if self.is_root else send)
 
     def sleep_for_all(self) -> None:
         """A barrier at which a rank leaves its core to others. In MPI's own, it would spin."""
@@ -228,6 +274,12 @@ class Ranks:
         self.collectives[kind] += 1
         with self.clock.phase("wait"):
             return call(pkl5.Intracomm(self.comm))
+
+
+def _opened(message: tuple[T] | Stop) -> T:
+    if isinstance(message, Stop):
+        raise message
+    return message[0]
 
 
 def _address(function: Any) -> int:

@@ -1,11 +1,15 @@
 """Each cluster's item counts, kept sparse: 70,000 clusters of 16,000 items would not fit a dense table."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from mpiclope.data.arrays import starts_of
 from mpiclope.data.transactions import Transactions, gathered
+
+_MOST_TALLIES, _BATCH = 1 << 24, 1 << 22  # counts and items; they bound the memory that counting takes
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,58 @@ class Histograms:
             *count_items(transactions.starts, transactions.items, transactions.n_items, labels, sizes), sizes
         )
 
+    @classmethod
+    def of_blocks(
+        cls, blocks: Iterable[tuple[Transactions, np.ndarray]], sizes: np.ndarray, n_items: int, n_cells: int
+    ) -> "Histograms":
+        """`of`, for rows that come a block at a time, with their labels. They have about `n_cells` items."""
+        from mpiclope.kernels.counting import listed, tally
+
+        if not sizes.any():
+            return cls.empty(len(sizes))
+        if len(sizes) * n_items <= min(n_cells, _MOST_TALLIES):
+            tallies = np.zeros((len(sizes), n_items), np.int32)
+            for rows, labels in blocks:
+                tally(rows.starts, rows.items, labels, tallies)
+            return cls(*listed(tallies), sizes)
+        # Adding a batch takes as long as the sum is large, so batches grow with it.
+        total, batch = cls.empty(len(sizes)), list[tuple[Transactions, np.ndarray]]()
+        for block in chain(blocks, [None]):
+            batch += [block] if block else []
+            if batch and (not block or sum(len(rows.items) for rows, _ in batch) > _BATCH + len(total.items)):
+                parts, labels = zip(*batch, strict=True)
+                total, batch = (
+                    cls.total([total, cls.of(Transactions.joined(parts), np.concatenate(labels))]),
+                    [],
+                )
+        return total
+
+    @classmethod
+    def empty(cls, n_clusters: int = 0) -> "Histograms":
+        no_cells = np.empty(0, np.int32)
+        return cls(np.zeros(n_clusters + 1, np.int64), no_cells, no_cells, np.zeros(n_clusters, np.int64))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Histograms"]) -> "Histograms":
+        """The clusters of one part after those of another."""
+        arrays = [(part.widths, part.items, part.counts, part.sizes) for part in (cls.empty(), *parts)]
+        widths, *others = map(np.concatenate, zip(*arrays, strict=True))
+        return cls(starts_of(widths), *others)
+
+    @classmethod
+    def total(cls, parts: Sequence["Histograms"]) -> "Histograms":
+        """Cluster by cluster. Some parts may have more clusters than others."""
+        filled = [part for part in parts if len(part.items)]
+        if len(filled) < 2:
+            only = filled[0] if filled else cls.empty()
+            lacking = max(map(len, parts)) - len(only)
+            return cls.joined([only, cls.empty(lacking)]) if lacking else only
+        sizes = np.zeros(max(map(len, parts)), np.int64)
+        for part in filled:
+            sizes[: len(part)] += part.sizes
+        cells = np.concatenate([part.clusters << 32 | part.items for part in filled])
+        return _summed(cells, np.concatenate([part.counts for part in filled]), sizes)
+
     def __len__(self) -> int:
         return len(self.sizes)
 
@@ -36,14 +92,7 @@ class Histograms:
         return Histograms(starts, self.items[places], self.counts[places], self.sizes[clusters])
 
     def __add__(self, other: "Histograms") -> "Histograms":
-        """Cluster by cluster. Either may have more clusters than the other."""
-        if not len(self) or not len(other):
-            return self if len(self) else other
-        cells = np.concatenate([part.clusters << 32 | part.items for part in (self, other)])
-        sizes = np.zeros(max(len(self), len(other)), np.int64)
-        for part in (self, other):
-            sizes[: len(part)] += part.sizes
-        return _summed(cells, np.concatenate((self.counts, other.counts)), sizes)
+        return self.total([self, other])
 
     def merged(self, into: np.ndarray) -> "Histograms":
         """With the rows of each cluster k in cluster `into[k]`. A cluster that gets no rows stays, empty."""

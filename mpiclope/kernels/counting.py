@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiclope.core.jit import inline, lean_kernel
+from mpiclope.core.jit import lean_kernel
 from mpiclope.kernels.bits import unsigned
 
 
@@ -35,13 +35,27 @@ def count_items(
     sweep, in the order in which they lie in memory. Otherwise they are counted a cluster at a time.
     """
     n_clusters, labels = len(sizes), labels.astype(np.int32)
-    n_at_once = max(n_clusters if n_clusters * n_items <= len(row_items) else 1, 1)
-    tallies = np.zeros((n_at_once, n_items), np.int32)
-    counted = SparseCounts.with_room(n_clusters, min(len(row_items), n_clusters * n_items) + 1)
-    in_turn = slice(None if n_at_once == 1 else 0)  # one sweep does not need the rows grouped
-    _count(row_starts, row_items, labels, *rows_by_cluster(labels[in_turn], sizes[in_turn]), tallies, counted)
-    counted = counted.transposed(n_items)  # transposing twice sorts each line, in linear time
-    return counted.transposed(n_clusters)
+    if n_clusters * n_items <= len(row_items):
+        tally(row_starts, row_items, labels, tallies := np.zeros((n_clusters, n_items), np.int32))
+        return listed(tallies)
+    counted = SparseCounts.with_room(n_clusters, len(row_items) + 1)
+    _count_in_turn(
+        row_starts, row_items, *rows_by_cluster(labels, sizes), np.zeros(n_items, np.int32), counted
+    )
+    return counted.transposed(n_items).transposed(n_clusters)  # which sorts each line, in linear time
+
+
+def listed(tallies: np.ndarray) -> SparseCounts:
+    """The counts above 0 of an int32 matrix."""
+    counted = SparseCounts.with_room(len(tallies), int(np.count_nonzero(tallies)) + 1)
+    _list(tallies, counted)
+    return SparseCounts(counted.starts, counted.columns[:-1], counted.counts[:-1])
+
+
+def warm_up() -> None:
+    """Compiles or loads both ways of counting."""
+    for n_items in 1, 2:
+        count_items(np.arange(2), np.zeros(1, np.int32), n_items, np.zeros(1, np.int32), np.ones(1, np.int64))
 
 
 def rows_by_cluster(labels: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -53,39 +67,18 @@ def rows_by_cluster(labels: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, 
 
 
 @lean_kernel
-def _count(
-    row_starts: np.ndarray,
-    row_items: np.ndarray,
-    labels: np.ndarray,
-    firsts: np.ndarray,
-    rows: np.ndarray,
-    tallies: np.ndarray,
-    counted: SparseCounts,
-) -> None:
-    """One kernel serves both ways of counting, so that a warm-up on a few rows compiles both.
-
-    Both write every item to `counted` and keep only some, because a branch would be mispredicted. So
-    `counted` needs room for one cell more than it gets.
-    """
-    if len(tallies) == len(counted.starts) - 1:
-        _count_at_once(row_starts, row_items, labels, tallies, counted)
-    else:
-        _count_in_turn(row_starts, row_items, firsts, rows, tallies[0], counted)
-
-
-@inline
-def _count_at_once(
-    row_starts: np.ndarray,
-    row_items: np.ndarray,
-    labels: np.ndarray,
-    tallies: np.ndarray,
-    counted: SparseCounts,
-) -> None:
+def tally(row_starts: np.ndarray, row_items: np.ndarray, labels: np.ndarray, tallies: np.ndarray) -> None:
+    """Adds the rows to the int32 [cluster, item] `tallies`. Rows labelled -1 are left out."""
     for row in range(len(labels)):
         if labels[row] >= 0:
-            tally = tallies[labels[row]]
+            line = tallies[labels[row]]
             for place in range(unsigned(row_starts[row]), unsigned(row_starts[row + 1])):
-                tally[np.uint32(row_items[place])] += 1
+                line[np.uint32(row_items[place])] += 1
+
+
+@lean_kernel
+def _list(tallies: np.ndarray, counted: SparseCounts) -> None:
+    """It writes every item and keeps some, as a branch would be mispredicted. So leave a cell spare."""
     end = 0
     for cluster in range(len(tallies)):
         for item in range(tallies.shape[1]):
@@ -94,15 +87,16 @@ def _count_at_once(
         counted.starts[cluster + 1] = end
 
 
-@inline
+@lean_kernel
 def _count_in_turn(
     row_starts: np.ndarray,
     row_items: np.ndarray,
     firsts: np.ndarray,
     rows: np.ndarray,
-    tally: np.ndarray,
+    line: np.ndarray,
     counted: SparseCounts,
 ) -> None:
+    """`line` is zeroed scratch. As in `_list`, `counted` needs a cell to spare."""
     starts, items, counts = counted
     end = 0
     for cluster in range(len(firsts) - 1):
@@ -110,11 +104,11 @@ def _count_in_turn(
             for place in range(unsigned(row_starts[row]), unsigned(row_starts[row + 1])):
                 item = np.uint32(row_items[place])
                 items[unsigned(end)] = item
-                end += tally[item] == 0
-                tally[item] += 1
+                end += line[item] == 0
+                line[item] += 1
         for place in range(starts[cluster], end):
-            counts[place] = tally[items[place]]
-            tally[items[place]] = 0
+            counts[place] = line[items[place]]
+            line[items[place]] = 0
         starts[cluster + 1] = end
 
 

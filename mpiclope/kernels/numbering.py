@@ -21,6 +21,14 @@ def by_age(ages: np.ndarray, most: int) -> np.ndarray:
 
 
 @lean_kernel
+def note_first_rows(labels: np.ndarray, first_row: int, first_rows: np.ndarray) -> None:
+    """Lowers each label's element of `first_rows` to the first of these rows that has it."""
+    for t in range(len(labels)):
+        if labels[t] >= 0 and first_row + t < first_rows[np.uint32(labels[t])]:
+            first_rows[labels[t]] = first_row + t
+
+
+@lean_kernel
 def _number(names: np.ndarray, table: np.ndarray, labels: np.ndarray, distinct: np.ndarray) -> int:
     """`table` is a hash table of the labels given so far. np.unique would have to sort all the rows."""
     count = 0

@@ -89,7 +89,8 @@ def test_auto_deals_rows_unless_the_copies_would_not_fit(ranks, memory, way):
     with (
         forced(TableLayout, 500),
         patch.multiple(choice, **cheap),
-        patch.multiple(driver, free_for_each_rank=lambda _: memory, _FEWEST_TO_DEAL=0),
+        patch.multiple(driver, _FEWEST_TO_DEAL=0),
+        patch.object(ranks.memory, "room", memory),
     ):
         found = driver.cluster(job(transactions, ranks), Settings(3.1))
     assert found.way == (way if ranks.size > 1 else "root")

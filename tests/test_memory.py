@@ -1,0 +1,76 @@
+"""A rank's memory: where its limit comes from, and the scratch files for what does not fit."""
+
+import gc
+import os
+import resource
+import signal
+
+import numpy as np
+import psutil
+import pytest
+
+from mpiclope.core import memory
+from mpiclope.core.errors import InputError
+from mpiclope.core.memory import BASE_BYTES, Memory
+
+MB = 1 << 20
+
+
+@pytest.mark.parametrize(
+    "variables", [{"SLURM_MEM_PER_NODE": "8000"}, {"SLURM_MEM_PER_CPU": "2000", "SLURM_CPUS_ON_NODE": "4"}]
+)
+def test_the_ranks_of_a_node_share_what_slurm_gives(monkeypatch, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert Memory(n_sharing=4).room <= 2000 * MB - BASE_BYTES
+
+
+@pytest.mark.parametrize("file", ["memory.max", "memory/memory.limit_in_bytes"])
+def test_the_room_follows_the_control_group(monkeypatch, tmp_path, file):
+    (tmp_path / "cgroup").write_text("0::/job/step\n4:memory:/job/step\n")
+    (tmp_path / "memory").mkdir()
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "cgroup")
+    (tmp_path / file).write_text("max\n")
+    assert Memory().room > 100 * MB
+    (tmp_path / file).write_text(f"{BASE_BYTES + 100 * MB}\n")
+    assert Memory().room <= 100 * MB
+
+
+def test_arrays_stay_in_memory_until_half_the_room_is_taken_and_again_once_it_is_freed(tmp_path):
+    bounded, array = Memory(BASE_BYTES + 4 * MB, tmp_path), np.arange(MB // 4)
+    assert bounded.keep(array) is array
+    assert bounded.has_room_for(2 * MB)
+    assert not bounded.has_room_for(3 * MB)
+    copy = bounded.keep(array)
+    assert not np.shares_memory(copy, array)
+    assert np.array_equal(copy, array)
+    del array
+    bounded.empty(MB, np.int16)
+    assert bounded.scratch.n_bytes == 2 * MB
+
+
+def test_scratch_has_no_name_takes_no_memory_and_is_freed_with_its_arrays(tmp_path):
+    process, bounded = psutil.Process(), Memory(BASE_BYTES, tmp_path)
+    files, resident = process.num_fds(), process.memory_info().rss
+    arrays = [bounded.full(25 * MB, value, np.int32) for value in (1, 2, 3)]
+    sums = [sum(int(array[block].sum()) for block in bounded.slices(len(array), MB)) for array in arrays]
+    assert sums == [25 * MB, 50 * MB, 75 * MB]
+    assert process.memory_info().rss - resident < 50 * MB
+    assert not list(tmp_path.iterdir())
+    del arrays, bounded
+    gc.collect()
+    assert process.num_fds() <= files
+
+
+def test_a_scratch_folder_that_is_absent_or_full_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"cannot keep rows in .*absent .*--scratch.*No such file"):
+        Memory(BASE_BYTES, tmp_path / "absent").empty(1, np.int8)
+    limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100 * MB, limits[1]))
+    try:
+        with pytest.raises(InputError, match=os.strerror(27)):
+            Memory(BASE_BYTES, tmp_path).empty(200 * MB, np.int8)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
