@@ -13,6 +13,7 @@ from benchmarks.timing import best_seconds, command_cost, matrix, print_table
 from mpiclope import CLOPE, driver, generate
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.columns import Column
+from mpiclope.data.labelled import LabelledRows
 from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.options.fit import Settings
@@ -81,7 +82,7 @@ def labels_files(folder: Path) -> Iterator[Row]:
     labels = np.random.default_rng(0).integers(0, 70_000, LARGE, np.int32)
     keys = [Column.of_texts("customer", (f"C{number:07}" for number in range(LARGE)))]
     for path in (folder / "labels.csv", folder / "labels.parquet"):
-        seconds = best_seconds(lambda path=path: write_labels(path, labels, keys), 0.5)
+        seconds = best_seconds(lambda path=path: write_labels(path, [LabelledRows(labels, keys)]), 0.5)
         yield f"`--labels {path.name}`", LARGE, "", seconds, ""
 
 

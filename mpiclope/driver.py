@@ -12,6 +12,7 @@ from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.clustering import Clustering, Pass, Progress
 from mpiclope.data.histograms import Histograms
+from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.engine.by_rows import ByRows
@@ -65,8 +66,8 @@ class Runner(Protocol):
 class Driver:
     """Methods are collective unless they say otherwise. The root owns all `rows`, with their labels."""
 
-    def __init__(self, rows: JobRows[Transactions], setup: Setup) -> None:
-        self.ranks, self.transactions = rows.ranks, rows.own
+    def __init__(self, rows: JobRows[Rows], setup: Setup) -> None:
+        self.ranks, self.transactions = rows.ranks, rows.own[:]
         self.layout, self.n_steps, self._earlier = setup.layout, setup.n_filled, setup.earlier
         self._window, self.most_held = setup.settings.window, 0
         self._choice = WayChoice(self.ranks.size, setup.settings, self.n_steps, setup.memory)
@@ -137,12 +138,12 @@ class Driver:
 
 
 def cluster(
-    rows: JobRows[Transactions],
+    rows: JobRows[Rows],
     settings: Settings,
     *,
     start: np.ndarray | None = None,
     earlier: Histograms = _NO_CLUSTERS,
-    runner_type: Callable[[JobRows[Transactions], Setup], Runner] = Driver,
+    runner_type: Callable[[JobRows[Rows], Setup], Runner] = Driver,
     on_pass: Callable[[int, Pass], None] | None = None,
     on_progress: Callable[[int, int, int], None] | None = None,
     checkpoints: Checkpoints | None = None,
@@ -154,13 +155,12 @@ def cluster(
     The root calls `on_pass(number, record)` and `on_progress(number, steps done, steps)`.
     """
     ranks, whole = rows.ranks, rows.gathered()
+    whole = replace(whole, own=(own := whole.own[:]))
     start = None if start is None else whole.fetch(start, rows)
-    progress = (checkpoints and checkpoints.load()) or Progress(_first_labels(whole.own, start))
+    progress = (checkpoints and checkpoints.load(whole)) or Progress(_first_labels(own, start))
     with ranks.clock.phase("prepare"):
-        order = _order(whole.own, settings)
-        layout, n_filled = ranks.from_root(
-            lambda: (_layout(whole.own, settings, earlier, progress), len(order))
-        )
+        order = _order(own, settings)
+        layout, n_filled = ranks.from_root(lambda: (_layout(own, settings, earlier, progress), len(order)))
     runner = runner_type(whole, Setup(settings, layout, n_filled, earlier, _memory(rows, settings)))
     runner.start(order, progress.labels)
     passes = progress.passes
@@ -189,7 +189,7 @@ def cluster(
     return Clustering(own_labels, ages, passes[-1].profit, passes, passes[-1].moves == 0, held, way)
 
 
-def warm_up(rows: JobRows[Transactions], settings: Settings) -> None:
+def warm_up(rows: JobRows[Rows], settings: Settings) -> None:
     """Collective. Compiles or loads the kernels that `cluster` will need, by fitting a few rows."""
     layout = rows.ranks.from_root(lambda: layout_for(rows.own, settings.weighted))
     n_items = 1000 if layout is BasketLayout else 2
@@ -204,7 +204,7 @@ def warm_up(rows: JobRows[Transactions], settings: Settings) -> None:
     rows.ranks.compile(fit_each)
 
 
-def _memory(rows: JobRows[Transactions], settings: Settings) -> int | None:
+def _memory(rows: JobRows[Rows], settings: Settings) -> int | None:
     """Collective. It is measured on the whole job, since groups of replicas may be on one node."""
     may_choose = settings.way is None and rows.ranks.size > 1 and rows.n_cells >= _FEWEST_TO_DEAL
     return min(rows.ranks.allgather(rows.ranks.memory.room)) if may_choose else None

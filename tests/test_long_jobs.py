@@ -151,8 +151,8 @@ def test_a_fit_resumes_from_every_checkpoint(tmp_path, layout, settings):
     )
     copies, write = [], Checkpoints._write
 
-    def write_and_copy(checkpoints, progress):
-        write(checkpoints, progress)
+    def write_and_copy(*arguments):
+        write(*arguments)
         copies.append(Path(shutil.copy(tmp_path / "new", tmp_path / str(len(copies)))))
 
     def fit(path, every):

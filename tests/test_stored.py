@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from cases import job
 from combinations import command
 from stored.make import RUNS, TABLE
 
@@ -19,6 +20,7 @@ from mpiclope.core.mpi import Ranks
 from mpiclope.data.histograms import Histograms
 from mpiclope.options.study import Case
 from mpiclope.readers.files import read_files
+from mpiclope.records import version_1
 from mpiclope.records.run import Run
 from mpiclope.records.study import load_study
 from mpiclope.report.study.page import page
@@ -61,7 +63,7 @@ def assert_holds(found, stored):
 def test_a_run_opens_whole(name):
     run = Run.load(Path(f"{name}.h5"), identifiers=True)
     dataset = read_files(["shoppers.csv"], known=run.codebook)
-    assert (run.digest, run.settings.repulsion) == (dataset.digest, 2.6)
+    assert (run.digest, run.settings.repulsion) == (version_1.digest(job(dataset.transactions)), 2.6)
     assert (run.mixture is not None, run.settings.weighted) == (name == "regrouped", name == "weighted")
     assert run.input.truth.cells().equals(dataset.truth.cells())
     assert run.input.identifiers[0].cells().equals(dataset.identifiers[0].cells())
@@ -112,7 +114,8 @@ def test_an_encoded_input_gives_the_same_clusters():
     command(Ranks(), "fit encoded.h5 -r 2.6 -o now.h5")
     assert labels_in("now.h5") == labels_in("plain.h5")
     now, then = (Run.load(Path(name), identifiers=True) for name in ("now.h5", "plain.h5"))
-    assert (now.codebook.item_names, now.digest) == (then.codebook.item_names, then.digest)
+    assert now.codebook.item_names == then.codebook.item_names
+    assert now.digest == job(read_files(["shoppers.csv"], known=then.codebook).transactions).digest
     assert now.input.truth.cells().equals(then.input.truth.cells())
     assert now.input.identifiers[0].cells().equals(then.input.identifiers[0].cells())
 

@@ -1,13 +1,14 @@
-"""`mpiclope fit`: cluster an input and store the run. Only the root touches files."""
+"""`mpiclope fit`: cluster an input and store the run."""
 
 import argparse
 import hashlib
 import signal
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mpiclope.cli import outputs, reading
+from mpiclope.cli import memory, outputs, reading
 from mpiclope.cli.progress import ProgressDisplay
 from mpiclope.core.errors import InputError
 from mpiclope.core.paths import output_stem
@@ -52,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help=f"(default: {CHECKPOINT_SECONDS}; inf: on signals only)",
     )
+    memory.add_arguments(parser)
     reading.add_arguments(parser)
 
 
@@ -85,27 +87,32 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
     from mpiclope.cli.summary import fit_lines
     from mpiclope.data.dataset import Dataset
+    from mpiclope.data.rows import JobRows
     from mpiclope.engine.checkpoint import Checkpoints
     from mpiclope.methods.fitting import fit
+    from mpiclope.records import version_1
 
     asked = ranks.together(lambda: settings(args))
     ranks.on_root(lambda: _check(args))
     dataset = Dataset.read_on_root(ranks, lambda: reading.read(args))
-    path, identity = ranks.from_root(lambda: _checkpoint(args, dataset.digest, asked))
+    rows = JobRows.of(ranks, dataset.transactions)
+    path, identity = _checkpoint(args, rows.digest, asked)
+
+    def as_in_version_1() -> str:
+        return _checkpoint(args, version_1.digest(rows), asked)[1]
+
     # The signal handlers stay in place while the run is stored, so that a late signal cannot lose it.
-    with Checkpoints(ranks, path, identity, args.checkpoint_every, args.resume) as checkpoints:
+    with Checkpoints(
+        ranks, path, identity, args.checkpoint_every, args.resume, as_in_version_1
+    ) as checkpoints:
         if early:
             signal.raise_signal(signal.SIGUSR1)
         with ProgressDisplay() as progress:
             hooks = {"on_pass": progress.on_pass, "on_progress": progress.on_progress}
-            done = fit(ranks, dataset, asked, checkpoints=checkpoints, **hooks)
-
-        def deliver() -> None:
-            result = done.record(dataset)
-            labels = result.labels, dataset.identifiers
-            outputs.deliver(args, fit_lines(result), labels, result.save, once_saved=checkpoints.discard)
-
-        ranks.on_root(deliver)
+            done = fit(rows, asked, checkpoints=checkpoints, **hooks)
+        result = done.record(rows, dataset.description, on_root=True)
+        blocks = partial(result.labelled, ranks.memory)
+        outputs.deliver(ranks, args, fit_lines(ranks, result), blocks, result.save, checkpoints.discard)
 
 
 def _check(args: argparse.Namespace) -> None:

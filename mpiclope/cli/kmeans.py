@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from mpiclope.cli import outputs, reading
+from mpiclope.cli import memory, outputs, reading
 from mpiclope.core.errors import InputError
 from mpiclope.options.kmeans import ALGORITHMS, PRUNINGS, KMeansSettings
 
@@ -40,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--leaf-size", type=int, metavar="N", help=f"of the tree (default: {KMeansSettings.leaf_size})")
 
     outputs.add_arguments(parser, "point")
+    memory.add_arguments(parser)
     reading.add_arguments(parser)
     parser.add_argument("--dataset", metavar="NAME", help="the points, in an HDF5 input that has several")
     for action in parser._actions:
@@ -51,14 +52,16 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     from mpiclope.kmeans import lloyd
 
     result = lloyd.fit(ranks, lambda: _problem(args))
-    labels = result.clustering.labels, result.input.identifiers
-    ranks.on_root(lambda: outputs.deliver(args, kmeans_lines(result), labels, result.save))
+    outputs.deliver(
+        ranks, args, kmeans_lines(ranks, result), lambda: result.labelled(ranks.memory), result.save
+    )
 
 
 def predict(ranks: "Ranks", args: argparse.Namespace) -> None:
     """Collective: the rest of `mpiclope predict`, once it has checked the paths."""
     from mpiclope.cli.summary import kmeans_prediction_lines
     from mpiclope.core.mpi import Ranks
+    from mpiclope.data.labelled import LabelledRows
     from mpiclope.kmeans import lloyd
     from mpiclope.records.kmeans import KMeansRun
 
@@ -69,8 +72,8 @@ def predict(ranks: "Ranks", args: argparse.Namespace) -> None:
     centres, points, about = ranks.keep_on_root(read, lambda got: (got[0], got[1][:0], got[2].without_rows()))
     ranks.compile(lambda: lloyd.predict(Ranks(), centres[:1], centres))
     labels, distances = lloyd.predict(ranks, points, centres)
-    columns = labels, about.identifiers, {"distance": distances} if args.scores else {}
-    ranks.on_root(lambda: outputs.deliver(args, kmeans_prediction_lines(labels, about), columns))
+    own = LabelledRows(labels, about.identifiers, None, {"distance": distances} if args.scores else {})
+    outputs.deliver(ranks, args, kmeans_prediction_lines(labels, about), lambda: [own])
 
 
 def _problem(args: argparse.Namespace) -> "Problem":

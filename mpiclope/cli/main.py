@@ -12,7 +12,8 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from mpiclope import __version__
-from mpiclope.core.errors import InputError, Stop
+from mpiclope.cli import memory
+from mpiclope.core.errors import InputError, Stop, running_out
 
 # Each is a module here with `add_arguments(parser)`, and either a collective `run(ranks, args)` or a local
 # `run_on_root(args)`. It imports what is heavy inside that function, so that `--help` stays quick.
@@ -67,7 +68,8 @@ def main(words: Sequence[str] | None = None) -> int:
         speaks = ranks.is_root
         logging.basicConfig(format="%(message)s")
         logging.getLogger("mpiclope").setLevel(logging.INFO if speaks else logging.ERROR)
-        with ranks.abort_on_failure():
+        with ranks.abort_on_failure(), running_out():
+            memory.bound(ranks, args)
             args.run(ranks, args)
     except Stop as stop:
         if speaks:

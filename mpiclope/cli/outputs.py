@@ -1,14 +1,17 @@
-"""The result file, the labels and the summary of a command. All of it is local: only the root writes."""
+"""The result file, the labels and the summary of a command. Only the root writes."""
 
 import argparse
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.paths import STANDARD_STREAM, check_outputs, default_output, print_text, save_as_new
 from mpiclope.core.text import printable
+
+if TYPE_CHECKING:
+    from mpiclope.core.mpi import Ranks
 
 
 def add_arguments(parser: argparse.ArgumentParser, row: str) -> None:
@@ -35,36 +38,54 @@ def check(args: argparse.Namespace, also_read: Any = None, also_written: Any = N
 
 
 def deliver(
+    ranks: "Ranks",
     args: argparse.Namespace,
     summary: Iterable[str],
-    labels: tuple[Any, ...] = (),
-    save: Callable[[Path], None] | None = None,
+    blocks: Callable[[], Iterable[Any]],
+    save: Callable[[Path, Iterator[Any]], None] | None = None,
     once_saved: Callable[[], None] = lambda: None,
 ) -> None:
-    """Every output is tried, whatever became of the others. `labels` are arguments for `write_labels`."""
+    """Collective. Every output is tried, whatever became of the others.
+
+    Each rank's `blocks` gives the `LabelledRows` of its own rows, and is called once for each file. The root
+    hands those of all ranks to `save`. All ranks then go through the `summary`, which may be collective.
+    """
     from mpiclope.records.labels import write_labels
 
     written, failures = [], []
-    try:
-        if save:
-            if args.output:
-                save(args.output)
-            written.append(args.output or save_as_new(save, args.inputs[0], args.suffix))
-            once_saved()
-    except InputError as failure:
-        failures.append(failure)
-    try:
-        if args.labels:
-            write_labels(args.labels, *labels)
-            written += [] if args.labels == STANDARD_STREAM else [args.labels]
-    except InputError as failure:
-        failures.append(failure)
+
+    def save_result(everyones: Iterator[Any]) -> None:
+        assert save
+        if args.output:
+            save(args.output, everyones)
+        written.append(
+            args.output or save_as_new(lambda path: save(path, everyones), args.inputs[0], args.suffix)
+        )
+        once_saved()
+
+    def save_labels(everyones: Iterator[Any]) -> None:
+        write_labels(args.labels, everyones)
+        written.extend([] if args.labels == STANDARD_STREAM else [args.labels])
+
+    for is_wanted, write in (save, save_result), (args.labels, save_labels):
+        try:
+            if is_wanted:
+                ranks.stream_to_root(blocks(), write)
+        except InputError as failure:
+            failures.append(failure)
+    lines = list(summary) if save or not failures else []  # with no result, there is nothing to sum up
+    ranks.on_root(lambda: _conclude(args, lines, written, failures))
+
+
+def _conclude(
+    args: argparse.Namespace, summary: list[str], written: list[Any], failures: list[InputError]
+) -> None:
     wrote = [f"wrote {' and '.join(map(str, written))}"] if written else []
     text = "\n".join(map(printable, [*summary, *wrote]))
     try:
-        if args.labels == STANDARD_STREAM:
+        if text and args.labels == STANDARD_STREAM:
             print(text, file=sys.stderr)
-        else:
+        elif text:
             print_text(text)
     except InputError as failure:
         failures.append(failure)

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mpiclope.cli import outputs, reading
+from mpiclope.cli import memory, outputs, reading
 
 if TYPE_CHECKING:
     from mpiclope.core.mpi import Ranks
@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="each row's cluster, as CSV or .parquet (default: -, standard output)",
     )
     add("--scores", action="store_true", help="add each row's score and unseen items (k-means: distance)")
+    memory.add_arguments(parser)
     reading.add_arguments(parser)
     parser.set_defaults(suffix=None)
     parser.add_argument(
@@ -34,14 +35,17 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
         return kmeans.predict(ranks, args)
     from mpiclope.cli.summary import prediction_lines
     from mpiclope.data.dataset import Dataset
+    from mpiclope.data.labelled import LabelledRows
     from mpiclope.prediction.predict import Predictor
     from mpiclope.records.run import Run
 
     stored = ranks.from_root(lambda: Run.load(args.run_file).without_rows())
     dataset = Dataset.read_on_root(ranks, lambda: reading.read(args, stored.codebook))
     labels, scores, unseen = Predictor(stored).predict(ranks, dataset)
-    columns = labels, dataset.identifiers, {"score": scores, "unseen": unseen} if args.scores else {}
-    ranks.on_root(lambda: outputs.deliver(args, prediction_lines(labels, unseen, dataset), columns))
+    own = LabelledRows(
+        labels, dataset.identifiers, None, {"score": scores, "unseen": unseen} if args.scores else {}
+    )
+    outputs.deliver(ranks, args, prediction_lines(labels, unseen, dataset), lambda: [own])
 
 
 def _checked_kind(args: argparse.Namespace) -> str:

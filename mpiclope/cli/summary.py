@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mpiclope.core.mpi import Ranks
 from mpiclope.core.paths import STANDARD_STREAM
 from mpiclope.core.text import counted
-from mpiclope.data.agreement import agreement
+from mpiclope.data.agreement import job_agreement
 from mpiclope.data.columns import Column
 from mpiclope.data.dataset import Dataset, InputDescription
 from mpiclope.data.quality import FEWEST_ROWS, Balance
@@ -14,9 +15,11 @@ from mpiclope.records.kmeans import KMeansRun
 from mpiclope.records.run import Run
 
 
-def fit_lines(run: Run) -> Iterator[str]:
+def fit_lines(ranks: Ranks, run: Run) -> Iterator[str]:
+    """Collective, as each rank has the labels of its own rows. Only the root's lines count."""
+    n_rows = sum(ranks.allgather(len(run.labels)))
     clustering, (largest, scattered) = run.clustering, Balance.of(run.histograms.sizes)
-    contents = f"{counted(len(run.labels), 'transaction')}, {counted(len(run.codebook), 'item')}"
+    contents = f"{counted(n_rows, 'transaction')}, {counted(len(run.codebook), 'item')}"
     yield from _input_lines(run.input, contents)
     yield from run.method_notes
     yield (
@@ -27,7 +30,7 @@ def fit_lines(run: Run) -> Iterator[str]:
         f"  the largest holds {largest:.1%} of the rows; "
         f"{scattered:.1%} are in clusters of fewer than {FEWEST_ROWS}"
     )
-    yield from _truth_lines(run.labels, run.input.truth)
+    yield from _truth_lines(ranks, run.labels, run.input.truth)
     yield from _timing_lines(run, _way_text(run))
 
 
@@ -39,22 +42,26 @@ def _way_text(run: Run) -> str:
     return f" ({used} held clusters)" if used < run.execution.n_ranks else ""
 
 
-def kmeans_lines(run: KMeansRun) -> Iterator[str]:
-    found = run.clustering
-    yield from _input_lines(run.input, _points_text(len(found.labels), run.input))
+def kmeans_lines(ranks: Ranks, run: KMeansRun) -> Iterator[str]:
+    """Collective, as `fit_lines` is."""
+    found, n_points = run.clustering, int(run.clustering.sizes.sum())
+    yield from _input_lines(run.input, _points_text(n_points, run.input))
     yield (
         f"{counted(len(found.sizes), 'cluster')}, inertia {found.inertia:.9g}, "
         f"{'converged in' if found.converged else 'stopped after'} {counted(found.n_iterations, 'iteration')}"
     )
     yield from (f"  {warning}" for warning in run.warnings())
-    distances = found.distances.mean() / len(found.labels)
+    distances = found.distances.mean() / n_points
     yield f"  by {found.algorithm}: {distances:,.2f} distances a point in each iteration"
-    yield from _truth_lines(found.labels, run.input.truth)
+    yield from _truth_lines(ranks, found.labels, run.input.truth)
     yield from _timing_lines(run)
 
 
 def kmeans_prediction_lines(labels: np.ndarray, about: InputDescription) -> list[str]:
-    return [*_input_lines(about, _points_text(len(labels), about)), *_truth_lines(labels, about.truth)]
+    return [
+        *_input_lines(about, _points_text(len(labels), about)),
+        *_truth_lines(Ranks(), labels, about.truth),
+    ]
 
 
 def _points_text(n_points: int, about: InputDescription) -> str:
@@ -90,7 +97,7 @@ def prediction_lines(labels: np.ndarray, unseen: np.ndarray, dataset: Dataset) -
         yield f"  {counted(int(unseen.sum()), 'unseen item')} left out, in {rows}"
     if unplaced := int(np.count_nonzero(labels < 0)):
         yield f"  {counted(unplaced, 'row')} with nothing known, labelled -1"
-    yield from _truth_lines(labels, dataset.truth)
+    yield from _truth_lines(Ranks(), labels, dataset.truth)
 
 
 def _input_lines(about: InputDescription, contents: str) -> Iterator[str]:
@@ -101,10 +108,10 @@ def _input_lines(about: InputDescription, contents: str) -> Iterator[str]:
     yield from (f"  {note}" for note in about.notes)
 
 
-def _truth_lines(labels: np.ndarray, truth: Column | None) -> Iterator[str]:
+def _truth_lines(ranks: Ranks, labels: np.ndarray, truth: Column | None) -> Iterator[str]:
     if truth is None:
         return
-    if found := agreement(labels, truth.codes):
+    if found := job_agreement(ranks, labels, truth.codes):
         yield (
             f"against {truth.name}: purity {found.majority:,} of {found.rows:,} ({found.purity:.2%}), "
             f"ARI {found.ari:.4f}, NMI {found.nmi:.4f}"

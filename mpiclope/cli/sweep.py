@@ -1,18 +1,18 @@
-"""`mpiclope sweep`: fit at a range of repulsions, into one file. Only the root touches files."""
+"""`mpiclope sweep`: fit at a range of repulsions, into one file."""
 
 import argparse
+from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from mpiclope.cli import fit, outputs, reading
+from mpiclope.cli import fit, memory, outputs, reading
 from mpiclope.core.errors import InputError
 from mpiclope.options.checks import whole_number
 from mpiclope.options.fit import REPULSIONS, Settings
 
 if TYPE_CHECKING:
     from mpiclope.core.mpi import Ranks
-    from mpiclope.data.dataset import Dataset
 
 MOST_REPULSIONS = 1000
 SHUFFLES = 2
@@ -38,33 +38,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("-o", "--output", type=Path, metavar="SWEEP.h5", help="(default: a new file, named after the input)")
     fit.add_search_arguments(parser.add_argument_group("clustering").add_argument)
+    memory.add_arguments(parser)
     reading.add_arguments(parser)
     parser.set_defaults(suffix="-sweep.h5", labels=None)
 
 
 def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     from mpiclope.data.dataset import Dataset
+    from mpiclope.data.rows import JobRows
     from mpiclope.methods.sweep import sweep
     from mpiclope.report.sweep.listing import describe, lines
 
     settings = ranks.together(lambda: fit.settings(args))
-    dataset = Dataset.read_on_root(ranks, lambda: _read(args))
-    result, labels = sweep(ranks, dataset, settings, args.repulsions, args.shuffles)
+    ranks.on_root(lambda: _check(args))
+    dataset = Dataset.read_on_root(ranks, lambda: reading.read(args))
+    rows = JobRows.of(ranks, dataset.transactions)
+    if rows.n_filled < 2:
+        ranks.refuse(f"a sweep needs two rows with items, and {', '.join(args.inputs)} has fewer")
+    result, labels = sweep(rows, dataset.description, settings, args.repulsions, args.shuffles)
+    summary = [*dataset.notes, *lines(describe(result))]
 
-    def deliver() -> None:
-        summary = [*dataset.notes, *lines(describe(result))]
-        outputs.deliver(args, summary, save=lambda path: result.save(path, labels))
+    def blocks() -> Iterator[tuple[int, int, Any]]:
+        return (
+            (point, rows.first + some.start, own[some])
+            for point, own in enumerate(labels)
+            for some in rows.slices()
+        )
 
-    ranks.on_root(deliver)
+    outputs.deliver(
+        ranks, args, summary, blocks, lambda path, everyones: result.save(path, len(rows), everyones)
+    )
 
 
-def _read(args: argparse.Namespace) -> "Dataset":
+def _check(args: argparse.Namespace) -> None:
     whole_number("the number of shuffles", args.shuffles, 0)
     outputs.check(args)
-    dataset = reading.read(args)
-    if (dataset.transactions.lengths > 0).sum() < 2:
-        raise InputError(f"a sweep needs two rows with items, and {', '.join(args.inputs)} has fewer")
-    return dataset
 
 
 def _repulsions(text: str) -> list[float]:

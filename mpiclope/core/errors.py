@@ -34,3 +34,14 @@ def refusing(what: str) -> Iterator[None]:
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else str(error).partition("\n")[0]
         raise InputError(f"{what}: {reason}") from error
+
+
+@contextmanager
+def running_out() -> Iterator[None]:
+    """Turns a MemoryError into one line."""
+    try:
+        yield
+    except MemoryError as error:
+        raise Stop(
+            "out of memory: give the job more, or say with --memory how much a rank really has"
+        ) from error

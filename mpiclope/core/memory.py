@@ -14,6 +14,7 @@ import numpy as np
 from mpiclope.core.scratch import Scratch
 
 BASE_BYTES = 320 << 20  # Python, the libraries, the kernels, and the blocks of rows that are being worked on
+LEAST_LIMIT = 400 << 20
 BLOCK_ROWS = 1 << 16
 _SURELY_FREE = 32 << 20  # asking the system takes 14 ms, which a small job need not spend
 _COPIED_AT_ONCE = 16 << 20  # bytes

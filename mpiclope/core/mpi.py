@@ -14,7 +14,7 @@ from functools import cache
 from itertools import chain
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
 
@@ -224,6 +224,12 @@ class Ranks:
                 raised_somewhere.agreed = True
                 raise raised_somewhere
         return result
+
+    def refuse(self, reason: str) -> NoReturn:
+        """For a fault that every rank has found."""
+        error = InputError(reason)
+        error.agreed = True
+        raise error
 
     def on_root(self, work: Callable[[], object]) -> None:
         """Only the root runs local `work`, for its effect. If it stops, every rank raises that Stop."""

@@ -1,8 +1,14 @@
 """How well clusters agree with known classes, from the non-zero cells of their table alone."""
 
 from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
+
+from mpiclope.core.mpi import Ranks
+
+_ROWS_AT_ONCE = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -17,17 +23,42 @@ class Agreement:
         return self.majority / self.rows
 
 
-def class_table(labels: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The cluster, class and row count of each non-zero cell, by cluster. -1 in either leaves a row out."""
+class ClassTable(NamedTuple):
+    """The non-zero cells of the table of clusters against classes, by cluster."""
+
+    clusters: np.ndarray
+    classes: np.ndarray
+    counts: np.ndarray
+
+
+def class_table(labels: np.ndarray, classes: np.ndarray) -> ClassTable:
+    """Both are numbers from 0. -1 in either leaves a row out."""
     known = (labels >= 0) & (classes >= 0)
-    n_classes = int(classes.max(initial=0)) + 1
-    cells, counts = np.unique(labels[known].astype(np.int64) * n_classes + classes[known], return_counts=True)
-    return cells // n_classes, cells % n_classes, counts
+    cells, counts = np.unique(labels[known].astype(np.int64) << 32 | classes[known], return_counts=True)
+    return ClassTable(cells >> 32, cells & 0xFFFFFFFF, counts)
+
+
+def summed_tables(*tables: ClassTable) -> ClassTable:
+    clusters, classes, counts = map(np.concatenate, zip(*tables, strict=True))
+    cells, places = np.unique(clusters << 32 | classes, return_inverse=True)
+    return ClassTable(cells >> 32, cells & 0xFFFFFFFF, np.bincount(places, counts).astype(np.int64))
 
 
 def agreement(labels: np.ndarray, classes: np.ndarray) -> Agreement | None:
-    """Both are numbers from 0, or -1. None if no row has both."""
-    cell_clusters, cell_classes, counts = class_table(labels, classes)
+    """None if no row has both a cluster and a class."""
+    return agreement_of(class_table(labels, classes))
+
+
+def job_agreement(ranks: Ranks, labels: np.ndarray, classes: np.ndarray) -> Agreement | None:
+    """Collective. `agreement`, where each rank passes the labels and classes of its own rows."""
+    blocks = ranks.memory.slices(len(labels), _ROWS_AT_ONCE)
+    own = reduce(summed_tables, (class_table(labels[block], classes[block]) for block in blocks))
+    tables = ranks.gather(own)
+    return ranks.from_root(lambda: agreement_of(summed_tables(*tables)))
+
+
+def agreement_of(table: ClassTable) -> Agreement | None:
+    cell_clusters, cell_classes, counts = table
     rows = int(counts.sum())
     if not rows:
         return None

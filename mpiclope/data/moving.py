@@ -1,4 +1,4 @@
-"""Moves runs of consecutive rows between ranks, a bounded piece at a time. It is all collective."""
+"""Moves runs of rows between ranks, a bounded piece at a time. What takes `ranks` is collective."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,6 +10,15 @@ from mpiclope.data.packed import PackedTable
 from mpiclope.data.transactions import Transactions, kept_lengths, kept_starts
 
 _BYTES_A_ROUND = 32 << 20  # that one rank sends at most, even if it holds what all the others want
+
+
+def even_bounds(n_rows: int, n_ranks: int) -> np.ndarray:
+    return n_rows * np.arange(n_ranks + 1) // n_ranks
+
+
+def spans_of(bounds: np.ndarray) -> np.ndarray:
+    """Each rank's first row, and the row after its last."""
+    return np.stack((bounds[:-1], bounds[1:]), axis=1)
 
 
 def moved(ranks: Ranks, values: Any, held: np.ndarray, wanted: np.ndarray) -> Any:
@@ -30,10 +39,18 @@ def moved(ranks: Ranks, values: Any, held: np.ndarray, wanted: np.ndarray) -> An
     return replace(values, starts=starts, items=_moved(ranks, values.items, *in_cells))
 
 
-def _moved(ranks: Ranks, values: Any, held: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """`values` is anything that gives arrays when it is sliced, such as an HDF5 data set."""
+def from_root(ranks: Ranks, values: Any, wanted: np.ndarray) -> np.ndarray:
+    """The root passes all rows' values, which may be an HDF5 data set. The others pass an empty array."""
+    held = np.zeros_like(wanted)
+    held[0, 1] = wanted.max()
+    return _moved(ranks, values, held, wanted, may_view=False)
+
+
+def _moved(
+    ranks: Ranks, values: Any, held: np.ndarray, wanted: np.ndarray, may_view: bool = True
+) -> np.ndarray:
     (own, _), (low, high), sample = held[ranks.rank], wanted[ranks.rank], values[:0]
-    has_all = (held[:, 0] <= wanted[:, 0]) & (wanted[:, 1] <= held[:, 1])
+    has_all = may_view & (held[:, 0] <= wanted[:, 0]) & (wanted[:, 1] <= held[:, 1])
     result = (
         values[low - own : high - own]
         if has_all[ranks.rank]

@@ -17,7 +17,7 @@ import numpy as np
 from mpiclope.core.memory import BLOCK_ROWS
 from mpiclope.core.mpi import Groups, Ranks
 from mpiclope.data.histograms import Histograms, cluster_sizes
-from mpiclope.data.moving import moved
+from mpiclope.data.moving import even_bounds, moved, spans_of
 from mpiclope.data.packed import Rows
 from mpiclope.data.transactions import Transactions
 
@@ -50,7 +50,7 @@ class JobRows(Generic[Part]):
     @property
     def spans(self) -> np.ndarray:
         """Local. Each rank's first row, and the row after its last."""
-        return _spans(self.bounds)
+        return spans_of(self.bounds)
 
     @cached_property
     def block_rows(self) -> int:
@@ -70,12 +70,12 @@ class JobRows(Generic[Part]):
     def spread_evenly(self) -> "JobRows[Part]":
         if np.diff(self.bounds).max() <= _EVEN_ENOUGH * len(self) / self.ranks.size:
             return self
-        bounds = _even_bounds(len(self), self.ranks.size)
-        return JobRows(self.ranks, moved(self.ranks, self.own, self.spans, _spans(bounds)), bounds)
+        bounds = even_bounds(len(self), self.ranks.size)
+        return JobRows(self.ranks, moved(self.ranks, self.own, self.spans, spans_of(bounds)), bounds)
 
     def gathered(self) -> "JobRows[Part]":
         bounds = len(self) * np.sign(np.arange(self.ranks.size + 1))
-        return JobRows(self.ranks, moved(self.ranks, self.own, self.spans, _spans(bounds)), bounds)
+        return JobRows(self.ranks, moved(self.ranks, self.own, self.spans, spans_of(bounds)), bounds)
 
     def copied_to(self, groups: Groups) -> "JobRows[Part]":
         """All the rows as a job of this rank's group, whose leader owns them."""
@@ -156,7 +156,7 @@ class JobRows(Generic[Part]):
 
         Every rank passes an equal `rng`, so the draw does not depend on how the rows are spread.
         """
-        (low, high), total = _spans(self.filled_bounds)[self.ranks.rank], self.filled_bounds[-1]
+        (low, high), total = spans_of(self.filled_bounds)[self.ranks.rank], self.filled_bounds[-1]
         drawn = np.sort(rng.choice(total, n_rows, replace=False)) if n_rows < total else np.arange(total)
         own = drawn[(drawn >= low) & (drawn < high)] - low
         own = own if self.filled is None else self._taken(self.filled, own).astype(np.int64)
@@ -229,14 +229,6 @@ class JobRows(Generic[Part]):
 
     def _taken(self, values: Any, rows: np.ndarray) -> Any:
         return _joined([values[rows[some]] for some in self.ranks.memory.scattered(len(rows))])
-
-
-def _spans(bounds: np.ndarray) -> np.ndarray:
-    return np.stack((bounds[:-1], bounds[1:]), axis=1)
-
-
-def _even_bounds(n_rows: int, n_ranks: int) -> np.ndarray:
-    return n_rows * np.arange(n_ranks + 1) // n_ranks
 
 
 def _padded_sum(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import logging
 import signal
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from time import monotonic
@@ -13,9 +15,11 @@ import numpy as np
 
 from mpiclope.core.errors import InputError, Interrupted
 from mpiclope.data.clustering import Pass, Progress
+from mpiclope.data.moving import from_root
 
 if TYPE_CHECKING:
     from mpiclope.core.mpi import Ranks
+    from mpiclope.data.rows import JobRows
 
 log = logging.getLogger(__name__)
 
@@ -33,15 +37,24 @@ class Checkpoints:
     `identity` says which input and settings a checkpoint is good for. Only the root touches `path`.
     """
 
-    def __init__(self, ranks: Ranks, path: Path, identity: str, every: float, resume: bool) -> None:
-        self._ranks, self._path, self._identity = ranks, path, identity
+    def __init__(
+        self,
+        ranks: Ranks,
+        path: Path,
+        identity: str,
+        every: float,
+        resume: bool,
+        as_in_version_1: Callable[[], str] = str,
+    ) -> None:
+        """`as_in_version_1` is collective, and gives the identity that such a checkpoint of this fit has."""
+        self._ranks, self._path, self._identity, self._old_identity = ranks, path, identity, as_in_version_1
         self._every, self._resume = every, resume
         self._caught = self._agreed = 0
 
     def __enter__(self) -> Checkpoints:
-        self._stored = self._ranks.keep_on_root(
-            self._read, lambda whole: whole and replace(whole, labels=whole.labels[:0])
-        )
+        self._stored: Progress | None = None
+        if found := self._ranks.from_root(self._read):
+            self._take_up(*found)
         self._handlers = {number: signal.signal(number, self._catch) for number in _SIGNALS}
         self._next = monotonic() + self._every
         return self
@@ -50,10 +63,16 @@ class Checkpoints:
         for number, handler in self._handlers.items():
             signal.signal(number, handler)
 
-    def load(self) -> Progress | None:
-        """The fit to resume, if there is one."""
+    def load(self, rows: JobRows[Any]) -> Progress | None:
+        """The fit to resume, if there is one, with the labels of this rank's rows."""
+        from mpiclope.core.files import open_hdf5
+
         stored, self._stored = self._stored, None
-        return stored
+        if stored is None:
+            return None
+        with open_hdf5(self._path) if self._ranks.is_root else nullcontext() as file:
+            labels = from_root(self._ranks, stored.labels if file is None else file["labels"], rows.spans)
+        return replace(stored, labels=labels)
 
     def due(self) -> bool:
         """A signal may reach only some ranks, and at different times, so they agree on it here."""
@@ -66,7 +85,9 @@ class Checkpoints:
     def save(self, progress: Progress) -> None:
         """Call it when `due` says so. If a signal was the reason, it then stops all ranks."""
         with self._ranks.clock.phase("checkpoint"):
-            self._ranks.on_root(lambda: self._write(progress))
+            labels = progress.labels
+            blocks = (labels[block] for block in self._ranks.memory.slices(len(labels)))
+            self._ranks.stream_to_root(blocks, lambda everyones: self._write(progress, everyones))
         self._next = monotonic() + max(self._every, (monotonic() - self._asked) / _MOST_SHARE)
 
     def discard(self) -> None:
@@ -78,13 +99,16 @@ class Checkpoints:
             raise KeyboardInterrupt  # a second Ctrl-C does not wait
         self._caught = number
 
-    def _write(self, progress: Progress) -> None:
+    def _write(self, progress: Progress, labels: Iterator[np.ndarray]) -> None:
         from mpiclope.core.files import create_hdf5
+        from mpiclope.records.hdf5 import append
 
         with create_hdf5(self._path, "checkpoint", sealed=True) as file:
             file.attrs.update(identity=self._identity, position=progress.position, moves=progress.moves)
             file.attrs.update(best_replica=progress.best_replica, seconds=progress.seconds)
-            file.update(labels=progress.labels, power=progress.lookup)
+            for block in labels:
+                append(file, "labels", block)
+            file["power"] = progress.lookup
             file["passes"] = np.array(
                 [(each.moves, each.profit, each.n_clusters, each.seconds) for each in progress.passes], _PASS
             )
@@ -95,26 +119,31 @@ class Checkpoints:
                 _TRY_AGAIN if self._agreed == signal.SIGUSR1 else 128 + self._agreed,
             )
 
-    def _read(self) -> Progress | None:
+    def _take_up(self, version: int, identity: str, stored: Progress) -> None:
+        # Without `resume` too: a file that is not this fit's checkpoint must not be written over.
+        if identity != (self._identity if version > 1 else self._old_identity()):
+            self._ranks.refuse(
+                f"the checkpoint {self._path} is of another fit ({identity}), "
+                f"not of this one ({self._identity}): delete it, or choose another output"
+            )
+        if self._resume:
+            log.info(f"resuming in pass {len(stored.passes) + 1} from {self._path}")
+            self._stored = stored
+        else:
+            log.info(f"starting afresh; --resume would have continued from {self._path}")
+
+    def _read(self) -> tuple[int, str, Progress] | None:
+        """The file's format version, its identity, and all of the fit but the labels."""
         from mpiclope.core.files import is_sealed, open_hdf5
 
         if not self._path.exists():
             return None
-        # Without `resume` too: a file that is not this fit's checkpoint must not be written over.
         if not is_sealed(self._path):
             raise InputError(
                 f"{self._path} is damaged, or is not a checkpoint: delete it, or choose another output"
             )
         with open_hdf5(self._path, "checkpoint") as file:
-            if file.attrs["identity"] != self._identity:
-                raise InputError(
-                    f"the checkpoint {self._path} is of another fit ({file.attrs['identity']}), "
-                    f"not of this one ({self._identity}): delete it, or choose another output"
-                )
-            if not self._resume:
-                log.info(f"starting afresh; --resume would have continued from {self._path}")
-                return None
             passes = [Pass(*record) for record in file["passes"][()].tolist()]
             counters = (file.attrs[key].item() for key in ("position", "moves", "best_replica", "seconds"))
-            log.info(f"resuming in pass {len(passes) + 1} from {self._path}")
-            return Progress(file["labels"][()], file["power"][()], passes, *counters)
+            stored = Progress(np.empty(0, np.int32), file["power"][()], passes, *counters)
+            return file.attrs["format_version"], file.attrs["identity"], stored

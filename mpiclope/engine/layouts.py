@@ -11,6 +11,7 @@ import numpy as np
 
 from mpiclope.core.errors import InputError
 from mpiclope.data.arrays import starts_of
+from mpiclope.data.packed import Rows
 from mpiclope.data.transactions import Transactions
 from mpiclope.kernels.basket_index import BasketIndex
 from mpiclope.kernels.baskets import BasketStore
@@ -126,11 +127,11 @@ class WeightedLayout(Layout):
         return _ragged(rows)
 
 
-def layout_for(transactions: Transactions, weighted: bool) -> type[Layout]:
+def layout_for(transactions: Rows, weighted: bool) -> type[Layout]:
     if not weighted:
         # The table layout keeps a count of every item for every cluster. That must not dwarf the data,
         # even if each row is a cluster of its own.
-        mean_length = len(transactions.items) / max(len(transactions), 1)
+        mean_length = transactions.most_cells / max(len(transactions), 1)
         return TableLayout if transactions.n_items <= max(256, 16 * mean_length) else BasketLayout
     if transactions.item_columns is None:
         raise InputError("entropy weights belong to a table's columns, and baskets have no columns")

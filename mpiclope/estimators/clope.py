@@ -20,6 +20,9 @@ from mpiclope.core.mpi import Ranks
 from mpiclope.data.clustering import Clustering
 from mpiclope.data.codebook import Codebook
 from mpiclope.data.dataset import Dataset
+from mpiclope.data.packed import Rows
+from mpiclope.data.rows import JobRows
+from mpiclope.data.transactions import Transactions
 from mpiclope.estimators.base import MPIEstimator, seed_of
 from mpiclope.estimators.incremental import extend
 from mpiclope.methods import fitting
@@ -106,14 +109,15 @@ class CLOPE(ClusterMixin, MPIEstimator):
         with self._ranks() as ranks:
             settings = ranks.from_root(self._settings)
             dataset = Dataset.read_on_root(ranks, lambda: self._read_first(X))
-            done = fitting.fit(ranks, dataset, settings)
+            rows, about = JobRows.of(ranks, dataset.transactions), dataset.description
+            done = fitting.fit(rows, settings)
             if ranks.size == 1:
-                kept = _put_aside(dataset)
-                self._record = _Deferred(lambda: done.record(kept()))
+                kept = _put_aside(rows.own)
+                self._record = _Deferred(lambda: done.record(JobRows.of(Ranks(), kept()), about))
                 notes = [*dataset.notes, *done.outcome.notes]
                 self._publish(done.outcome.settings, done.outcome.clustering, dataset.codebook, notes)
             else:
-                self._adopt(ranks.from_root(lambda: done.record(dataset)))
+                self._adopt(ranks.broadcast_object(done.record(rows, about, on_root=True)))
             if ranks.is_root and not self.converged_ and done.outcome.mixture is None:
                 warnings.warn(
                     f"rows were still moving after max_passes={self.max_passes}", ConvergenceWarning, 2
@@ -261,14 +265,14 @@ class _Deferred:
         return {"run": self.run}
 
 
-def _put_aside(dataset: Dataset) -> Callable[[], Dataset]:
+def _put_aside(rows: Rows) -> Callable[[], Rows]:
     """A small copy: a sparse matrix only lends its arrays, and the caller may go on to change them."""
-    rows = dataset.transactions
+    if not isinstance(rows, Transactions):
+        return lambda: rows
     narrow = replace(
         rows, starts=rows.starts.copy(), items=rows.items.astype(np.min_scalar_type(rows.n_items))
     )
-    kept = replace(dataset, transactions=narrow)
-    return lambda: replace(kept, transactions=replace(narrow, items=narrow.items.astype(np.int32)))
+    return lambda: replace(narrow, items=narrow.items.astype(np.int32))
 
 
 def _check_shape(X: Any) -> None:

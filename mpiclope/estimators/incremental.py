@@ -10,8 +10,8 @@ from mpiclope import driver
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.clustering import Clustering
 from mpiclope.data.dataset import Dataset
+from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
-from mpiclope.data.transactions import Transactions
 from mpiclope.methods.common import plain_profit
 from mpiclope.methods.likelihood import mixture_of
 from mpiclope.prediction.predict import Predictor
@@ -41,11 +41,11 @@ def extend(ranks: Ranks, run: Run, batch: Dataset) -> Run:
         input=replace(run.input, codebook=batch.codebook, truth=None, identifiers=[]),
         execution=execution,
         fit_seconds=run.fit_seconds + seconds,
-        digest=ranks.from_root(lambda: hashlib.sha256(f"{run.digest} {batch.digest}".encode()).hexdigest()),
+        digest=hashlib.sha256(f"{run.digest} {rows.digest}".encode()).hexdigest(),
     )
 
 
-def _by_profit(run: Run, rows: JobRows[Transactions]) -> Clustering:
+def _by_profit(run: Run, rows: JobRows[Rows]) -> Clustering:
     """Collective. CLOPE's passes over these rows alone. The run's clusters keep their labels."""
     oldest_first = np.argsort(run.clustering.ages)
     placed = driver.cluster(rows, run.settings, earlier=run.histograms.take(oldest_first))

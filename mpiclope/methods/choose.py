@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mpiclope.core.mpi import Ranks
+from mpiclope.data.packed import Rows
 from mpiclope.data.quality import FEWEST_ROWS, Balance, Gain, as_good_as_any
 from mpiclope.data.rows import JobRows
-from mpiclope.data.transactions import Transactions
 from mpiclope.methods.trials import Probe, Trials
 from mpiclope.options.fit import REPULSIONS, Settings
 
@@ -39,7 +39,7 @@ class Choice:
     reason: str
     seeds_only: bool  # the fit will be regrouped, whatever it gives
 
-    def advise(self, rows: JobRows[Transactions], labels: np.ndarray) -> Advice:
+    def advise(self, rows: JobRows[Rows], labels: np.ndarray) -> Advice:
         """Collective. The root decides for all, since logarithms may round otherwise on another node."""
         sizes, sampled = rows.sizes(labels), rows.pick(labels, self.trials.places)
         return rows.ranks.from_root(lambda: self._advice(sampled, sizes))

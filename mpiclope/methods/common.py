@@ -3,8 +3,8 @@
 import numpy as np
 
 from mpiclope.data.histograms import Histograms, cluster_sizes
+from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
-from mpiclope.data.transactions import Transactions
 from mpiclope.kernels.rule import powers, worth
 
 
@@ -25,6 +25,6 @@ def plain_profit(histograms: Histograms, repulsion: float) -> float:
     return float(worths.sum() / max(histograms.sizes.sum(), 1))
 
 
-def sample_size(rows: JobRows[Transactions], n_cells: int, least: int) -> int:
+def sample_size(rows: JobRows[Rows], n_cells: int, least: int) -> int:
     """Collective. How many rows hold about this many items in all, or `least` if that is more."""
     return max(least, n_cells * rows.n_filled // max(rows.n_cells, 1))

@@ -1,17 +1,13 @@
 """One timed fit, from a data set to its record: what the command and the estimator both do."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from time import perf_counter
 from typing import Any
 
-from mpiclope.core.mpi import Ranks
 from mpiclope.data.clustering import Outcome
-from mpiclope.data.dataset import Dataset
-from mpiclope.data.histograms import Histograms
+from mpiclope.data.dataset import InputDescription
+from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
-from mpiclope.data.transactions import Transactions
 from mpiclope.engine.layouts import layout_for
 from mpiclope.methods.search import search, warm_up
 from mpiclope.options.fit import Settings
@@ -26,38 +22,39 @@ class Fit:
     asked: Settings
     outcome: Outcome
     seconds: float
-    execution: Callable[[], Execution]  # local
+    spent: Spent | None  # by a lone process, which may ask for the record much later
 
-    def record(self, dataset: Dataset) -> Run:
-        """For the root, which owns the rows. It stands apart because it reads every transaction again."""
+    def record(self, rows: JobRows[Rows], about: InputDescription, on_root: bool = False) -> Run:
+        """Collective. It stands apart because it reads every transaction again.
+
+        Each rank's record has its own rows. It has the histograms too, unless only `on_root` should.
+        """
+        with rows.ranks.clock.phase("write"):
+            histograms, digest = rows.histograms(self.outcome.clustering.labels, on_root), rows.digest
         return Run(
             asked=self.asked,
             settings=self.outcome.settings,
             clustering=self.outcome.clustering,
-            histograms=Histograms.of(dataset.transactions, self.outcome.clustering.labels),
+            histograms=histograms,
             mixture=self.outcome.mixture,
-            input=dataset.description,
-            execution=self.execution(),
+            input=about,
+            execution=Execution.gather(rows.ranks, self.spent),
             fit_seconds=self.seconds,
-            digest=dataset.digest,
+            digest=digest,
             method_notes=list(self.outcome.notes),
         )
 
 
-def fit(ranks: Ranks, dataset: Dataset, settings: Settings, **driver_keywords: Any) -> Fit:
-    """Collective. Each rank passes its part of the input, and gets the labels of those rows."""
-    rows = JobRows.of(ranks, dataset.transactions)
+def fit(rows: JobRows[Rows], settings: Settings, **driver_keywords: Any) -> Fit:
+    """Collective. Each rank gets the labels of its own rows."""
     _warm_up(rows, settings)
     began = perf_counter()
     outcome = search(rows, settings, **driver_keywords)
-    seconds = perf_counter() - began
-    if ranks.comm is None:  # gathering needs no other rank then, so it can wait until someone asks
-        return Fit(settings, outcome, seconds, partial(Execution.gather, ranks, Spent.so_far(ranks)))
-    execution = Execution.gather(ranks)
-    return Fit(settings, outcome, seconds, lambda: execution)
+    spent = Spent.so_far(rows.ranks) if rows.ranks.comm is None else None
+    return Fit(settings, outcome, perf_counter() - began, spent)
 
 
-def _warm_up(rows: JobRows[Transactions], settings: Settings) -> None:
+def _warm_up(rows: JobRows[Rows], settings: Settings) -> None:
     """Keeps compiling out of the time. A lone process does it once, since it can outlast a small fit."""
     if rows.ranks.size == 1:
         need = settings, layout_for(rows.own, settings.weighted)

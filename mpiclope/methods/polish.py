@@ -6,14 +6,14 @@ from time import perf_counter
 
 from mpiclope import driver
 from mpiclope.data.clustering import Clustering
+from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
-from mpiclope.data.transactions import Transactions
 from mpiclope.methods.reshaping import Reshaping
 from mpiclope.options.fit import Settings
 
 
 def polish(
-    rows: JobRows[Transactions],
+    rows: JobRows[Rows],
     settings: Settings,
     clustering: Clustering,
     on_round: Callable[[], None] = lambda: None,
@@ -21,7 +21,7 @@ def polish(
     """Collective: the root merges and splits, and all refine. Each round is recorded as one more pass."""
     assert settings.repulsion is not None
     ranks, whole = rows.ranks, rows.gathered()
-    reshaping, labels = Reshaping(whole.own, settings.repulsion), whole.fetch(clustering.labels, rows)
+    reshaping, labels = Reshaping(whole.own[:], settings.repulsion), whole.fetch(clustering.labels, rows)
     while True:
         on_round()
         began = perf_counter()

@@ -7,8 +7,8 @@ import numpy as np
 from mpiclope.core.errors import InputError
 from mpiclope.data.histograms import Histograms
 from mpiclope.data.mixture import Mixture, Scores
+from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
-from mpiclope.data.transactions import Transactions
 from mpiclope.kernels.mixture import pooling_gains
 from mpiclope.kernels.numbering import by_first_appearance
 from mpiclope.methods.common import compacted, pooled, sample_size
@@ -26,7 +26,7 @@ _ITEM_WORK = 16  # what a step costs for each item, beside one addition a cluste
 
 
 def regroup(
-    rows: JobRows[Transactions], labels: np.ndarray, n_clusters: int, seed: int
+    rows: JobRows[Rows], labels: np.ndarray, n_clusters: int, seed: int
 ) -> tuple[np.ndarray, Mixture]:
     """Collective. New labels 0..K-1 by first appearance, and the mixture whose `assign` gives them."""
     ranks, rng = rows.ranks, np.random.default_rng(seed)

@@ -14,13 +14,13 @@ from mpiclope import driver
 from mpiclope.core.mpi import Groups
 from mpiclope.data.clustering import Clustering, Progress
 from mpiclope.data.histograms import Histograms
+from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
-from mpiclope.data.transactions import Transactions
 from mpiclope.engine.layouts import Order
 from mpiclope.options.fit import Settings
 
 
-def cluster(rows: JobRows[Transactions], settings: Settings, **keywords: Any) -> Clustering:
+def cluster(rows: JobRows[Rows], settings: Settings, **keywords: Any) -> Clustering:
     """Collective. `driver.cluster`, with replicas if the settings ask for them."""
     has_replicas = settings.n_blocks or settings.n_shuffles
     return driver.cluster(rows, settings, runner_type=Replicas if has_replicas else driver.Driver, **keywords)
@@ -39,7 +39,7 @@ class _Result(NamedTuple):
 class Replicas:
     """Stands in for a Driver, and each step of its pass is a replica. Methods are collective, as there."""
 
-    def __init__(self, rows: JobRows[Transactions], setup: driver.Setup) -> None:
+    def __init__(self, rows: JobRows[Rows], setup: driver.Setup) -> None:
         self.ranks, self._settings = rows.ranks, setup.settings
         self.n_steps = self._settings.n_shuffles or math.factorial(self._settings.n_blocks)
         self._groups = Groups(self.ranks, self.n_steps)

@@ -4,13 +4,13 @@ from typing import Any
 
 from mpiclope import driver
 from mpiclope.data.clustering import Outcome
+from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
-from mpiclope.data.transactions import Transactions
 from mpiclope.methods import replicas
 from mpiclope.options.fit import Settings
 
 
-def search(rows: JobRows[Transactions], settings: Settings, **driver_keywords: Any) -> Outcome:
+def search(rows: JobRows[Rows], settings: Settings, **driver_keywords: Any) -> Outcome:
     """Collective. Each rank gets the labels of its own rows."""
     if _is_plain(settings):
         return Outcome(replicas.cluster(rows, settings, **driver_keywords), settings)
@@ -19,7 +19,7 @@ def search(rows: JobRows[Transactions], settings: Settings, **driver_keywords: A
     return stages.run(rows, settings, **driver_keywords)
 
 
-def warm_up(rows: JobRows[Transactions], settings: Settings) -> None:
+def warm_up(rows: JobRows[Rows], settings: Settings) -> None:
     """Collective. Compiles or loads the kernels that `search` needs for these settings."""
     driver.warm_up(rows, settings)
     if not _is_plain(settings):

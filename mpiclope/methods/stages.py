@@ -10,6 +10,7 @@ from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.clustering import Clustering, Outcome, Progress
 from mpiclope.data.mixture import Mixture
+from mpiclope.data.packed import Rows
 from mpiclope.data.quality import Balance
 from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
@@ -28,7 +29,7 @@ _MOST_TRIES = 3  # of regrouping; a limit on time, as each one labels every row 
 _ANY_REPULSION = 2.0  # for one row, which leaves nothing to choose
 
 
-def run(rows: JobRows[Transactions], asked: Settings, **driver_keywords: Any) -> Outcome:
+def run(rows: JobRows[Rows], asked: Settings, **driver_keywords: Any) -> Outcome:
     """Collective. Only the passes are checkpointed: the rest comes out the same when it is run again."""
     rows.ranks.together(partial(_check_count, asked.n_clusters, rows.n_filled))
     choice = None
@@ -65,7 +66,7 @@ def _check_count(n_clusters: int | None, n_filled: int) -> None:
 
 
 def _checkpoint(
-    checkpoints: Checkpoints | None, rows: JobRows[Transactions], settings: Settings, fitted: Clustering
+    checkpoints: Checkpoints | None, rows: JobRows[Rows], settings: Settings, fitted: Clustering
 ) -> None:
     """Collective. Keeps the finished passes, so that a signal is heeded while they are being polished."""
     assert settings.repulsion is not None
@@ -76,7 +77,7 @@ def _checkpoint(
         )
 
 
-def _regrouped(rows: JobRows[Transactions], outcome: Outcome, choice: Choice | None) -> Outcome:
+def _regrouped(rows: JobRows[Rows], outcome: Outcome, choice: Choice | None) -> Outcome:
     """Collective. Regroups if that was asked for or is needed. If r was chosen, adds the held-out check."""
     clustering, settings, mixture, notes = outcome.clustering, outcome.settings, None, list(outcome.notes)
     assert settings.repulsion is not None
@@ -96,7 +97,7 @@ def _regrouped(rows: JobRows[Transactions], outcome: Outcome, choice: Choice | N
 
 
 def _first_usable(
-    rows: JobRows[Transactions], labels: np.ndarray, counts: list[int], seed: int
+    rows: JobRows[Rows], labels: np.ndarray, counts: list[int], seed: int
 ) -> tuple[np.ndarray, Mixture]:
     """Collective. Tries the first few counts. If none gives usable sizes, the first one stands."""
     tried = []

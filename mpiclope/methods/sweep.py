@@ -2,18 +2,19 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from time import perf_counter
+from typing import cast
 
 import numpy as np
 
-from mpiclope.core.mpi import Groups, Ranks
-from mpiclope.data.agreement import agreement
-from mpiclope.data.dataset import Dataset
+from mpiclope.data.agreement import job_agreement
+from mpiclope.data.copies import Copies
+from mpiclope.data.dataset import InputDescription
+from mpiclope.data.packed import Rows
 from mpiclope.data.quality import Balance
 from mpiclope.data.rows import JobRows
-from mpiclope.data.transactions import Transactions
 from mpiclope.methods.search import search, warm_up
 from mpiclope.methods.trials import Trials
 from mpiclope.options.fit import Settings
@@ -24,44 +25,52 @@ log = logging.getLogger(__name__)
 
 
 def sweep(
-    ranks: Ranks, dataset: Dataset, settings: Settings, repulsions: Sequence[float], shuffles: int
+    job: JobRows[Rows],
+    about: InputDescription,
+    settings: Settings,
+    repulsions: Sequence[float],
+    shuffles: int,
 ) -> tuple[Sweep, list[np.ndarray]]:
-    """Collective. The root, which owns the input's rows, gets the sweep and each point's labels.
+    """Collective. Every rank gets the sweep, and each point's labels for its own rows.
 
-    Repulsions are dealt to groups of ranks, and the leader of each group holds the whole input.
+    Repulsions are dealt to groups of ranks, and each group holds a copy of the input.
     """
-    rows, groups = JobRows.of(ranks, dataset.transactions), Groups(ranks, len(repulsions))
-    warm_up(rows, settings)
-    rows = rows.copied_to(groups)
-    classes = groups.to_leaders(None if dataset.truth is None else dataset.truth.codes)
-    trials, done = Trials(rows, settings.seed), []
-    own_repulsions = repulsions[groups.number :: groups.count]
-    for number, repulsion in enumerate(own_repulsions, 1):
-        done += _measure(rows, classes, trials, replace(settings, repulsion=repulsion), shuffles)
-        log.info("r = %g done: %d of rank 0's %d", repulsion, number, len(own_repulsions))
-    groups.free()
+    warm_up(job, settings)
+    ranks, copies = job.ranks, Copies(job, len(repulsions))
+    groups, classes = copies.groups, None if about.truth is None else copies.of(about.truth.codes)
+    trials, own_repulsions = Trials(copies.rows, settings.seed), repulsions[groups.number :: groups.count]
 
-    found = sorted((each for part in ranks.gather(done) for each in part), key=lambda each: each[0].repulsion)
-    points, inputs = [point for point, _ in found], [source.name for source in dataset.sources]
-    record = Sweep(points, settings, shuffles, inputs, dataset.digest, Execution.gather(ranks))
-    return record, [labels for _, labels in found]
+    def measure_own() -> Iterator[tuple[SweepPoint, np.ndarray]]:
+        for number, repulsion in enumerate(own_repulsions, 1):
+            yield _measure(copies.rows, classes, trials, replace(settings, repulsion=repulsion), shuffles)
+            log.info("r = %g done: %d of rank 0's %d", repulsion, number, len(own_repulsions))
+
+    done, points, labels = ranks.together(lambda: list(measure_own())), [], []
+    for number in range(len(repulsions)):
+        group = number % groups.count
+        point, found = done.pop(0) if group == groups.number else (None, None)
+        points.append(ranks.broadcast_object(point, group))
+        labels.append(copies.back_from(group, found))
+    groups.free()
+    inputs = [source.name for source in about.sources]
+    return Sweep(
+        cast(list[SweepPoint], points), settings, shuffles, inputs, job.digest, Execution.gather(ranks)
+    ), labels
 
 
 def _measure(
-    rows: JobRows[Transactions], classes: np.ndarray | None, trials: Trials, settings: Settings, shuffles: int
-) -> list[tuple[SweepPoint, np.ndarray]]:
-    """Collective in a group. The list has the point and its labels on the leader, and is empty elsewhere."""
+    rows: JobRows[Rows], classes: np.ndarray | None, trials: Trials, settings: Settings, shuffles: int
+) -> tuple[SweepPoint, np.ndarray]:
+    """Collective in a group. The point, and the labels of this rank's rows."""
     began = perf_counter()
     fit = search(rows, settings).clustering
     seconds, likeness = perf_counter() - began, []
     for seed in np.random.default_rng(settings.seed).integers(2**63, size=shuffles):
         other = search(rows, replace(settings, shuffle=True, seed=int(seed)))
-        if alike := agreement(fit.labels, other.clustering.labels):
+        if alike := job_agreement(rows.ranks, fit.labels, other.clustering.labels):
             likeness.append(alike.ari)
-    balance = Balance.of(rows.sizes(fit.labels))
-    if not rows.ranks.is_root:
-        return []
-    probe, truth = trials.probe(settings), None if classes is None else agreement(fit.labels, classes)
+    balance, probe = Balance.of(rows.sizes(fit.labels)), trials.probe(settings)
+    truth = None if classes is None else job_agreement(rows.ranks, fit.labels, classes)
     point = SweepPoint(
         repulsion=probe.repulsion,
         n_clusters=len(fit.ages),
@@ -76,4 +85,4 @@ def _measure(
         nmi=truth.nmi if truth else math.nan,
         seconds=seconds,
     )
-    return [(point, fit.labels)]
+    return point, fit.labels

@@ -9,6 +9,7 @@ import numpy as np
 
 from mpiclope import driver
 from mpiclope.core.mpi import Ranks
+from mpiclope.data.packed import Rows
 from mpiclope.data.quality import FEWEST_ROWS, Gain
 from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
@@ -55,7 +56,7 @@ class Fold(NamedTuple):
 class Trials:
     """Splits of a seeded sample into training and held-out rows. It needs two non-empty rows."""
 
-    def __init__(self, job: JobRows[Transactions], seed: int) -> None:
+    def __init__(self, job: JobRows[Rows], seed: int) -> None:
         """Collective. Every rank gets the same trials, and the methods are local."""
         rng = np.random.default_rng(seed)
         self.places, sampled = job.sample(sample_size(job, _SAMPLE_CELLS, _SAMPLE_ROWS), rng)

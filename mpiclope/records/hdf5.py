@@ -12,6 +12,7 @@ from mpiclope.core.errors import InputError
 from mpiclope.core.files import open_hdf5
 
 T = TypeVar("T")
+_LEAST_CHUNK, _MOST_CHUNK = 1 << 10, 1 << 16  # elements
 
 
 class Keys(Generic[T]):
@@ -54,6 +55,17 @@ def open_record(path: Path, kind: str) -> Iterator[h5py.File]:
             yield file
         except (LookupError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged: {error.args[0]}") from error
+
+
+def append(group: h5py.Group, key: str, values: np.ndarray, dtype: Any = None) -> int:
+    """Lengthens a data set, which the first call creates. Returns the length that it had."""
+    if key not in group:
+        chunk = min(max(len(values), _LEAST_CHUNK), _MOST_CHUNK)
+        group.create_dataset(key, (0,), dtype or values.dtype, maxshape=(None,), chunks=(chunk,))
+    stored = group[key]
+    stored.resize(((before := len(stored)) + len(values),))
+    stored[before:] = values
+    return before
 
 
 def arrays(group: h5py.Group) -> dict[str, np.ndarray]:

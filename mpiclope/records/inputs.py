@@ -1,20 +1,25 @@
 """How files hold the description of an input, and the file of a whole encoded input."""
 
 import json
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 import pyarrow as pa
 
 from mpiclope.core.files import create_hdf5
-from mpiclope.data.arrays import text_array
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.arrays import code_type, text_array
 from mpiclope.data.codebook import Codebook, Field
 from mpiclope.data.columns import Column
 from mpiclope.data.dataset import Dataset, InputDescription, Source
+from mpiclope.data.labelled import LabelledRows, beside
+from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.options.reading import NO_OPTIONS, ReadOptions
-from mpiclope.records.hdf5 import Keys, open_record
+from mpiclope.records.hdf5 import Keys, append, open_record
 
 SOURCE = Keys(Source, "name size")
 _FIELD = Keys(Field, "name role edges decimal like_items")
@@ -27,16 +32,31 @@ _TEXTS_AT_ONCE = 1 << 16  # h5py needs them as Python objects, which are large
 _ITEMS_AT_ONCE = 1 << 20  # NumPy converts their type faster than HDF5, and in blocks needs no second copy
 
 
-def save_dataset(path: Path, dataset: Dataset) -> None:
-    rows = dataset.transactions
-    with create_hdf5(path, "dataset") as file:
-        file["starts"] = rows.starts
-        items = file.create_dataset("items", len(rows.items), np.min_scalar_type(rows.n_items))
-        for block in _blocks(len(items), _ITEMS_AT_ONCE):
-            items[block] = rows.items[block].astype(items.dtype)
-        sources = list(map(SOURCE.list_of, dataset.sources))
-        file["origin"] = json.dumps({"notes": dataset.notes, "sources": sources})
-        save_input(file, "codebook", dataset.description)
+def save_dataset(path: Path, dataset: Dataset, ranks: Ranks | None = None) -> None:
+    """Collective if `ranks` are given, each of which then passes its own rows."""
+    ranks = ranks or Ranks()
+    rows = JobRows.of(ranks, dataset.transactions)
+    narrow, n_cells = np.min_scalar_type(rows.own.n_items), rows.n_cells
+
+    def own_parts() -> Iterator[tuple[Any, ...]]:
+        for block in rows.slices(rows.block_rows):
+            own = rows.own[block]
+            yield own.starts[1:], own.items.astype(narrow), *beside(dataset.description, block)
+
+    def write(parts: Iterator[Any]) -> None:
+        with create_hdf5(path, "dataset") as file:
+            starts = file.create_dataset("starts", len(rows) + 1, np.int64)
+            items = file.create_dataset("items", n_cells, narrow)
+            sources = list(map(SOURCE.list_of, dataset.sources))
+            file["origin"] = json.dumps({"notes": dataset.notes, "sources": sources})
+            save_input(file, "codebook", dataset.description)
+            row = cell = 0
+            for ends, cells, identifiers, classes in parts:
+                starts[row + 1 : (row := row + len(ends)) + 1] = cell + ends
+                items[cell : (cell := cell + len(cells))] = cells
+                append_beside(file, identifiers, classes)
+
+    ranks.stream_to_root(own_parts(), write)
 
 
 def load_dataset(path: Path) -> Dataset:
@@ -57,12 +77,30 @@ def load_dataset(path: Path) -> Dataset:
 
 
 def save_input(file: h5py.File, codebook_key: str, about: InputDescription) -> None:
-    """All but the notes and the sources, which each kind of file keeps in a place of its own."""
+    """What does not grow with the rows. Each kind of file keeps the notes and sources in its own place."""
     save_codebook(file.create_group(codebook_key), about.codebook)
     if about.truth is not None:
-        _save_column(file.create_group("truth"), about.truth)
+        file.create_group("truth").attrs["name"] = _storable(about.truth.name)
+        _append_texts(file["truth"], "values", _texts(about.truth))
     for number, column in enumerate(about.identifiers):
-        _save_column(file.create_group(f"identifiers/{number}"), column)
+        file.create_group(f"identifiers/{number}").attrs["name"] = _storable(column.name)
+
+
+def append_beside(file: h5py.File, identifiers: Sequence[Column], classes: np.ndarray | None) -> None:
+    """After `save_input`, the columns that were left out, for the next block of rows."""
+    if classes is not None:
+        append(file["truth"], "codes", classes, code_type(len(file["truth/values"])))
+    for number, column in enumerate(identifiers):
+        group = file[f"identifiers/{number}"]
+        earlier = _append_texts(group, "values", _texts(column))
+        append(group, "codes", np.where(column.codes < 0, -1, column.codes.astype(np.int32) + earlier))
+
+
+def save_rows(file: h5py.File, blocks: Iterable[LabelledRows]) -> None:
+    """After `save_input`, all that a result keeps of each row."""
+    for block in blocks:
+        append(file, "labels", block.labels)
+        append_beside(file, block.identifiers, block.classes)
 
 
 def load_input(
@@ -86,9 +124,9 @@ def save_codebook(group: h5py.Group, codebook: Codebook) -> None:
         "fields": list(map(_FIELD.list_of, codebook.fields)),
     }
     group["choices"] = json.dumps(choices | {"named": codebook.named, "matrix_width": codebook.matrix_width})
-    _save_texts(group, "names", text_array(codebook.item_names))
+    _append_texts(group, "names", text_array(codebook.item_names))
     if codebook.item_columns is not None:
-        _save_texts(group, "values", text_array(codebook.values))
+        _append_texts(group, "values", text_array(codebook.values))
         group["columns"] = codebook.item_columns
 
 
@@ -104,10 +142,8 @@ def load_codebook(group: h5py.Group) -> Codebook:
     )
 
 
-def _save_column(group: h5py.Group, column: Column) -> None:
-    group.attrs["name"] = _storable(column.name)
-    group["codes"] = column.codes
-    _save_texts(group, "values", column.values if column.is_text else text_array(column.texts()))
+def _texts(column: Column) -> pa.Array:
+    return column.values if column.is_text else text_array(column.texts())
 
 
 def _load_column(group: h5py.Group) -> Column:
@@ -117,10 +153,11 @@ def _load_column(group: h5py.Group) -> Column:
     return Column(group.attrs["name"], group["codes"][:], values, distinct=False)
 
 
-def _save_texts(group: h5py.Group, key: str, texts: pa.Array) -> None:
-    stored = group.create_dataset(key, len(texts), h5py.string_dtype())
-    for block in _blocks(len(texts), _TEXTS_AT_ONCE):
-        stored[block] = np.array(list(map(_storable, texts[block].to_pylist())), object)
+def _append_texts(group: h5py.Group, key: str, texts: pa.Array) -> int:
+    """Returns how many there were before."""
+    blocks = _blocks(max(len(texts), 1), _TEXTS_AT_ONCE)
+    objects = (np.array(list(map(_storable, texts[block].to_pylist())), object) for block in blocks)
+    return min(append(group, key, block, h5py.string_dtype()) for block in objects)
 
 
 def _storable(text: str) -> str:

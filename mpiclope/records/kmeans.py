@@ -1,6 +1,7 @@
 """The record of one k-means fit, and its HDF5 file. docs/kmeans.md gives the layout."""
 
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
@@ -8,13 +9,15 @@ from time import perf_counter
 import numpy as np
 
 from mpiclope.core.files import create_hdf5
+from mpiclope.core.memory import Memory
 from mpiclope.core.text import counted
 from mpiclope.data.dataset import InputDescription
+from mpiclope.data.labelled import LabelledRows, labelled_blocks
 from mpiclope.data.points import check_values
 from mpiclope.options.kmeans import KMeansSettings
 from mpiclope.records.execution import Execution
 from mpiclope.records.hdf5 import Keys, arrays, attributes, open_record
-from mpiclope.records.inputs import SOURCE, load_input, save_input
+from mpiclope.records.inputs import SOURCE, load_input, save_input, save_rows
 
 _DRAWN_ROWS, _DRAWN_VALUES = 2000, 100_000
 
@@ -66,17 +69,24 @@ class KMeansRun:
             warnings.append(f"{counted(empty, 'cluster')} of {len(found.sizes):,} {cause}, and ended empty")
         return warnings
 
-    def save(self, path: Path) -> None:
+    def labelled(self, memory: Memory) -> Iterator[LabelledRows]:
+        """The rows that this record has, which in a job are one rank's."""
+        return labelled_blocks(memory, self.clustering.labels, self.input)
+
+    def save(self, path: Path, blocks: Iterable[LabelledRows] | None = None) -> None:
+        """The root of a job passes the `labelled` blocks of all ranks."""
         began, found = perf_counter(), self.clustering
         with create_hdf5(path, "kmeans") as file:
             for key, value in _CLUSTERING.of(found).items():
-                (file if isinstance(value, np.ndarray) else file.attrs)[key] = value
+                if key != "labels":
+                    (file if isinstance(value, np.ndarray) else file.attrs)[key] = value
             file.attrs.update(
                 n_clusters=len(found.sizes), inertia=found.inertia, fit_seconds=self.fit_seconds
             )
             file.create_group("settings").attrs.update(_SETTINGS.of(self.settings))
             file["sample"] = self.sample
             save_input(file, "input", self.input)
+            save_rows(file, blocks or self.labelled(Memory()))
             file["input/notes"] = json.dumps(self.input.notes)
             file["input/sources"] = json.dumps(list(map(SOURCE.list_of, self.input.sources)))
             self.execution.save(file, writing=perf_counter() - began)

@@ -1,6 +1,7 @@
 """The record of one fit, and its HDF5 file. docs/hdf5.md gives the layout."""
 
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import perf_counter
@@ -8,15 +9,17 @@ from time import perf_counter
 import numpy as np
 
 from mpiclope.core.files import create_hdf5
+from mpiclope.core.memory import Memory
 from mpiclope.data.clustering import Clustering, Pass
 from mpiclope.data.codebook import Codebook
 from mpiclope.data.dataset import InputDescription
 from mpiclope.data.histograms import Histograms
+from mpiclope.data.labelled import LabelledRows, labelled_blocks
 from mpiclope.data.mixture import Mixture
 from mpiclope.options.fit import Settings
 from mpiclope.records.execution import Execution
 from mpiclope.records.hdf5 import Keys, arrays, open_record
-from mpiclope.records.inputs import SOURCE, load_input, save_input
+from mpiclope.records.inputs import SOURCE, load_input, save_input, save_rows
 
 SETTINGS = Keys(
     Settings,
@@ -57,7 +60,12 @@ class Run:
         clustering = replace(self.clustering, labels=np.empty(0, np.int32))
         return replace(self, clustering=clustering, input=self.input.without_rows())
 
-    def save(self, path: Path) -> None:
+    def labelled(self, memory: Memory) -> Iterator[LabelledRows]:
+        """The rows that this record has, which in a job are one rank's."""
+        return labelled_blocks(memory, self.labels, self.input)
+
+    def save(self, path: Path, blocks: Iterable[LabelledRows] | None = None) -> None:
+        """The root of a job passes the `labelled` blocks of all ranks."""
         began, clustering = perf_counter(), self.clustering
         with create_hdf5(path, "run") as file:
             file.attrs.update(
@@ -68,7 +76,6 @@ class Run:
                 distributed=clustering.way,
                 fit_seconds=self.fit_seconds,
             )
-            file["labels"] = clustering.labels
             for group, settings in (("settings", self.settings), ("settings/asked", self.asked)):
                 given = {key: value for key, value in SETTINGS.of(settings).items() if value is not None}
                 file.create_group(group).attrs.update(given)
@@ -78,6 +85,7 @@ class Run:
                 file.create_group("mixture").update(_MIXTURE.of(self.mixture))
             file.create_group("passes").update(_PASS.columns_of(clustering.passes))
             save_input(file, "items", self.input)
+            save_rows(file, blocks or self.labelled(Memory()))
             file["input/sources"] = json.dumps(list(map(SOURCE.of, self.input.sources)))
             file["input"].attrs["sha256"] = self.digest
             self.execution.save(file, writing=perf_counter() - began)

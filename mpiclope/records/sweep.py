@@ -1,7 +1,7 @@
 """The record of a sweep, and its HDF5 file."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -55,14 +55,15 @@ class Sweep:
         chosen = as_good_as_any(gains)[0]
         return next(point for point in self.points if point.repulsion == chosen)
 
-    def save(self, path: Path, labels: Sequence[np.ndarray]) -> None:
+    def save(self, path: Path, n_rows: int, blocks: Iterable[tuple[int, int, np.ndarray]]) -> None:
+        """Each block has a point's number, the number of a row, and the labels from that row on."""
         with create_hdf5(path, "sweep") as file:
             file.attrs.update(settings=json.dumps(SETTINGS.of(self.settings)), shuffles=self.shuffles)
             file.attrs.update(inputs=json.dumps(self.inputs), digest=self.digest)
             file.create_group("points").update(SWEEP_POINT.columns_of(self.points))
-            stored = file.create_dataset("labels", (len(labels), len(labels[0])), np.int32)
-            for number, row in enumerate(labels):
-                stored[number] = row
+            stored = file.create_dataset("labels", (len(self.points), n_rows), np.int32)
+            for point, first, labels in blocks:
+                stored[point, first : first + len(labels)] = labels
             self.execution.save(file)
 
     @classmethod

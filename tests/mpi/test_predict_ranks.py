@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from cases import job
 
 from mpiclope import generate
 from mpiclope.core import mpi
@@ -22,7 +23,10 @@ pytestmark = pytest.mark.mpi
 )
 def test_each_rank_gets_what_one_process_gives_its_rows(rows, settings):
     ranks, fitted = mpi.world(), Dataset.of(rows[: len(rows) // 2])
-    run = ranks.from_root(lambda: fitting.fit(mpi.Ranks(), fitted, settings).record(fitted).without_rows())
+    whole = job(fitted.transactions)
+    run = ranks.from_root(
+        lambda: fitting.fit(whole, settings).record(whole, fitted.description).without_rows()
+    )
     alone, predictor = Predictor(run).predict(mpi.Ranks(), Dataset.of(rows)), Predictor(run)
     all_on_root = slice(len(rows) if ranks.is_root else 0)
     uneven = slice(30 * ranks.rank**2, 30 * (ranks.rank + 1) ** 2)

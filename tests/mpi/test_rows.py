@@ -6,9 +6,11 @@ from cases import baskets, job
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from mpiclope.core.mpi import Groups, world
+from mpiclope.core.mpi import world
+from mpiclope.data.copies import Copies
 from mpiclope.data.histograms import Histograms
 from mpiclope.data.rows import JobRows
+from mpiclope.records import version_1
 
 pytestmark = pytest.mark.mpi
 
@@ -43,8 +45,14 @@ def test_the_spread_changes_nothing(case, cuts, wanted):
 
     lengths, workers = rows.map(lambda block: (block.lengths, np.full(len(block), ranks.rank)))
     assert lengths.tolist() == whole.lengths[mine].tolist()
-    assert np.ptp(np.bincount(np.concatenate(ranks.allgather(workers)), minlength=ranks.size)) <= 1
+    busiest = np.bincount(np.concatenate(ranks.allgather(workers))).max()
+    assert busiest <= max(1.1 * len(whole) / ranks.size, -(-len(whole) // ranks.size))
+    assert (rows.digest, version_1.digest(rows)) == (job(whole).digest, version_1.digest(job(whole)))
 
-    groups = Groups(ranks, 2)
-    assert listed(rows.copied_to(groups).own) == (case.rows if ranks.rank < 2 else [])
-    groups.free()
+    copies = Copies(rows, 2)
+    assert listed(copies.rows.own) == case.rows[copies.rows.first :][: len(copies.rows.own)]
+    assert (len(copies.rows), np.ptp(np.diff(copies.rows.bounds)) <= 1) == (len(whole), True)
+    for group in range(copies.groups.count):
+        marked = copies.of(labels[mine]) + copies.groups.number
+        assert copies.back_from(group, marked).tolist() == (labels[mine] + group).tolist()
+    copies.groups.free()

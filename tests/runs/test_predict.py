@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from cases import Case, repulsions, tables
+from cases import Case, job, repulsions, tables
 from cases import baskets as noisy_baskets
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -54,7 +54,8 @@ def test_a_row_goes_to_the_best_delta_add_and_a_tie_to_the_oldest(fitted, new, r
 def test_labels_and_scores_are_the_plain_ones(cases, weights, data, r):
     case = data.draw(cases)
     fitted = Dataset.of(Case(case.rows[::2], case.n_items, case.item_columns).transactions)
-    run = fitting.fit(Ranks(), fitted, Settings(r, weights=weights, max_passes=12)).record(fitted)
+    rows = job(fitted.transactions)
+    run = fitting.fit(rows, Settings(r, weights=weights, max_passes=12)).record(rows, fitted.description)
     found = Predictor(run.without_rows()).predict(Ranks(), Dataset.of(case.transactions))
 
     worth = weighted_worth(r, case.item_columns) if weights else plain_worth(r)
