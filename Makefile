@@ -19,17 +19,17 @@ endif
 .PHONY: demo install test lint benchmark clean
 .NOTPARALLEL:  # two pips must not share an environment
 
-demo: install
+demo: $(VENV)/has-mpiclope
 	@mkdir -p demo
 	$(BIN)/mpiclope generate shoppers -n 2000 --truth -o demo/shoppers.csv
 	$(MPIEXEC) -n 2 $(BIN)/mpiclope fit demo/shoppers.csv -r 2 --truth segment -o demo/run.h5
 	$(BIN)/mpiclope show demo/run.h5 --top 5 --items 4
 
 install: $(VENV)/has-mpiclope
+	$(BIN)/mpiclope compile
 
 # tests/test_on_ranks.py runs tests/mpi. A file stays with one worker, so the Slurm tests share one cluster.
-test: $(VENV)/extra-test
-	$(BIN)/python tests/warm_up.py
+test: $(VENV)/extra-test install
 	$(BIN)/python -m pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder -ra $(TESTS)
 
 lint: $(VENV)/extra-lint
@@ -63,6 +63,6 @@ $(VENV)/has-mpiclope: pyproject.toml | $(VENV)/mpi-$(MPI)
 	$(PIP) install --editable .
 	@touch $@
 
-$(VENV)/extra-%: pyproject.toml | install
+$(VENV)/extra-%: pyproject.toml | $(VENV)/has-mpiclope
 	$(PIP) install --editable '.[$*]'
 	@touch $@

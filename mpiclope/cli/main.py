@@ -27,6 +27,7 @@ COMMANDS = {
     "encode": "read an input once and store it as HDF5",
     "generate": "write seeded example data",
     "study": "time a grid of inputs and rank counts",
+    "compile": "build every kernel now, so that no later command has to",
 }
 _OBJECTS_A_COLLECTION = 50_000  # with Python's 700, collecting garbage is a tenth of a small fit's time
 _LAUNCHER_RANKS = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")

@@ -1,22 +1,14 @@
-"""How kernels are compiled, and where the machine code is kept."""
+"""How kernels are compiled."""
 
-import hashlib
-import inspect
-import logging
-import os
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from llvmlite import binding
-from numba.core import event
 from numba.extending import overload, register_jitable
 
+from mpiclope.core.kernel_cache import KernelCache, sources_of
+
 F = TypeVar("F", bound=Callable[..., Any])
-log = logging.getLogger(__name__)
 _STEP = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
@@ -32,17 +24,17 @@ def lean_kernel(function: F) -> F:
 
 def inline(function: F) -> F:
     """Compile a step that only kernels call, into its callers. It may not allocate."""
-    return numba.njit(function, forceinline=True, **_STEP)
+    return _compiled(function, forceinline=True, **_STEP)
 
 
 def not_inlined(function: F) -> F:
     """Compile a step that only kernels call, as a real call. For a large one, that saves compile time."""
-    return numba.njit(function, **_STEP)
+    return _compiled(function, **_STEP)
 
 
 def inline_source(function: F) -> F:
     """An `inline` step that numba pastes in as source, which saves compiling all its callees twice."""
-    return numba.njit(function, inline="always", **_STEP)
+    return _compiled(function, inline="always", **_STEP)
 
 
 def formula(function: F) -> F:
@@ -79,54 +71,12 @@ def undispatched(function: F) -> F:
 
 
 def _cached(function: F, **options: bool) -> F:
-    folder = _cache_folder(Path(inspect.getfile(function)).parent)
-    # numba takes the folder from its global settings, which belong to the user's program too.
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-    try:
-        return numba.njit(function, cache=bool(folder), error_model="numpy", no_cfunc_wrapper=True, **options)
-    finally:
-        numba.config.CACHE_DIR = theirs
+    # Without the interpreter's lock, a signal can be answered while a kernel runs.
+    dispatcher = _compiled(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    dispatcher._cache = KernelCache(function)
+    return dispatcher
 
 
-@cache
-def _cache_folder(package: Path) -> Path | None:
-    """A folder for this CPU and these sources, or None if it cannot be written.
-
-    numba alone misses a change to a callee in another file, and its index is not safe from nodes
-    with different CPUs that compile at once. A kernel may call its own package and `kernels/`.
-    """
-    here = Path(__file__).parents[1]
-    stamp = hashlib.sha256(Path(__file__).read_bytes())
-    cpu = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
-    stamp.update(repr((cpu, numba.config.CPU_NAME, numba.config.CPU_FEATURES, numba.__version__)).encode())
-    for path in sorted({*package.glob("*.py"), *here.glob("kernels/*.py")}):
-        source = path.read_bytes()
-        if b"mpiclope.core.jit" in source or b"numba" in source:
-            stamp.update(source)
-    home = numba.config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    with suppress(OSError, RuntimeError):
-        folder = Path(home).expanduser() / "mpiclope" / stamp.hexdigest()[:16]
-        folder.mkdir(parents=True, exist_ok=True)
-        if os.access(folder, os.W_OK):
-            return folder
-    return None
-
-
-@cache
-def _announce() -> None:
-    if _cache_folder(Path(__file__).parents[1] / "kernels"):
-        log.info("compiling kernels for this CPU; later runs reuse them")
-    else:
-        log.warning("compiling kernels; to reuse them, set NUMBA_CACHE_DIR to a folder you can write to")
-
-
-class _CompileListener(event.Listener):
-    def on_start(self, compilation: Any) -> None:
-        if compilation.data["dispatcher"].py_func.__module__.startswith("mpiclope."):
-            _announce()
-
-    def on_end(self, compilation: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _CompileListener())
+def _compiled(function: Callable[..., Any], **options: object) -> Any:
+    sources_of([function.__module__])  # read now, while the files are still what Python imported
+    return numba.njit(function, **options)

@@ -1,0 +1,98 @@
+"""`mpiclope compile`: build every kernel now, by running each feature on a few rows."""
+
+import argparse
+import logging
+import os
+from collections.abc import Callable
+from contextlib import chdir
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+from mpiclope.core.errors import InputError
+from mpiclope.core.paths import print_text
+
+log = logging.getLogger(__name__)
+_EXAMPLES = ("generate shoppers -n 300 -o table.csv", "generate baskets -n 300 -o baskets.dat")
+
+
+def _write_points() -> None:
+    import numpy as np
+
+    np.save("points.npy", np.arange(40.0).reshape(20, 2))
+
+
+# A step is a command line, or a function for kernels that no small command reaches. The steps of a group
+# run in order, in a folder that has the examples. Groups run side by side, so they should share few kernels.
+GROUPS: list[list[str | Callable[[], object]]] = [
+    [
+        "fit baskets.dat -r 2 --distribute rows",
+        "fit baskets.dat -r 2 --distribute clusters",
+        "fit baskets.dat -r 2 --polish -o run.h5",
+        "predict run.h5 baskets.dat",
+    ],
+    [
+        "fit table.csv -r 2 --distribute rows",
+        "fit table.csv -r 2 --distribute clusters",
+        "fit table.csv -r 2 --shuffle -o run.h5",
+        "predict run.h5 table.csv",
+    ],
+    [
+        "fit table.csv -r 2 --weights entropy --distribute rows",
+        "fit table.csv -r 2 --weights entropy --distribute clusters",
+        "fit table.csv -r 2 --weights entropy -o run.h5",
+        "predict run.h5 table.csv",
+    ],
+    [
+        _write_points,
+        "kmeans points.npy -k 2 --algorithm direct",
+        "kmeans points.npy -k 2 --algorithm tree -o run.h5",
+        "predict run.h5 points.npy",
+        "fit table.csv -k 3 -o regrouped.h5",
+        "predict regrouped.h5 table.csv",
+        "fit baskets.dat -r 1.5 -k 3",
+    ],
+]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-j",
+        "--jobs",
+        type=int,
+        choices=range(1, len(GROUPS) + 1),
+        default=min(len(GROUPS), os.cpu_count() or 1),
+        metavar="N",
+        help="processes that compile side by side (default: %(default)s)",
+    )
+
+
+def run_on_root(args: argparse.Namespace) -> None:
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    from mpiclope.core import kernel_cache
+
+    began = perf_counter()
+    log.info("compiling kernels for this CPU, which takes a few minutes the first time")
+    with ProcessPoolExecutor(args.jobs, get_context("spawn")) as pool:
+        list(pool.map(_run_group, range(len(GROUPS))))
+    print_text(f"the kernels are in {kernel_cache.folder()}, after {perf_counter() - began:.0f} s")
+
+
+def _run_group(number: int) -> None:
+    from mpiclope.cli.main import parse
+    from mpiclope.core import kernel_cache
+    from mpiclope.core.mpi import Ranks
+
+    kernel_cache.folder()  # settled before the working folder changes
+    for stream in 1, 2:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    with TemporaryDirectory() as folder, chdir(folder):
+        for step in *_EXAMPLES, *GROUPS[number]:
+            if isinstance(step, str):
+                args = parse(step.split())
+                args.run(Ranks(), args)
+            else:
+                step()
+            if kernel_cache.failures:
+                raise InputError(kernel_cache.failures[0])
