@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mpiclope.data.mixture import Mixture
+from mpiclope.data.tree import MergeTree
 from mpiclope.options.fit import Settings
 
 
@@ -35,6 +36,7 @@ class Outcome:
     settings: Settings  # with what was chosen filled in: a fit with these gives the same labels
     mixture: Mixture | None = None  # what assigned the rows by likelihood; None if the profit did
     notes: tuple[str, ...] = ()  # sentences for the summary
+    tree: MergeTree | None = None
 
 
 @dataclass

@@ -42,6 +42,7 @@ class Fit:
             fit_seconds=self.seconds,
             digest=digest,
             method_notes=list(self.outcome.notes),
+            tree=self.outcome.tree,
         )
 
 

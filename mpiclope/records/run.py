@@ -16,6 +16,7 @@ from mpiclope.data.dataset import InputDescription
 from mpiclope.data.histograms import Histograms
 from mpiclope.data.labelled import LabelledRows, labelled_blocks
 from mpiclope.data.mixture import Mixture
+from mpiclope.data.tree import MergeTree
 from mpiclope.options.fit import Settings
 from mpiclope.records.execution import Execution
 from mpiclope.records.hdf5 import Keys, arrays, open_record
@@ -27,6 +28,7 @@ SETTINGS = Keys(
 )
 _HISTOGRAMS = Keys(Histograms, "starts items counts sizes")
 _MIXTURE = Keys(Mixture, "starts components weights per_row per_item labels")
+_TREE = Keys(MergeTree, "merges gains errors stability")
 _PASS = Keys(Pass, "moves profit n_clusters seconds")
 
 
@@ -42,6 +44,7 @@ class Run:
     fit_seconds: float  # clustering alone: no reading, compiling or writing
     digest: str  # of the transactions
     method_notes: list[str] = field(default_factory=list)  # what the search chose, and why
+    tree: MergeTree | None = None  # None if a repulsion alone formed the clusters
 
     @property
     def codebook(self) -> Codebook:
@@ -81,6 +84,8 @@ class Run:
                 file.create_group(group).attrs.update(given)
             file["notes"] = json.dumps({"input": self.input.notes, "method": self.method_notes})
             file.create_group("clusters").update(_HISTOGRAMS.of(self.histograms), ages=clustering.ages)
+            if self.tree is not None:
+                file.create_group("tree").update(_TREE.of(self.tree))
             if self.mixture is not None:
                 file.create_group("mixture").update(_MIXTURE.of(self.mixture))
             file.create_group("passes").update(_PASS.columns_of(clustering.passes))
@@ -118,6 +123,7 @@ class Run:
                 fit_seconds=float(file.attrs["fit_seconds"]),
                 digest=file["input"].attrs["sha256"],
                 method_notes=notes["method"],
+                tree=_TREE.build(arrays(file["tree"])) if "tree" in file else None,
             )
             if not run._is_sound():
                 raise ValueError("its labels, clusters and items do not match")
@@ -134,4 +140,5 @@ class Run:
             and (held.counts > 0).all()
             and ((held.items >= 0) & (held.items < len(self.codebook))).all()
             and ((self.labels >= -1) & (self.labels < len(held))).all()
+            and (self.tree is None or self.tree.is_sound(len(held)))
         )

@@ -1,0 +1,44 @@
+"""A run at a coarser level of its merge tree."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mpiclope.core.errors import InputError
+from mpiclope.records.run import Run
+
+
+def at_level(run: Run, n_clusters: int | None) -> Run:
+    """The run with its clusters merged into so many, or as it is for None. It predicts, and can be saved.
+
+    A new row goes to its likeliest cluster of the fit, and gets the label that this has at the level.
+    """
+    if n_clusters is None or n_clusters == run.n_clusters:
+        return run
+    if run.tree is None:
+        raise InputError(
+            f"this run has no merge tree to take another number of clusters from: fit with -k {n_clusters}"
+        )
+    if not 1 <= n_clusters <= run.n_clusters:
+        raise InputError(
+            f"this run has levels of 1 to {run.n_clusters:,} clusters, not {n_clusters:,}"
+            + (f": fit with -k {n_clusters}" if n_clusters > 0 else "")
+        )
+    assert run.mixture is not None
+    assert run.settings.repulsion is not None
+    into = run.tree.cut(n_clusters)
+    histograms = run.histograms.merged(into).take(np.arange(n_clusters))
+    worths = histograms.areas * (histograms.sizes / histograms.widths**run.settings.repulsion)
+    clustering = replace(
+        run.clustering,
+        labels=np.append(into, np.int32(-1))[run.labels],
+        ages=np.arange(n_clusters),
+        profit=float(worths.sum() / histograms.sizes.sum()),
+    )
+    return replace(
+        run,
+        clustering=clustering,
+        histograms=histograms,
+        mixture=replace(run.mixture, labels=into[run.mixture.labels]),
+        tree=run.tree.above(n_clusters),
+    )
