@@ -31,11 +31,8 @@ OPTIONS = [
 
 def command(ranks, line):
     """Collective, in this process."""
-    args, handler = parse(line.split()), signal.getsignal(signal.SIGUSR1)
-    try:
-        args.run(ranks, args)
-    finally:
-        signal.signal(signal.SIGUSR1, handler)
+    args = parse(line.split())
+    args.run(ranks, args)
 
 
 def check(alone, ranks, layout, options):

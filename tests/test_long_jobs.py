@@ -41,7 +41,7 @@ from pathlib import Path
 from mpi4py import MPI
 from mpiclope import driver
 from mpiclope.engine import checkpoint
-from mpiclope.core import files as store
+from mpiclope.core.checksums import WrittenFile
 from mpiclope.cli import main, progress
 
 driver._LEAST_BLOCK = driver._MOST_BLOCK = 128
@@ -52,13 +52,13 @@ def pause(*_):
     Path("under-way").touch()
     time.sleep(float(os.environ.get("PAUSE", 0)))
 
-def write(file, data, write=store._PatientFile.write, writes=itertools.count(1)):
+def write(file, data, write=WrittenFile.write, writes=itertools.count(1)):
     if next(writes) == int(os.environ.get("KILL_IN_WRITE", 0)):
         write(file, bytes(data)[: len(data) // 2])
         signal.raise_signal(signal.SIGKILL)
     return write(file, data)
 
-progress.ProgressDisplay.on_progress, store._PatientFile.write = pause, write
+progress.ProgressDisplay.on_progress, WrittenFile.write = pause, write
 sys.exit(main.main())
 """
 
@@ -96,16 +96,13 @@ def job(mpiexec):
 def here(line):
     """Runs the command in this process."""
     args = parse(line.split())
-    handler = signal.getsignal(signal.SIGUSR1)
-    try:
-        args.run(Ranks(), args)
-    finally:
-        signal.signal(signal.SIGUSR1, handler)
+    args.run(Ranks(), args)
 
 
 def stored(path, name):
     with h5py.File(path) as file:
-        return file.attrs[name] if name in file.attrs else file[name][()].tolist()
+        group = file.get("phases/passes", file)
+        return group.attrs[name] if name in group.attrs else group[name][()].tolist()
 
 
 def signal_rank(rank, number):
@@ -221,13 +218,14 @@ def test_killed_ranks_lose_only_the_work_since_the_checkpoint(unbroken, job, pyt
 
     def check():
         assert Path("run.h5").read_bytes() == earlier
-        assert store.is_sealed(CHECKPOINT)
+        with store.open_hdf5(CHECKPOINT, check_whole=True):
+            pass
         assert len(list(Path().glob(".*.tmp"))) <= 1
         reached.append((len(stored(CHECKPOINT, "passes")), stored(CHECKPOINT, "position")))
 
-    for _ in range(3):  # each dies in its second or third checkpoint
+    for _ in range(3):  # each dies in one of its first few checkpoints
         words = "-c", SMALL_BLOCKS, *FIT.split(), "--checkpoint-every", 0
-        done = python(*words, env={"KILL_IN_WRITE": str(chance.randrange(12, 24))}, check=False)
+        done = python(*words, env={"KILL_IN_WRITE": str(chance.randrange(30, 45))}, check=False)
         assert done.returncode == -signal.SIGKILL
         assert list(Path().glob(".run.h5.checkpoint.*.tmp"))
         check()
@@ -324,7 +322,10 @@ def test_any_damage_to_a_checkpoint_is_noticed(tmp_path):
     for place in *range(0, len(good), 37), len(good) - 1:
         for damaged in good[:place], good[:place] + bytes([good[place] ^ 1]) + good[place + 1 :]:
             path.write_bytes(damaged)
-            with pytest.raises(InputError, match="checkpoint is damaged"), checkpoints:
+            with (
+                pytest.raises(InputError, match=r"checkpoint is (damaged|not a stored result).*delete it"),
+                checkpoints,
+            ):
                 pass
 
 

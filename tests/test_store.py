@@ -18,7 +18,7 @@ from mpiclope import InputError
 from mpiclope.core import files as store
 
 def create():
-    with store.create_hdf5(path, "checkpoint", sealed=True) as file:
+    with store.create_hdf5(path, "checkpoint") as file:
         file["labels"] = np.arange(3000)
         file.update({f"group{n}/note": "text" for n in range(5)})
 
@@ -84,9 +84,8 @@ def test_a_path_through_a_file_is_one_clear_error(tmp_path):
         write(tmp_path / "a" / "b", "")
 
 
-def test_a_sealed_file_is_still_plain_hdf5(tmp_path):
-    with store.create_hdf5(tmp_path / "a", "checkpoint", sealed=True) as file:
+def test_a_file_with_checksums_is_still_plain_hdf5(tmp_path):
+    with store.create_hdf5(tmp_path / "a", "checkpoint") as file:
         file["labels"] = [1, 2]
-    assert store.is_sealed(tmp_path / "a")
     with h5py.File(tmp_path / "a") as file:
         assert list(file["labels"]) == [1, 2]

@@ -10,6 +10,7 @@ from time import perf_counter
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.paths import print_text
+from mpiclope.core.signals import signals
 
 log = logging.getLogger(__name__)
 _EXAMPLES = ("generate shoppers -n 300 -o table.csv", "generate baskets -n 300 -o baskets.dat")
@@ -68,14 +69,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run_on_root(args: argparse.Namespace) -> None:
     from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
+    from multiprocessing import active_children, get_context
 
     from mpiclope.core import kernel_cache
 
     began = perf_counter()
     log.info("compiling kernels for this CPU, which takes a few minutes the first time")
-    with ProcessPoolExecutor(args.jobs, get_context("spawn")) as pool:
-        list(pool.map(_run_group, range(len(GROUPS))))
+    with signals.raising(), ProcessPoolExecutor(args.jobs, get_context("spawn")) as pool:
+        try:
+            list(pool.map(_run_group, range(len(GROUPS))))
+        finally:
+            for worker in active_children():
+                worker.kill()
     print_text(f"the kernels are in {kernel_cache.folder()}, after {perf_counter() - began:.0f} s")
 
 

@@ -2,7 +2,6 @@
 
 import argparse
 import hashlib
-import signal
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -25,7 +24,7 @@ from mpiclope.options.fit import (
 if TYPE_CHECKING:
     from mpiclope.core.mpi import Ranks
 
-CHECKPOINT_SECONDS = 300
+CHECKPOINT_SECONDS = 30
 _CHECKPOINT_SUFFIX = ".checkpoint"
 
 
@@ -81,10 +80,6 @@ def settings(args: argparse.Namespace) -> Settings:
 
 
 def run(ranks: "Ranks", args: argparse.Namespace) -> None:
-    # A time limit may draw near while the input is still being read, and USR1 must then still mean 75.
-    early: list[int] = []
-    signal.signal(signal.SIGUSR1, lambda number, _frame: early.append(number))
-
     from mpiclope.cli.summary import fit_lines
     from mpiclope.data.dataset import Dataset
     from mpiclope.data.rows import JobRows
@@ -101,12 +96,9 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     def as_in_version_1() -> str:
         return _checkpoint(args, version_1.digest(rows), asked)[1]
 
-    # The signal handlers stay in place while the run is stored, so that a late signal cannot lose it.
     with Checkpoints(
         ranks, path, identity, args.checkpoint_every, args.resume, as_in_version_1
     ) as checkpoints:
-        if early:
-            signal.raise_signal(signal.SIGUSR1)
         with ProgressDisplay() as progress:
             hooks = {"on_pass": progress.on_pass, "on_progress": progress.on_progress}
             done = fit(rows, asked, checkpoints=checkpoints, **hooks)

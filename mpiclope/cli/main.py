@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from mpiclope import __version__
 from mpiclope.cli import memory
 from mpiclope.core.errors import InputError, Stop, running_out
+from mpiclope.core.signals import signals
 
 # Each is a module here with `add_arguments(parser)`, and either a collective `run(ranks, args)` or a local
 # `run_on_root(args)`. It imports what is heavy inside that function, so that `--help` stays quick.
@@ -56,17 +57,28 @@ def _on_root(module: Any, ranks: Any, args: argparse.Namespace) -> None:
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    if words is None:  # the process is ours, and most of its objects are imported code that never dies
-        gc.set_threshold(_OBJECTS_A_COLLECTION)
-        atexit.register(gc.freeze)
+    """With no `words`, it takes the process for its own."""
     # Until MPI is up, only the launcher can say which process speaks for all.
-    speaks = next((os.environ[name] for name in _LAUNCHER_RANKS if name in os.environ), "0") == "0"
+    signals.speaks = next((os.environ[name] for name in _LAUNCHER_RANKS if name in os.environ), "0") == "0"
+    if words is not None:
+        return _run(words)
+    signals.watch()
+    gc.set_threshold(_OBJECTS_A_COLLECTION)  # most objects are imported code that never dies
+    atexit.register(gc.freeze)
     try:
-        args = parse(sys.argv[1:] if words is None else words)
+        return _run(sys.argv[1:])
+    finally:
+        signals.ignore()
+
+
+def _run(words: Sequence[str]) -> int:
+    speaks = signals.speaks
+    try:
+        args = parse(words)
         from mpiclope.core.mpi import world
 
         ranks = world()
-        speaks = ranks.is_root
+        speaks = signals.speaks = ranks.is_root
         logging.basicConfig(format="%(message)s")
         logging.getLogger("mpiclope").setLevel(logging.INFO if speaks else logging.ERROR)
         with ranks.abort_on_failure(), running_out():

@@ -52,16 +52,17 @@ def deliver(
     """
     from mpiclope.records.labels import write_labels
 
-    written, failures = [], []
+    written, failures, is_saved = [], [], False
 
     def save_result(everyones: Iterator[Any]) -> None:
+        nonlocal is_saved
         assert save
         if args.output:
             save(args.output, everyones)
         written.append(
             args.output or save_as_new(lambda path: save(path, everyones), args.inputs[0], args.suffix)
         )
-        once_saved()
+        is_saved = True
 
     def save_labels(everyones: Iterator[Any]) -> None:
         write_labels(args.labels, everyones)
@@ -74,6 +75,8 @@ def deliver(
         except InputError as failure:
             failures.append(failure)
     lines = list(summary) if save or not failures else []  # with no result, there is nothing to sum up
+    if is_saved:
+        once_saved()
     ranks.on_root(lambda: _conclude(args, lines, written, failures))
 
 

@@ -3,7 +3,6 @@
 import argparse
 import logging
 import math
-import signal
 import sys
 import tempfile
 from importlib.resources import files
@@ -12,8 +11,9 @@ from typing import TYPE_CHECKING
 
 from mpiclope import __version__
 from mpiclope.cli import reading
-from mpiclope.core.errors import InputError, Stop
+from mpiclope.core.errors import InputError, Interrupted, Stop
 from mpiclope.core.paths import check_outputs, print_text
+from mpiclope.core.signals import signals
 from mpiclope.options.fit import DISTRIBUTIONS, Settings
 from mpiclope.options.study import OWN_INPUT, SERIES, STRONG_INPUTS, WEAK_INPUTS, Case, Grid
 
@@ -92,21 +92,19 @@ def _launch(ranks: "Ranks", args: argparse.Namespace) -> None:
     dataset = _read(ranks, args)
     _open(args, dataset, launched=1)
     worker = [sys.executable, "-m", "mpiclope", "study", "--worker", f"--output={args.output.resolve()}"]
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         # Beside the study, since rank 0 may run on a node that cannot see this one's /tmp.
-        with tempfile.TemporaryDirectory(prefix=".study-input-", dir=args.output.resolve().parent) as folder:
+        beside = args.output.resolve().parent
+        with signals.raising(), tempfile.TemporaryDirectory(prefix=".study-input-", dir=beside) as folder:
             if dataset is not None:
                 worker.append(f"{folder}/input.h5")
                 save_dataset(Path(worker[-1]), dataset)
                 del dataset  # rank 0 will need the memory
             launch_pending(args.output, launcher, worker)
-    except KeyboardInterrupt:
+    except Interrupted:
         raise Stop(
             f"interrupted: {args.output} keeps its finished points, and the same command continues"
         ) from None
-    finally:
-        signal.signal(signal.SIGTERM, previous)
 
 
 def _measure(ranks: "Ranks", path: Path, dataset: "Dataset | None") -> None:

@@ -19,7 +19,7 @@ class InputError(Stop, ValueError):
 
 
 class Interrupted(Stop):
-    """A signal asked the job to end, and its state is saved."""
+    """A signal asked the job to end."""
 
     def __init__(self, message: str, exit_code: int = 1) -> None:
         super().__init__(message)

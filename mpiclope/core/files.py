@@ -1,7 +1,6 @@
 """Files on disk: all-or-nothing writes, and HDF5 files that say what they are."""
 
-import hashlib
-import io
+import atexit
 import os
 import re
 import shutil
@@ -11,17 +10,21 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from traceback import clear_frames, walk_tb
+from typing import BinaryIO
 
 import h5py
 
 from mpiclope import __version__
+from mpiclope.core.checksums import CheckedFile, WrittenFile
 from mpiclope.core.errors import InputError, refusing
+from mpiclope.core.signals import signals
+from mpiclope.core.text import printable
 
 FORMAT_VERSION = 2
 _HOST = f"{zlib.crc32(os.fsencode(os.uname().nodename)):08x}"
 _ABANDONED_SECONDS = 3600  # we cannot ask if a writer on another host lives, so it gets this long
-_SEAL_BYTES = hashlib.sha256().digest_size
+_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
 @contextmanager
@@ -31,6 +34,7 @@ def replacing(path: Path) -> Iterator[Path]:
     prefix = f".{target.name[:50]}"
     _remove_abandoned(target.parent, prefix)
     temporary = target.with_name(f"{prefix}.{_HOST}-{os.getpid()}-{uuid.uuid4().hex[:8]}.tmp")
+    signals.unfinished.add(temporary)
     try:
         with refusing(f"cannot write {path}"):
             yield temporary
@@ -43,85 +47,101 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+        signals.unfinished.discard(temporary)
 
 
 @contextmanager
-def create_hdf5(path: Path, kind: str, *, sealed: bool = False) -> Iterator[h5py.File]:
-    """A new file of this kind: run, checkpoint, study and so on. For `sealed`, see `is_sealed`."""
-    with replacing(path) as temporary:
-        with _writing(temporary, "w") as file:
-            file.attrs.update(kind=kind, format_version=FORMAT_VERSION, creator=f"mpiclope {__version__}")
-            yield file
-        if sealed:
-            with temporary.open("r+b") as written:
-                written.write(hashlib.file_digest(written, "sha256").digest())
+def create_hdf5(path: Path, kind: str) -> Iterator[h5py.File]:
+    """A new file of this kind: run, checkpoint, study and so on. Checksums cover all that is put in it."""
+    with replacing(path) as temporary, _writing(temporary, "w") as file:
+        file.attrs.update(kind=kind, format_version=FORMAT_VERSION, creator=f"mpiclope {__version__}")
+        yield file
 
 
 @contextmanager
 def edit_hdf5(path: Path) -> Iterator[h5py.File]:
     """A copy of the file, which takes its place once the block has changed it."""
+    with open_hdf5(path, check_whole=True):  # or the new checksums would vouch for old damage
+        pass
     with replacing(path) as temporary:
         shutil.copyfile(path, temporary)
         with _writing(temporary, "r+") as file:
             yield file
 
 
-def is_sealed(path: Path) -> bool:
-    """Whether the file ends in the SHA-256 of the rest, which shows damage that HDF5 itself would miss."""
-    with refusing(f"cannot read {path}"):
-        content = memoryview(path.read_bytes())
-    return hashlib.sha256(content[:-_SEAL_BYTES]).digest() == content[-_SEAL_BYTES:]
-
-
 @contextmanager
-def open_hdf5(path: Path, *kinds: str) -> Iterator[h5py.File]:
-    """A file that `create_hdf5` wrote, of one of these kinds if any is given."""
-    with suppress(OSError):  # opening it will name the cause
-        if Path(path).is_file() and not h5py.is_hdf5(path):
+def open_hdf5(path: Path, *kinds: str, check_whole: bool = False) -> Iterator[h5py.File]:
+    """A file that `create_hdf5` wrote, of one of these kinds if any is given. What is read is checked."""
+    with refusing(f"cannot read {path}"), CheckedFile(path) as stream:
+        if not (stream.seekable() and has_hdf5_signature(stream)):
             raise InputError(f"{path} is not a stored result: give an .h5 file that mpiclope wrote")
-    # Lustre and NFS may refuse locks.
-    with refusing(f"cannot read {path}"), h5py.File(path, "r", locking=False) as file:
-        kind = file.attrs.get("kind")
-        if kind is None or "format_version" not in file.attrs:
-            raise InputError(f"{path} was not written by mpiclope")
-        if kinds and kind not in kinds:
-            raise InputError(f"{path} is a {kind} file, not a {' or '.join(kinds)} file")
-        if file.attrs["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path} needs a newer mpiclope: it was written by {file.attrs['creator']}")
-        yield file
-
-
-class _PatientFile(io.FileIO):
-    """Hides a failed write from HDF5, which crashes if it cannot close a file. `_writing` raises it later."""
-
-    failure: OSError | None = None
-
-    def write(self, data: Any) -> int:
-        rest = whole = memoryview(data)
         try:
-            while rest and not self.failure:
-                rest = rest[super().write(rest) :]
-        except OSError as error:
-            self.failure = error
-        return whole.nbytes
+            with _through(stream, "r") as file:
+                stream.find_table(file)
+                if check_whole:
+                    stream.check_whole()
+                _check_kind(path, file, kinds)
+                yield file
+        except Exception as error:
+            if not (stream.damage or _is_from_hdf5(error)):
+                raise
+            cause = stream.damage or " ".join(map(str, error.args[:1])).partition("\n")[0]
+            raise InputError(f"{path} is damaged: {printable(str(cause))}") from error
+        if stream.damage:  # h5py may have passed over it
+            raise InputError(f"{path} is damaged: {stream.damage}")
 
-    def truncate(self, size: int | None = None) -> int:
-        try:
-            return super().truncate(size)
-        except OSError as error:
-            self.failure = error
-            return 0
+
+def has_hdf5_signature(stream: BinaryIO) -> bool:
+    return os.pread(stream.fileno(), len(_SIGNATURE), 0) == _SIGNATURE
+
+
+def _check_kind(path: Path, file: h5py.File, kinds: tuple[str, ...]) -> None:
+    if "format_version" not in file.attrs or not isinstance(kind := file.attrs.get("kind"), str):
+        raise InputError(f"{path} was not written by mpiclope")
+    if kinds and kind not in kinds:
+        raise InputError(f"{path} is a {printable(kind)} file, not a {' or '.join(kinds)} file")
+    if file.attrs["format_version"] > FORMAT_VERSION:
+        creator = printable(str(file.attrs.get("creator")))
+        raise InputError(f"{path} needs a newer mpiclope: it was written by {creator}")
+
+
+def _is_from_hdf5(error: Exception) -> bool:
+    """h5py has no exception of its own, so only the place tells its complaints about a file from the rest."""
+    if isinstance(error, MemoryError) or getattr(error, "errno", None):
+        return False
+    return any(frame.f_globals["__name__"].startswith("h5py") for frame, _ in walk_tb(error.__traceback__))
 
 
 @contextmanager
 def _writing(path: Path, mode: str) -> Iterator[h5py.File]:
-    with _PatientFile(path, "x+" if mode == "w" else mode) as stream:
+    with WrittenFile(path, "x+" if mode == "w" else mode) as stream:
         try:
-            with h5py.File(stream, mode) as file:
+            with _through(stream, mode, libver=("v108", "v108")) as file:
                 yield file
+                stream.reserve_table(file)
+            stream.fill_table()
         finally:
             if stream.failure:
                 raise stream.failure
+
+
+@contextmanager
+def _through(stream: BinaryIO, mode: str, **options: object) -> Iterator[h5py.File]:
+    """Through a file object, HDF5 takes no lock, which Lustre and NFS may refuse, and follows no link.
+
+    It crashes at exit if it still holds that object when Python has gone.
+    """
+    try:
+        file = h5py.File(stream, mode, **options)
+    except BaseException as error:
+        clear_frames(error.__traceback__)
+        raise
+    atexit.register(close := file.close)
+    try:
+        yield file
+    finally:
+        atexit.unregister(close)
+        close()
 
 
 def _sync(path: Path) -> None:

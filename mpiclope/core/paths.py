@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mpiclope.core.errors import InputError, refusing
+from mpiclope.core.signals import signals
 
 STANDARD_STREAM = "-"
 Location = str | Path
@@ -39,11 +40,14 @@ def save_as_new(save: Callable[[Path], None], source: Location, suffix: str) -> 
                 path.touch(exist_ok=False)
             except FileExistsError:
                 continue
+        signals.unfinished.add(path)
         try:
             save(path)
         except BaseException:
             path.unlink()
             raise
+        finally:
+            signals.unfinished.discard(path)
         return path
 
 

@@ -48,9 +48,9 @@ class Keys(Generic[T]):
 
 
 @contextmanager
-def open_record(path: Path, kind: str) -> Iterator[h5py.File]:
+def open_record(path: Path, kind: str, check_whole: bool = False) -> Iterator[h5py.File]:
     """Reports the file as damaged if the block finds a key missing or a value wrong."""
-    with open_hdf5(path, kind) as file:
+    with open_hdf5(path, kind, check_whole=check_whole) as file:
         try:
             yield file
         except (LookupError, TypeError, ValueError) as error:

@@ -1,12 +1,24 @@
-"""What files of format version 1 mean by a key whose meaning has changed since."""
+"""What files of format version 1 have in place of today's digests and checksums."""
 
 import hashlib
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
 from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
+
+
+def is_sealed(path: Path) -> bool:
+    """Whether the file ends in the SHA-256 of the rest, as checkpoints did."""
+    total = hashlib.sha256()
+    left = path.stat().st_size - total.digest_size
+    with path.open("rb") as file:
+        while left > 0 and (part := file.read(min(left, 1 << 20))):
+            total.update(part)
+            left -= len(part)
+        return file.read() == total.digest()
 
 
 def digest(rows: JobRows[Rows]) -> str:

@@ -14,6 +14,7 @@ from plain_lloyd import plain_labels, plain_lloyd
 from mpiclope import KMeans
 from mpiclope.cli.main import parse
 from mpiclope.core.errors import InputError
+from mpiclope.core.files import edit_hdf5
 from mpiclope.core.mpi import Ranks
 from mpiclope.records.kmeans import KMeansRun
 
@@ -253,7 +254,7 @@ def test_an_output_that_fails_late_costs_no_other(monkeypatch, capsys, lost, kep
 
 def test_a_damaged_run_is_refused():
     command("kmeans points.npy -k 3 -o run.h5")
-    with h5py.File("run.h5", "a") as file:
+    with edit_hdf5(Path("run.h5")) as file:
         file["centres"] = file.pop("centres")[:, :2]
     assert "is damaged" in refusal("predict run.h5 points.npy")
 

@@ -4,7 +4,6 @@ import argparse
 import gzip
 import io
 
-import h5py
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -15,6 +14,7 @@ from reading import as_csv, baskets, cells_of, notes_of, padded, sets_of, survey
 
 from mpiclope.cli import reading
 from mpiclope.core.errors import InputError
+from mpiclope.core.files import edit_hdf5
 from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.files import read_files
 from mpiclope.records.inputs import save_dataset
@@ -173,7 +173,7 @@ def test_an_encoded_input_is_the_same_input(read, saved, tmp_path, mpiclope):
             read_files([encoded], options)
     with pytest.raises(InputError, match="Spend was not encoded as the run has it"):
         read_files([encoded], known=read(as_csv(survey(40)), truth=3).codebook)
-    with h5py.File(encoded, "r+") as file:
+    with edit_hdf5(encoded) as file:
         file["items"][3] = 200
     with pytest.raises(InputError, match="damaged"):
         read_files([encoded])

@@ -3,7 +3,6 @@
 import lzma
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -11,6 +10,7 @@ from pyarrow import parquet
 from scipy.sparse import csr_array
 
 from mpiclope import CLOPE, InputError
+from mpiclope.core.files import edit_hdf5
 from mpiclope.core.paths import output_stem
 from mpiclope.data.codebook import Codebook
 
@@ -26,7 +26,7 @@ from mpiclope.data.codebook import Codebook
 )
 def test_a_file_that_lacks_a_key_is_refused_in_one_line(command, write, key, read):
     command(f"{write} -o stored.h5")
-    with h5py.File("stored.h5", "a") as file:
+    with edit_hdf5(Path("stored.h5")) as file:
         del file[key]
     with pytest.raises(InputError, match=r"^stored\.h5 is damaged: .*\Z"):
         command(f"{read} stored.h5")
@@ -34,7 +34,7 @@ def test_a_file_that_lacks_a_key_is_refused_in_one_line(command, write, key, rea
 
 def test_an_encoded_item_that_has_no_name_is_refused(command):
     command("encode shoppers.csv -o stored.h5")
-    with h5py.File("stored.h5", "a") as file:
+    with edit_hdf5(Path("stored.h5")) as file:
         file["items"][0] = 255
     with pytest.raises(InputError, match=r"^stored\.h5 is damaged: encode its input again\Z"):
         command("fit -r 2 stored.h5")

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from mpiclope import InputError
+from mpiclope.core.files import edit_hdf5
 from mpiclope.data.agreement import class_table
 from mpiclope.records.run import Run
 
@@ -69,7 +70,7 @@ def test_a_loaded_run_saves_the_same_file(command):
         with h5py.File(path) as file:
             names = ["/"]
             file.visit(names.append)
-            names.remove("ranks/seconds/write")
+            names = set(names) - {"ranks/seconds/write", "checksums"}
             values = {name: file[name][()] for name in names if isinstance(file[name], h5py.Dataset)}
             return values, {name: dict(file[name].attrs) for name in names}
 
@@ -89,7 +90,7 @@ def test_the_layout_page_names_all_that_the_file_holds(command):
 @pytest.mark.parametrize("damage", ["item", "label", "group", "cut"])
 def test_a_damaged_run_is_refused(command, damage):
     command("fit shoppers.csv -r 2 -o run.h5")
-    with h5py.File("run.h5", "r+") as file:
+    with edit_hdf5(Path("run.h5")) as file:
         file["clusters/items"][0] += 10**6 * (damage == "item")
         file["labels"][0] += 10**6 * (damage == "label")
         if damage == "group":

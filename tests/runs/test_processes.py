@@ -14,6 +14,7 @@ import pytest
 from conftest import ENVIRONMENT
 
 from mpiclope import InputError, generate
+from mpiclope.cli.progress import ProgressDisplay
 from mpiclope.data.agreement import agreement
 from mpiclope.records.run import Run
 
@@ -147,13 +148,11 @@ def test_a_reader_that_leaves_early_costs_nothing(command):
 
 @pytest.mark.parametrize("output", ["", "-o letters.h5"])
 def test_the_same_command_resumes_after_usr1(command, monkeypatch, caplog, output):
-    from mpiclope.cli import reading
-
     generate.write("letters", Path("letters.dat"), 500)
     command("fit letters.dat -r 3 -o unbroken.h5")
-    line, read = f"fit letters.dat -r 3 --resume {output}", reading.read
+    line = f"fit letters.dat -r 3 --resume {output}"
     with monkeypatch.context() as patch, pytest.raises(Exception, match="SIGUSR1") as stop:
-        patch.setattr(reading, "read", lambda args: signal.raise_signal(signal.SIGUSR1) or read(args))
+        patch.setattr(ProgressDisplay, "on_progress", lambda *_: signal.raise_signal(signal.SIGUSR1))
         command(line)
     assert stop.value.exit_code == 75
     [checkpoint] = Path().glob("letters*.checkpoint")
