@@ -26,7 +26,13 @@ def add_arguments(parser: argparse.ArgumentParser, required: bool = True) -> Non
     add("--truth", metavar="COL", help="known classes: left out, and compared with the clusters")
     add("--basket", metavar="COL", help="long format: the key that groups rows into baskets")
     add("--item", metavar="COL", help="long format: the item")
+    add(
+        "--item-name", metavar="COL", help="long format: the item's description, to show in place of its code"
+    )
+    add("--row-weights", metavar="COL", help="how many rows each one stands for")
     for flag, purpose in (
+        ("--profile", "leave it out, and summarise it for each cluster"),
+        ("--profile-sum", "long format: as --profile, of its sum over a basket"),
         ("--ignore", "leave it out"),
         ("--id", "leave it out, and carry it to the labels"),
         ("--category", "keep its values, though it looks like an identifier or a measure"),

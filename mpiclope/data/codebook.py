@@ -7,11 +7,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mpiclope.options.reading import ReadOptions
+from mpiclope.options.reading import ASIDE_OPTIONS, ReadOptions
 
-Role = Literal["category", "numeric", "id", "truth", "ignore", "basket", "item", "flag"]
+Role = Literal[
+    "category", "numeric", "basket", "item", "flag",
+    "truth", "ignore", "id", "row_weights", "profile", "profile_sum", "item_name",
+]  # fmt: skip
 ITEM_ROLES = ("category", "numeric")  # the columns of a table whose cells become items
-ASIDE_ROLES = ("truth", "ignore", "id")
+ASIDE_ROLES = ASIDE_OPTIONS  # the columns that are left out of the clustering
 
 
 class Field(NamedTuple):
@@ -32,6 +35,7 @@ class Codebook:
     fields: Sequence[Field] = ()
     named: bool = False  # whether the input named its columns
     matrix_width: int | None = None  # of the sparse matrix that was read, if one was
+    descriptions: Sequence[str] = ()  # from --item-name, for each item; "" where the input has none
 
     def __len__(self) -> int:
         return len(self.keys)

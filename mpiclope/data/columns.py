@@ -108,6 +108,20 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Measure:
+    """A column of numbers."""
+
+    name: str
+    numbers: np.ndarray  # float64 [rows], with NaN for a missing cell
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, rows: np.ndarray | slice) -> "Measure":
+        return Measure(self.name, self.numbers[rows])
+
+
+@dataclass(frozen=True)
 class Table:
     columns: list[Column]
     named: bool  # False: the names are made up from the positions

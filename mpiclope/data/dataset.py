@@ -10,7 +10,7 @@ import numpy as np
 
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.codebook import Codebook, Field
-from mpiclope.data.columns import Column, column_names
+from mpiclope.data.columns import Column, Measure, column_names
 from mpiclope.data.transactions import Transactions
 from mpiclope.options.reading import ReadOptions
 
@@ -57,6 +57,9 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
     unseen: np.ndarray | None = None  # int32 [rows]: items left out because a stored codebook lacks them
+    row_weights: np.ndarray | None = None  # float64 [rows], finite and not negative
+    # A `Column` here is like `truth`: its values are distinct, and the same on every rank.
+    profiles: list[Column | Measure] = field(default_factory=list)
 
     @classmethod
     def of(cls, transactions: Transactions) -> "Dataset":
@@ -75,7 +78,18 @@ class Dataset:
 
     def without_rows(self) -> "Dataset":
         unseen = None if self.unseen is None else self.unseen[:0]
-        return Dataset(self.transactions[:0], **vars(self.description.without_rows()), unseen=unseen)
+        about = self.description
+        return replace(
+            self,
+            transactions=self.transactions[:0],
+            truth=None if about.truth is None else _without_cells(about.truth),
+            identifiers=[column.take(slice(0)) for column in about.identifiers],
+            unseen=unseen,
+            row_weights=None if self.row_weights is None else self.row_weights[:0],
+            profiles=[
+                _without_cells(c) if isinstance(c, Column) else c.take(slice(0)) for c in self.profiles
+            ],
+        )
 
     @property
     def description(self) -> InputDescription:
@@ -92,3 +106,7 @@ class Dataset:
         for array in (rows.starts, rows.items, rows.item_columns):
             digest.update(b"" if array is None else array.data)
         return digest.hexdigest()
+
+
+def _without_cells(column: Column) -> Column:
+    return replace(column, codes=column.codes[:0])

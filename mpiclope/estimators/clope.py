@@ -54,7 +54,7 @@ class CLOPE(ClusterMixin, MPIEstimator):
     random_state : int, RandomState or None
         As `--seed`. By itself it does not shuffle.
     format, truth, ignore, id, category, numeric, bins, basket, item, split
-    missing, missing_values, fold_case
+    missing, missing_values, fold_case, row_weights, profile, profile_sum, item_name
         How X is read, as the options of `mpiclope fit`. A column is a name, or a number from 1.
     comm : mpi4py communicator, optional
         Makes `fit` and `partial_fit` collective: rank 0 supplies X, and every rank gets the result.
@@ -100,6 +100,10 @@ class CLOPE(ClusterMixin, MPIEstimator):
         missing: str | None = None,
         missing_values: Any = None,
         fold_case: bool | None = None,
+        row_weights: str | int | None = None,
+        profile: Any = (),
+        profile_sum: Any = (),
+        item_name: str | int | None = None,
         comm: Any = None,
     ) -> None:
         self.__dict__.update({name: value for name, value in locals().items() if name != "self"})

@@ -8,6 +8,9 @@ from mpiclope.core.errors import InputError
 
 FORMATS = ("table", "baskets", "long")
 MISSING_RULES = ("skip", "item")
+# Each of these names columns, and gives them the role of the same name.
+ASIDE_OPTIONS = ("truth", "ignore", "id", "row_weights", "profile", "profile_sum", "item_name")
+COLUMN_OPTIONS = ("basket", "item", *ASIDE_OPTIONS, "category", "numeric")
 DEFAULT_MARKERS = ("?",)
 DEFAULT_BINS = 5  # this changes labels; it is a judgement, with no recorded tuning
 MAX_BINS = 1000
@@ -36,13 +39,17 @@ class ReadOptions:
     missing: str | None = None
     missing_values: tuple[str, ...] | None = None  # an empty cell is always missing
     fold_case: bool | None = None
+    row_weights: str | None = None
+    profile: tuple[str, ...] = ()
+    profile_sum: tuple[str, ...] = ()  # long format: profiled by the sum over a basket's rows
+    item_name: str | None = None  # long format: the column that describes the item
 
     def __post_init__(self) -> None:
         settle = partial(object.__setattr__, self)
-        for name in ("sheet", "truth", "basket", "item"):
+        for name in ("sheet", "truth", "basket", "item", "row_weights", "item_name"):
             if getattr(self, name) is not None:
                 settle(name, str(getattr(self, name)))
-        for name in ("ignore", "id", "category", "numeric", "missing_values"):
+        for name in ("ignore", "id", "category", "numeric", "profile", "profile_sum", "missing_values"):
             given = getattr(self, name)
             if given is not None or name != "missing_values":
                 several = () if given is None else [given] if isinstance(given, str | Integral) else given
@@ -63,6 +70,10 @@ class ReadOptions:
             raise InputError(f"--basket and --item are for the long format, not for {self.format}")
         if (self.basket is None) != (self.item is None):
             raise InputError("--basket and --item go together: give both")
+        if (self.profile_sum or self.item_name) and not self.basket:
+            raise InputError(
+                "--profile-sum and --item-name are for the long format: give --basket and --item"
+            )
         if self.split == "" or (self.split and self.format == "table"):
             raise InputError("--split needs a mark, and makes baskets: it is not for --format table")
         if self.bins not in (None, 0, *range(2, MAX_BINS + 1)):
@@ -86,8 +97,11 @@ class ReadOptions:
     @property
     def columns(self) -> list[str]:
         """Every column that an option refers to."""
-        single = [column for column in (self.truth, self.basket, self.item) if column is not None]
-        return [*single, *self.ignore, *self.id, *self.category, *self.numeric]
+        return [column for option in COLUMN_OPTIONS for column in self.named_by(option)]
+
+    def named_by(self, option: str) -> tuple[str, ...]:
+        given = getattr(self, option)
+        return (given,) if isinstance(given, str) else given or ()
 
     def given(self) -> dict[str, object]:
         """The options that are set."""
@@ -97,7 +111,7 @@ class ReadOptions:
     def over(self, stored: "ReadOptions") -> "ReadOptions":
         """The stored options, overridden by those that are set here."""
         if self.format not in (None, "long"):
-            stored = replace(stored, basket=None, item=None)
+            stored = replace(stored, basket=None, item=None, profile_sum=(), item_name=None)
         return replace(stored, **self.given())  # type: ignore[arg-type]
 
 

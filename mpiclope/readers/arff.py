@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -79,8 +79,13 @@ def read_arff(text: TextReader, options: ReadOptions, like: Codebook | None) -> 
     roles = given_roles(names, options)
     stored = set() if like is None else {field.name for field in like.fields if field.role in ASIDE_ROLES}
     aside = [at for at, name in enumerate(names) if name in stored or roles.get(at) in ASIDE_ROLES]
-    truth, ignore, id_ = (tuple(names[at] for at in roles if roles[at] == role) for role in ASIDE_ROLES)
-    by_name = replace(options, format="baskets", truth=next(iter(truth), None), ignore=ignore, id=id_)
+    named: dict[str, Any] = {
+        role: [names[at] for at in roles if roles[at] == role] for role in roles.values()
+    }
+    named |= {role: named[role][0] for role in named if isinstance(getattr(options, role), str)}
+    by_name = replace(
+        options, format="baskets", **{role: named[role] for role in named if role in ASIDE_ROLES}
+    )
     return _sparse_baskets(attributes, aside, len(rows), (owners, positions, values)), by_name
 
 

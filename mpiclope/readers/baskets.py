@@ -20,10 +20,13 @@ from mpiclope.readers.guessing.basket_cells import (
     starts_with_key,
     was_flag_table,
 )
+from mpiclope.readers.numbers import cell_numbers
 from mpiclope.readers.roles import given_roles
 from mpiclope.readers.stacking import stack_columns
+from mpiclope.readers.typed_columns import from_numbers
 from mpiclope.readers.vocabulary import classes
 
+_OF_FIRST_ROW = ("truth", "id", "row_weights", "profile")
 WithFields = tuple[Baskets, list[Field]]  # the fields say what became of each column of the input
 
 
@@ -44,11 +47,14 @@ def long_to_baskets(table: Table, options: ReadOptions, known: Codebook | None) 
     order = rows if (heads[1:] >= heads[:-1]).all() else np.sort(heads * len(table) + rows) % len(table)
     lengths = np.bincount(keys, minlength=len(firsts))[np.argsort(firsts)]
     firsts.sort()
-    carried = [table.columns[at] for at in roles if roles[at] in ("truth", "id")]
+    carried = [table.columns[at].take(firsts) for at in roles if roles[at] in _OF_FIRST_ROW]
+    for column in (table.columns[at] for at in roles if roles[at] == "profile_sum"):
+        sums = np.bincount(keys, np.nan_to_num(cell_numbers(column, options)[rows]))
+        carried.append(from_numbers(column.name, sums[key.codes[firsts]]))
     notes = [*table.notes, f"baskets by {shown(key.name)}, of {shown(table.names[item_at])}"]
     if len(rows) < len(table):
         notes.append(f"{counted(len(table) - len(rows), 'row')} with no {shown(key.name)} left out")
-    beside = Table([column.take(firsts) for column in (key, *carried)], table.named)
+    beside = Table([key.take(firsts), *carried], table.named)
     baskets = Baskets(starts_of(lengths), table.columns[item_at].take(order), beside, notes)
     return baskets, _fields(table, roles, "ignore")
 

@@ -1,37 +1,28 @@
 """Finds the columns that options name, and those that a stored run used."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import counted, listed, shown
-from mpiclope.data.codebook import Codebook, Role
+from mpiclope.data.codebook import ASIDE_ROLES, Codebook, Role
 from mpiclope.data.columns import Column, Table, find_columns, plain
-from mpiclope.options.reading import ReadOptions
+from mpiclope.options.reading import COLUMN_OPTIONS, ReadOptions, flag_of
 
 CLUSTERED = ("category", "numeric", "basket", "item")
 
 
 def given_roles(names: Sequence[str], options: ReadOptions) -> dict[int, Role]:
     """The role of each column that an option names, by the column's position."""
-    wishes: list[tuple[Role, tuple[str | None, ...]]] = [
-        ("basket", (options.basket,)),
-        ("item", (options.item,)),
-        ("truth", (options.truth,)),
-        ("ignore", options.ignore),
-        ("id", options.id),
-        ("category", options.category),
-        ("numeric", options.numeric),
-    ]
     roles: dict[int, Role] = {}
-    for role, columns in wishes:
-        named = [column for column in columns if column is not None]
-        positions = [at for column in named for at in find_columns(column, names)]
-        if role in ("basket", "item", "truth") and len(positions) > 1:
-            raise InputError(f"--{role} takes one column")
+    for role in cast(Sequence[Role], COLUMN_OPTIONS):
+        positions = [at for column in options.named_by(role) for at in find_columns(column, names)]
+        if isinstance(getattr(options, role), str) and len(positions) > 1:
+            raise InputError(f"{flag_of(role)} takes one column")
         for position in positions:
             if roles.setdefault(position, role) != role:
-                name = shown(names[position])
-                raise InputError(f"column {name} is given to both --{roles[position]} and --{role}")
+                both = f"{flag_of(roles[position])} and {flag_of(role)}"
+                raise InputError(f"column {shown(names[position])} is given to both {both}")
     return roles
 
 
@@ -48,7 +39,7 @@ def stored_columns(table: Table, known: Codebook) -> list[Column | None]:
         if lacking := [field.name for field, column in pairs if column is None and field.role in CLUSTERED]:
             raise InputError(f"the input lacks columns that the run was fitted on: {listed(lacking)}")
         return columns
-    for absent in ((), ("truth",), ("truth", "ignore"), ("truth", "ignore", "id")):
+    for absent in ((), ("truth",), ("truth", "ignore"), ("truth", "ignore", "id"), ASIDE_ROLES):
         if sum(field.role not in absent for field in known.fields) == len(table.columns):
             present = iter(table.columns)
             return [None if field.role in absent else next(present) for field in known.fields]

@@ -7,20 +7,20 @@ import numpy as np
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import counted, listed, shown
 from mpiclope.data.arrays import code_type, text_array
-from mpiclope.data.codebook import ITEM_ROLES, Codebook, Field, Role
-from mpiclope.data.columns import Baskets, Column, Parsed, Table
+from mpiclope.data.codebook import ASIDE_ROLES, ITEM_ROLES, Codebook, Field, Role
+from mpiclope.data.columns import Baskets, Column, Measure, Parsed, Table
 from mpiclope.data.dataset import Dataset
 from mpiclope.data.transactions import Transactions
 from mpiclope.options.reading import ReadOptions, flag_of
 from mpiclope.readers.baskets import long_to_baskets, split_cells, split_off_fields, table_to_baskets
 from mpiclope.readers.guessing.basket_cells import YES, are_flags, refuse_lists
-from mpiclope.readers.guessing.column_roles import choose_fields
+from mpiclope.readers.guessing.column_roles import choose_fields, is_measure
 from mpiclope.readers.guessing.sample import ENOUGH_ROWS
-from mpiclope.readers.numbers import bin_names, decimal_mark, value_numbers, words_among
+from mpiclope.readers.numbers import bin_names, cell_numbers, decimal_mark, value_numbers, words_among
 from mpiclope.readers.packing import drop_unseen, pack_baskets, pack_table
 from mpiclope.readers.roles import given_roles, stored_columns
 from mpiclope.readers.threads import in_threads
-from mpiclope.readers.vocabulary import Vocabulary, carried
+from mpiclope.readers.vocabulary import Vocabulary, carried, classes
 
 _CHECKED_CELLS = 100_000
 _MOST_BESIDE_LISTS = 3  # a judgement: among so few columns, one of lists is what the table is about
@@ -32,7 +32,7 @@ def with_stored(options: ReadOptions, known: Codebook | None) -> ReadOptions:
         return options
     stored = known.options
     # Columns get their roles from the stored fields, and each file shows its own header and separator.
-    no_roles = replace(stored, truth=None, ignore=(), id=(), category=(), numeric=())
+    no_roles = replace(stored, **dict.fromkeys((*ASIDE_ROLES, "category", "numeric")))  # type: ignore[arg-type]
     merged = options.over(replace(no_roles, header=None, separator=None))
     if (merged.format == "table") != (stored.format == "table"):
         raise InputError(f"the run was fitted on --format {stored.format}, so it cannot take {merged.format}")
@@ -116,7 +116,7 @@ def _from_table(table: Table, options: ReadOptions, known: Codebook | None) -> D
         _check_positions(table, transactions, known)
         codebook, beside = _grown(known, vocabulary), _with_asked_roles(beside, table, options)
     notes = [*table.notes, *notes, *_word_notes(codebook), *vocabulary.notes(codebook.column_names)]
-    return Dataset(transactions, codebook, *carried(beside, options), notes)
+    return _with_numbers(Dataset(transactions, codebook, *carried(beside, options), notes), beside, known)
 
 
 def _check_positions(table: Table, transactions: Transactions, known: Codebook) -> None:
@@ -200,8 +200,39 @@ def _from_baskets(parsed: Parsed, options: ReadOptions, known: Codebook | None) 
     if repeats:
         notes.append(f"{counted(repeats, 'repeated item')} counted once")
     roles = {field.name: field.role for field in fields}
-    aside = carried([(roles[column.name], column) for column in baskets.beside.columns], options)
-    return Dataset(Transactions(starts, items, len(codebook)), codebook, *aside, notes)
+    beside = [(roles[column.name], column) for column in baskets.beside.columns]
+    if isinstance(parsed, Table) and options.item_name and known is None:
+        by_role = {field.role: column for field, column in zip(fields, parsed.columns, strict=True)}
+        codebook = replace(
+            codebook, descriptions=_descriptions(by_role["item"], by_role["item_name"], codebook)
+        )
+    dataset = Dataset(Transactions(starts, items, len(codebook)), codebook, *carried(beside, options), notes)
+    return _with_numbers(dataset, beside, known)
+
+
+def _descriptions(items: Column, names: Column, codebook: Codebook) -> list[str]:
+    """The first one that each item has."""
+    items, names = (classes(column, codebook.options) for column in (items, names))
+    rows = np.flatnonzero((items.codes >= 0) & (names.codes >= 0))
+    rows = rows[np.unique(items.codes[rows], return_index=True)[1]]
+    found = dict(zip(*(column.take(rows).cells().to_pylist() for column in (items, names)), strict=True))
+    return [found.get(value, "") for value in codebook.values]
+
+
+def _with_numbers(dataset: Dataset, beside: list[tuple[Role, Column]], known: Codebook | None) -> Dataset:
+    """With the weights and the profiles, which new data for a stored run does not need."""
+    options, weights, profiles = dataset.codebook.options, None, list[Column | Measure]()
+    for role, column in beside if known is None else ():
+        if role == "row_weights":
+            weights = cell_numbers(column, options)
+            for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1]:
+                raise InputError(f"row {row + 1:,}, column {shown(column.name)}: a weight must be 0 or more")
+        elif role == "profile_sum" or (role == "profile" and is_measure(column, options)):
+            numbers = value_numbers(column, decimal_mark(column, options), options)
+            profiles.append(Measure(column.name, column.spread(numbers, np.nan)))
+        elif role == "profile":
+            profiles.append(classes(column, options))
+    return replace(dataset, row_weights=weights, profiles=profiles)
 
 
 def _grown(known: Codebook, vocabulary: Vocabulary) -> Codebook:

@@ -26,7 +26,7 @@ _FIELD = Keys(Field, "name role edges decimal like_items")
 _READ_OPTIONS = Keys(
     ReadOptions,
     "format header separator encoding sheet decimal truth ignore id category numeric bins "
-    "basket item split missing missing_values fold_case",
+    "basket item split missing missing_values fold_case row_weights profile profile_sum item_name",
 )
 _TEXTS_AT_ONCE = 1 << 16  # h5py needs them as Python objects, which are large
 _ITEMS_AT_ONCE = 1 << 20  # NumPy converts their type faster than HDF5, and in blocks needs no second copy
@@ -125,6 +125,8 @@ def save_codebook(group: h5py.Group, codebook: Codebook) -> None:
     }
     group["choices"] = json.dumps(choices | {"named": codebook.named, "matrix_width": codebook.matrix_width})
     _append_texts(group, "names", text_array(codebook.item_names))
+    if codebook.descriptions:
+        _append_texts(group, "descriptions", text_array(codebook.descriptions))
     if codebook.item_columns is not None:
         _append_texts(group, "values", text_array(codebook.values))
         group["columns"] = codebook.item_columns
@@ -139,6 +141,7 @@ def load_codebook(group: h5py.Group) -> Codebook:
         [field._replace(edges=tuple(field.edges)) for field in map(_FIELD.from_list, choices["fields"])],
         choices["named"],
         choices["matrix_width"],
+        group["descriptions"].asstr()[:].tolist() if "descriptions" in group else (),
     )
 
 

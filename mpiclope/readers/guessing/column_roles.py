@@ -62,6 +62,12 @@ def _field(column: Column, role: Role | None, is_first: bool, options: ReadOptio
     return Field(column.name, "id" if column.is_text and _nearly_all_distinct(column) else "category")
 
 
+def is_measure(column: Column, options: ReadOptions) -> bool:
+    """Whether a column that is profiled has a mean, and not categories."""
+    is_varied = len(column.deduplicated().values) > MOST_FRACTIONS
+    return is_varied and not column.nominal and _looks_numeric(column, options)
+
+
 def _looks_numeric(column: Column, options: ReadOptions) -> bool:
     """Whether the values are numbers, apart from a few words such as `NA`."""
     if not column.is_text:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from mpiclope.core.errors import InputError
-from mpiclope.data.codebook import Codebook
+from mpiclope.data.codebook import ASIDE_ROLES, Codebook
 from mpiclope.data.columns import column_names, find_columns
 from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.guessing import header as headers
@@ -70,7 +70,7 @@ def format_of(first: Cells, body: Rows, separator: str | None, options: ReadOpti
     if separator and body[1:] and not any(row[-1] for row in body[1:]) and usual_width(body[1:])[1] == 1:
         body = [row[: len(body[1]) - 1] for row in body]  # a separator ends every line
     names, aside = column_names(first, max(len(first), len(body[-1]))), set()
-    for column in filter(None, (options.truth, *options.ignore, *options.id)):
+    for column in (column for role in ASIDE_ROLES for column in options.named_by(role)):
         with suppress(InputError):
             aside.update(find_columns(column, names))
     sample = list(body[:: math.ceil(len(body) / max(_FORMAT_CELLS // len(names), 2 * ENOUGH_ROWS))])
