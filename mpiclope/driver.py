@@ -2,39 +2,38 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from time import perf_counter
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks
+from mpiclope.core.text import counted
 from mpiclope.data.clustering import Clustering, Pass, Progress
 from mpiclope.data.histograms import Histograms
 from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.engine.by_rows import ByRows
-from mpiclope.engine.checkpoint import Checkpoints
+from mpiclope.engine.checkpoint import NO_CHECKPOINTS, NoCheckpoints
 from mpiclope.engine.choice import WayChoice
-from mpiclope.engine.layouts import BasketLayout, EncodedRows, Layout, Order, layout_for
+from mpiclope.engine.deck import Deck
+from mpiclope.engine.layouts import BasketLayout, Contents, EncodedRows, Layout, layout_for
+from mpiclope.engine.order import Order
+from mpiclope.engine.placement import Placement
 from mpiclope.engine.shard import History
 from mpiclope.engine.ways import OnRoot, Start, Way
-from mpiclope.kernels.numbering import by_age, by_first_appearance
-from mpiclope.kernels.ragged import take_rows
 from mpiclope.kernels.weighted import xlogx_table
 from mpiclope.options.fit import Settings
 from mpiclope.partition import Partition
 
 _LEAST_BLOCK, _MOST_BLOCK, _BLOCKS_A_PASS = 8192, 65536, 32
 _LAST_VISIT = 2**31 - 3  # a visit's number becomes a cluster's age, which MAXLOC sends as a C int
-_FEWEST_TO_DEAL = 200_000  # items in all rows; fewer do not repay loading the kernels for dealt rows
 MAX_ROWS = 2**30
 _WAYS: dict[str, Callable[[Start], Way]] = {way.name: way for way in (OnRoot, ByRows, Partition)}
-_NO_CLUSTERS = Histograms(
-    np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.int64)
-)
+_NO_CLUSTERS = Histograms.empty()
+_NO_LABELS = np.empty(0, np.int32)
 
 
 class Setup(NamedTuple):
@@ -42,9 +41,7 @@ class Setup(NamedTuple):
 
     settings: Settings
     layout: Layout
-    n_filled: int  # the rows that have items, which are those that a pass visits
     earlier: Histograms  # clusters of rows that are not visited, from the oldest on
-    memory: int | None  # the bytes that each rank may take; None if the job is too small to divide
 
 
 class Runner(Protocol):
@@ -55,63 +52,71 @@ class Runner(Protocol):
 
     @property
     def way(self) -> str: ...
-    def start(self, order: Order, labels: np.ndarray) -> None: ...
+    def start(self, labels: np.ndarray | None) -> None: ...
     def run_pass(self, progress: Progress) -> Iterator[None]: ...
     def outcome(self) -> tuple[float, int]: ...
-    def ages(self) -> np.ndarray: ...
     def labels(self) -> np.ndarray: ...
     def close(self) -> None: ...
 
 
 class Driver:
-    """Methods are collective unless they say otherwise. The root owns all `rows`, with their labels."""
+    """Methods are collective. Labels are those of a rank's own rows, numbered from the oldest cluster on."""
 
-    def __init__(self, rows: JobRows[Rows], setup: Setup) -> None:
-        self.ranks, self.transactions = rows.ranks, rows.own[:]
-        self.layout, self.n_steps, self._earlier = setup.layout, setup.n_filled, setup.earlier
-        self._window, self.most_held = setup.settings.window, 0
-        self._choice = WayChoice(self.ranks.size, setup.settings, self.n_steps, setup.memory)
+    def __init__(self, rows: JobRows[Rows], setup: Setup, reorders: bool = False) -> None:
+        """One that `reorders` its rows again and again keeps them encoded."""
+        self._rows, self._ranks, (self._settings, self._layout, self._earlier) = rows, rows.ranks, setup
+        self.n_steps, self.most_held = rows.n_filled, 0
+        self._choice = WayChoice(rows, self._settings)
         self.way = self._choice.way
         self._block_rows = min(max(self.n_steps // _BLOCKS_A_PASS, _LEAST_BLOCK), _MOST_BLOCK)
         if self.way == "clusters":
-            self._block_rows += -self._block_rows % (self._window or 1)
-        self._encoded = cache(partial(self.layout.encode, self.transactions))
+            self._block_rows += -self._block_rows % (self._settings.window or 1)
 
-    def start(
-        self,
-        order: Order,
-        labels: np.ndarray,
-        histograms: Histograms | None = None,
-        history: History | None = None,
-    ) -> None:
-        """Takes up the clusters of these labels, numbered from the oldest on, to visit rows in this order.
+        def encode(first: int, last: int) -> EncodedRows:
+            starts, cells = setup.layout.encode(rows.own[first:last])
+            return (
+                (rows.ranks.memory.keep(starts), rows.ranks.memory.keep(cells))
+                if reorders
+                else (starts, cells)
+            )
 
-        A caller that has their `histograms` may pass them. A `history` keeps the rows' ceilings valid.
-        """
-        with self.ranks.clock.phase("prepare"):
-            self._order = order = order if len(order) else range(0)
-            in_order = labels[: len(order)] if isinstance(order, range) else labels[order]
-            held = self._earlier + (histograms or Histograms.of(self.transactions, labels))
-            block = partial(_block, self.layout, self.transactions, self._encoded, order)
-            if self._choice.is_free:
-                copy_bytes = self.layout.bytes_of(len(held), len(held.items))
-                self._choice.make_room(self.ranks.broadcast_object(copy_bytes))
-            for_all = self.ranks, self.layout, self.n_steps, self._window, self._choice.is_free
-            vars(self).pop("_way", None)  # so that two sets of clusters are never held at once
-            self.way = self._choice.way
-            self._way = _WAYS[self.way](Start(*for_all, block, in_order, held, history))
+        self._encode = cache(encode) if reorders else encode
+
+    def start(self, labels: np.ndarray | None) -> None:
+        """Takes up the clusters of these labels, to visit the rows in the order that was asked for."""
+        with self._ranks.clock.phase("prepare"):
+            self.take_up(
+                Order.asked(self._rows, self._settings), Placement(self._rows, labels, self._earlier)
+            )
+
+    def take_up(self, order: Order, placement: Placement, history: History | None = None) -> None:
+        """`start`, with any order. A `history` keeps the rows' ceilings valid."""
+        ranks, choice, deck = self._ranks, self._choice, vars(self).get("_deck")
+        self.close()  # so that two sets of rows or clusters are never held at once
+        with ranks.clock.phase("prepare"):
+            may_not_fit = choice.is_free and not self._fits(placement.most_bytes(self._layout))
+            if may_not_fit and not self._fits(placement.n_bytes(self._layout)):
+                choice.divide_clusters()
+            self.way, n_hands = choice.way, 1 if choice.way == "root" else ranks.size
+            deck = deck if deck and (deck.order, deck.n_hands) == (order, n_hands) else None
+            self._deck: Deck = deck or Deck(order, n_hands, self._layout, self._encode)
+            start = Start(
+                ranks, self._layout, self._deck, self._settings.window, choice.is_free, placement, history
+            )
+            self._way = _WAYS[self.way](start)
 
     def run_pass(self, progress: Progress) -> Iterator[None]:
         """Visits the rest of the order. Yields after each block, with the position and moves up to date."""
         while (first := progress.position) < self.n_steps:
             last = min(first - first % self._block_rows + self._block_rows, self.n_steps)
             if self._way.is_uneven or self._way.shard.next_visit + last - first > _LAST_VISIT:
-                self.start(self._order, self.labels())  # deals the clusters anew, and renumbers the ages
+                self._restart()  # deals the clusters anew, and renumbers the ages
             elif self.way != self._choice.way:
-                self.start(self._order, self.labels(), history=self._way.history())
+                self._restart(self._way.history())
             moves = self._way.visit(first, last)
             progress.moves, progress.position = progress.moves + moves, last
             self._choice.after_block(self._way, first, last, moves)
+            self._mind_memory()
             yield
         self.most_held = max(self.most_held, self._way.shard.n_held)
 
@@ -120,21 +125,38 @@ class Driver:
         n_placed = self.n_steps + int(self._earlier.sizes.sum())
         return self._way.total_worth() / max(n_placed, 1), self._way.n_clusters
 
-    def ages(self) -> np.ndarray:
-        """The age of each own row's cluster, or -1."""
-        in_order = self._way.ages()
-        if isinstance(self._order, range) and len(in_order) == len(self.transactions):
-            return in_order
-        ages = np.full(len(self.transactions), -1, np.int32)
-        ages[self._order] = in_order
-        return ages
-
     def labels(self) -> np.ndarray:
-        """`ages`, renumbered from 0 on."""
-        return by_age(_after(self._earlier, self.ages()), self._way.n_clusters)[len(self._earlier) :]
+        ages = self._way.ages()
+        seats, numbers = np.flatnonzero(ages >= 0), np.full(len(ages) + 1, -1, np.int32)
+        numbers[seats[np.argsort(ages[seats])]] = np.arange(len(seats))
+        return self._deck.collect(self._way.seats, numbers)
 
     def close(self) -> None:
-        """A Driver holds nothing that needs freeing."""
+        """Lets go of the rows and the clusters."""
+        for name in "_way", "_deck":
+            vars(self).pop(name, None)
+
+    def _restart(self, history: History | None = None) -> None:
+        with self._ranks.clock.phase("prepare"):
+            self.take_up(self._deck.order, Placement(self._rows, self.labels(), self._earlier), history)
+
+    def _fits(self, n_bytes: int) -> bool:
+        """Whether every rank has room for clusters of the size that it names. Arrays double as they grow."""
+        lacks = np.array([not self._ranks.memory.has_room_for(2 * n_bytes)], np.int8)
+        self._ranks.allreduce(lacks, "MAX")
+        return not lacks[0]
+
+    def _mind_memory(self) -> None:
+        self._ranks.memory.trim()
+        if self._fits(self._way.shard.n_bytes):
+            return
+        if self._choice.is_free:
+            return self._choice.divide_clusters()
+        advice = "use more ranks" if self._settings.way != "rows" else "pass --distribute clusters"
+        self._ranks.refuse(
+            f"{counted(self._way.n_clusters, 'cluster')} so far do not fit in a rank's memory: "
+            f"raise --memory, {advice}, or lower -r for fewer clusters"
+        )
 
 
 def cluster(
@@ -146,7 +168,7 @@ def cluster(
     runner_type: Callable[[JobRows[Rows], Setup], Runner] = Driver,
     on_pass: Callable[[int, Pass], None] | None = None,
     on_progress: Callable[[int, int, int], None] | None = None,
-    checkpoints: Checkpoints | None = None,
+    checkpoints: NoCheckpoints = NO_CHECKPOINTS,
 ) -> Clustering:
     """Collective. Makes passes until one moves nothing. Each rank gets the labels of its own rows.
 
@@ -154,47 +176,42 @@ def cluster(
     `earlier` has clusters of other rows, from the oldest on, for these to join. They keep their numbers.
     The root calls `on_pass(number, record)` and `on_progress(number, steps done, steps)`.
     """
-    ranks, whole = rows.ranks, rows.gathered()
-    whole = replace(whole, own=(own := whole.own[:]))
-    start = None if start is None else whole.fetch(start, rows)
-    progress = (checkpoints and checkpoints.load(whole)) or Progress(_first_labels(own, start))
+    ranks, progress = rows.ranks, checkpoints.load(rows)
     with ranks.clock.phase("prepare"):
-        order = _order(own, settings)
-        layout, n_filled = ranks.from_root(lambda: (_layout(own, settings, earlier, progress), len(order)))
-    runner = runner_type(whole, Setup(settings, layout, n_filled, earlier, _memory(rows, settings)))
-    runner.start(order, progress.labels)
+        layout = _layout(rows, settings, earlier, progress.lookup if progress else None)
+        runner = runner_type(rows, Setup(settings, layout, earlier))
+        runner.start(progress.labels if progress else None if start is None else _closed_up(rows, start))
+    progress = replace(progress, labels=_NO_LABELS) if progress else Progress(_NO_LABELS)
     passes = progress.passes
     while not passes or (passes[-1].moves and len(passes) < settings.max_passes):
         began = perf_counter() - progress.seconds
         for _ in runner.run_pass(progress):
             if on_progress and ranks.is_root:
                 on_progress(len(passes) + 1, progress.position, runner.n_steps)
-            if checkpoints and checkpoints.due():
+            if checkpoints.due():
                 seconds = perf_counter() - began
                 checkpoints.save(
                     replace(progress, labels=runner.labels(), lookup=layout.lookup, seconds=seconds)
                 )
         passes.append(Pass(progress.moves, *runner.outcome(), perf_counter() - began))
-        progress = Progress(progress.labels, passes=passes)
+        progress = Progress(_NO_LABELS, passes=passes)
         if on_pass and ranks.is_root:
             on_pass(len(passes), passes[-1])
 
-    labels, ages = by_first_appearance(_after(earlier, runner.ages()), passes[-1].n_clusters)
-    seniority = np.empty(len(ages), np.int64)
-    seniority[np.argsort(ages)] = np.arange(len(ages))
-    ages, passes = ranks.broadcast_object((seniority, passes))
-    held, way = ranks.allgather(runner.most_held), ranks.broadcast_object(runner.way)
+    labels, held = runner.labels(), ranks.allgather(runner.most_held)
+    way, passes = ranks.broadcast_object((runner.way, passes))
     runner.close()
-    own_labels = rows.fetch(labels[len(earlier) :], whole)
-    return Clustering(own_labels, ages, passes[-1].profit, passes, passes[-1].moves == 0, held, way)
+    checkpoints.hold(Progress(labels, layout.lookup, passes))
+    labels, ages = rows.by_first_appearance(labels, passes[-1].n_clusters, n_kept=len(earlier))
+    return Clustering(labels, ages, passes[-1].profit, passes, passes[-1].moves == 0, held, way)
 
 
 def warm_up(rows: JobRows[Rows], settings: Settings) -> None:
     """Collective. Compiles or loads the kernels that `cluster` will need, by fitting a few rows."""
-    layout = rows.ranks.from_root(lambda: layout_for(rows.own, settings.weighted))
+    layout = layout_for(rows, settings.weighted)
     n_items = 1000 if layout is BasketLayout else 2
     few = Transactions(np.arange(4), np.array([0, 1, 1], np.int32), n_items, np.zeros(n_items, np.int32))
-    may_change = _memory(rows, settings) is not None
+    may_change = WayChoice(rows, settings).is_free
 
     def fit_each() -> None:
         for way in ("auto", "rows") if may_change else (settings.distribute,):
@@ -204,53 +221,26 @@ def warm_up(rows: JobRows[Rows], settings: Settings) -> None:
     rows.ranks.compile(fit_each)
 
 
-def _memory(rows: JobRows[Rows], settings: Settings) -> int | None:
-    """Collective. It is measured on the whole job, since groups of replicas may be on one node."""
-    may_choose = settings.way is None and rows.ranks.size > 1 and rows.n_cells >= _FEWEST_TO_DEAL
-    return min(rows.ranks.allgather(rows.ranks.memory.room)) if may_choose else None
-
-
 def _layout(
-    transactions: Transactions, settings: Settings, earlier: Histograms, progress: Progress
+    rows: JobRows[Rows], settings: Settings, earlier: Histograms, lookup: np.ndarray | None
 ) -> Layout:
-    assert settings.repulsion is not None
-    if len(transactions) > MAX_ROWS:
-        raise InputError(f"at most {MAX_ROWS:,} transactions can be clustered, not {len(transactions):,}")
-    lookup = progress.lookup
-    if settings.weighted and len(earlier):  # the counts can pass the number of rows that are here
-        lookup = xlogx_table(len(transactions) + int(earlier.sizes.sum()) + 2)
-    return layout_for(transactions, settings.weighted)(transactions, settings.repulsion, lookup)
+    """Collective."""
+    if len(rows) > MAX_ROWS:
+        rows.ranks.refuse(f"at most {MAX_ROWS:,} transactions can be clustered, not {len(rows):,}")
+    kind, contents = layout_for(rows, settings.weighted), Contents.of(rows)
+
+    def build() -> Layout:
+        assert settings.repulsion is not None
+        if settings.weighted and len(earlier):  # the counts can pass the number of rows that are here
+            return kind(contents, settings.repulsion, xlogx_table(len(rows) + int(earlier.sizes.sum()) + 2))
+        return kind(contents, settings.repulsion, lookup)
+
+    return rows.ranks.from_root(build)
 
 
-def _block(
-    layout: Layout,
-    transactions: Transactions,
-    encoded: Callable[[], EncodedRows],
-    order: Order,
-    first: int,
-    last: int,
-) -> EncodedRows:
-    """In file order, rows are encoded a block at a time, so that the root need not keep those it deals."""
-    if isinstance(order, range):
-        return layout.encode(transactions[first:last])
-    return take_rows(*encoded(), order[first:last])
-
-
-def _after(earlier: Histograms, ages: np.ndarray) -> np.ndarray:
-    """Puts a row for each earlier cluster first, so that it keeps its number even if no row joins it."""
-    return np.concatenate((np.arange(len(earlier), dtype=np.int32), ages)) if len(earlier) else ages
-
-
-def _first_labels(transactions: Transactions, start: np.ndarray | None) -> np.ndarray:
-    if start is None:
-        return np.full(len(transactions), -1, np.int32)
-    placed = np.where(transactions.lengths > 0, start, -1).astype(np.int32)
-    return by_age(placed, min(len(placed), int(placed.max(initial=-1)) + 1))
-
-
-def _order(transactions: Transactions, settings: Settings) -> Order:
-    """The rows that have items, in file order or shuffled."""
-    filled = transactions.starts[1:] > transactions.starts[:-1]
-    if settings.shuffle:
-        return np.random.default_rng(settings.seed).permutation(np.flatnonzero(filled))
-    return range(len(filled)) if filled.all() else np.flatnonzero(filled)
+def _closed_up(rows: JobRows[Rows], labels: np.ndarray) -> np.ndarray:
+    """Collective. With -1 for a row that has no item, and with no unused numbers."""
+    placed = rows.ranks.memory.empty(len(labels), np.int32)
+    for block in rows.slices():
+        placed[block] = np.where(rows.own.lengths_of(block) > 0, labels[block], -1)
+    return rows.renumbered(placed, np.cumsum(rows.sizes(placed) > 0) - 1)

@@ -4,8 +4,6 @@ Only a cluster's owner holds its histogram. A new cluster goes to the rank that 
 all are dealt anew if those that vanish leave the ranks uneven.
 """
 
-from functools import cache
-
 import numpy as np
 
 from mpiclope.core.mpi import SCORE_INDEX
@@ -21,44 +19,60 @@ _LEAST_WINDOW, _FIRST_WINDOW, _MOST_WINDOW = 64, 512, 4096
 
 
 class Partition(Way):
-    """Every method is collective. Every rank sees every row, and knows the age of its cluster."""
+    """Every method is collective. Slot s of rank p is seat s * P + p, so cluster k starts in seat k."""
 
     name = "clusters"
 
     def __init__(self, start: Start) -> None:
-        """Cluster k goes to slot k // P of rank k % P."""
-        self._start, self._ranks, held, size = start, start.ranks, start.histograms, start.ranks.size
-        hands = [np.arange(rank, len(held), size) for rank in range(size)]
-        hand, ages, n_clusters = self._ranks.scatter([(held.take(hand), hand, len(held)) for hand in hands])
-        self.shard = Shard(start.layout, hand, ages, n_clusters)
-        self.loads = np.bincount(np.arange(n_clusters) % size, minlength=size)
-        self.n_clusters, self._window = n_clusters, start.window or _FIRST_WINDOW
-        self._ages = self._ranks.broadcast_object(start.labels).copy()
-        slots, owners = np.divmod(self._ages, size)
-        self._homes = np.where(owners == self._ranks.rank, slots, NOWHERE)  # the label -1 gives slot -1 too
-        self._block = cache(start.block)
-        self._ceilings, self._stays = np.full(start.n_rows, np.inf), np.empty(start.n_rows)
+        self._ranks, self._deck, self._asked_window = start.ranks, start.deck, start.window
+        self.n_clusters, self._window = start.placement.n_clusters, start.window or _FIRST_WINDOW
+        ages = np.arange(start.ranks.rank, self.n_clusters, start.ranks.size)
+        self.shard = Shard(start.layout, start.placement.dealt, ages, self.n_clusters)
+        self.loads = np.array(
+            [len(range(rank, self.n_clusters, start.ranks.size)) for rank in range(start.ranks.size)]
+        )
+        self.seats = start.placement.labels_in(start.deck)
+        self._ceilings, self._stays = (
+            start.ranks.memory.full(start.deck.n_own, np.inf, np.float64) for _ in range(2)
+        )
 
     def visit(self, first: int, last: int) -> int:
-        ranks, shard, ages = self._ranks, self.shard, self._ages[first:last]
-        rows = ranks.broadcast_object(self._block(first, last))
-        before, n_touched = ages.copy(), np.array([shard.survey(first)])
+        """Every rank sees the whole block, and afterwards keeps what concerns the rows of its hand."""
+        ranks, shard, kept = self._ranks, self.shard, (self.seats, self._ceilings, self._stays)
+        with ranks.clock.phase("prepare"):
+            rows, (before, ceilings, stays) = self._deck.whole(first, last, *kept)
+            slots, owners = np.divmod(before, ranks.size)
+            homes = np.where(owners == ranks.rank, slots, NOWHERE)  # the seat -1 gives slot -1 too
+        n_touched = np.array([shard.survey(first)])
         ranks.allreduce(n_touched)
         with ranks.clock.phase("commit"):
-            by_row = self._homes[first:last], ages, self._ceilings[first:last]
-            shard.open(rows, last - first, n_touched[0] / max(self.n_clusters, 1), *by_row)
-            self._decide(self._stays[first:last])
+            shard.open(rows, last - first, n_touched[0] / max(self.n_clusters, 1), homes, ceilings)
+            self._decide(stays)
+            is_here = homes != NOWHERE
+            after = np.stack(
+                (
+                    np.where(is_here, homes * ranks.size + ranks.rank, NOWHERE),
+                    ceilings,
+                    np.where(is_here, stays, -np.inf),
+                )
+            )
+            ranks.allreduce(after, "MAX")
+            self._deck.keep_own(first, last, *zip(after, kept, strict=True))
         self.loads = np.where(np.arange(ranks.size) == ranks.rank, shard.n_held, 0)
         ranks.allreduce(self.loads)
         self.n_clusters = int(self.loads.sum())
         self.is_uneven = bool(np.ptp(self.loads) > 1 + self.loads.mean() / 4)
-        return int(np.count_nonzero(ages != before))
+        return int(np.count_nonzero(after[0] != before))
 
     def total_worth(self) -> float:
         return sorted_sum(np.concatenate(self._ranks.allgather(self.shard.worths)))
 
     def ages(self) -> np.ndarray:
-        return self._ages[: len(self._start.labels)]
+        by_rank = self._ranks.allgather(self.shard.ages)
+        ages = np.full((max(map(len, by_rank)), len(by_rank)), -1)
+        for rank, own in enumerate(by_rank):
+            ages[: len(own), rank] = own
+        return ages.ravel()
 
     def _decide(self, stays: np.ndarray) -> None:
         block, n_rows = self.shard.block, len(stays)
@@ -69,9 +83,7 @@ class Partition(Way):
             end = min(start + self._window, n_rows)
             self._settle(guesses, start, end)
             start = end
-        clusters = self.shard.store.clusters
-        by_clusters.commit(clusters, guesses, block.homes, block.ages, block.ceilings, block.first_visit)
-        self._ranks.allreduce(block.ceilings, "MAX")
+        by_clusters.commit(self.shard.store.clusters, guesses, block.homes, block.ceilings)
 
     def _settle(self, guesses: Guesses, start: int, end: int) -> None:
         """Rounds of offers and MAXLOC, until the guesses for rows `start:end` stand."""
@@ -96,7 +108,7 @@ class Partition(Way):
             shard.reindex(DISTURBED, guesses.disturbed[1 : guesses.disturbed[0] + 1])
             self._offer(guesses, redo, end, replay=True)
             changes += n_changed
-        if self._start.window is None:
+        if self._asked_window is None:
             self._adapt(end - start, rounds, changes)
 
     def _offer(self, guesses: Guesses, first: int, last: int, replay: bool) -> None:

@@ -9,12 +9,14 @@ import numpy as np
 from hypothesis import strategies as st
 from plain_clope import clope
 
+from mpiclope.core.memory import Memory
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.engine.layouts import BasketLayout, TableLayout, WeightedLayout
 from mpiclope.methods import replicas
 
+spreads = st.sampled_from(["even", "uneven", "root"])
 LAYOUTS = [TableLayout, BasketLayout, WeightedLayout]
 repulsions = st.sampled_from([1.0, 2.0, 2.0, 0.5, 1.2, 1.5, 2.6, 3.1, 6.0, 20.0])  # 1 and 2 tie the most
 
@@ -83,10 +85,22 @@ def cases(layout):
     return tables if layout is WeightedLayout else tables | baskets
 
 
-def job(transactions, ranks=None):
-    """Collective. A job whose root owns all the rows, as it does after reading a file."""
+def job(transactions, ranks=None, spread="root"):
+    """Collective. The root owns all rows, or they are spread evenly, or unevenly with none for the root."""
     ranks = ranks or Ranks()
-    return JobRows.of(ranks, transactions if ranks.is_root else transactions[:0])
+    shares = {
+        "root": np.sign,
+        "even": lambda turns: turns,
+        "uneven": lambda turns: (turns - (ranks.size > 1)).clip(0) ** 2,
+    }
+    ends = shares[spread](np.arange(ranks.size + 1))
+    first, last = (len(transactions) * ends // ends[-1])[ranks.rank :][:2]
+    return JobRows.of(ranks, transactions[first:last])
+
+
+def spilling():
+    """Puts every array that grows with the input in a scratch file."""
+    return patch.object(Memory, "_holds", lambda _, n_bytes: not n_bytes)
 
 
 def forced(layout, block_rows=None):
@@ -98,20 +112,22 @@ def forced(layout, block_rows=None):
             patch.multiple("mpiclope.driver", _LEAST_BLOCK=1, _MOST_BLOCK=block_rows, _BLOCKS_A_PASS=1)
         )
         stack.enter_context(patch("mpiclope.engine.shard._FIRST_SLOTS", 1))
+        stack.enter_context(patch("mpiclope.engine.deck._VALUES_A_ROUND", 13))
+        stack.enter_context(patch("mpiclope.data.rows._BLOCK_CELLS", 4 * block_rows))
         stack.enter_context(patch("mpiclope.partition._FEW_ROWS", 1))
         stack.enter_context(patch("mpiclope.engine.windows._LEAST_LETTER", 16))
         stack.enter_context(patch.multiple("mpiclope.kernels.window_pace", _LEAST_WINDOW=2, _FIRST_WINDOW=8))
     return stack
 
 
-def check(ranks, case, settings, start=None):
+def check(ranks, case, settings, start=None, spread="even"):
     """Collective. The engine must give the plain CLOPE's labels, profit and moves."""
-    rows = job(case.transactions, ranks)
-    own_start = None if start is None else np.array(start)[: len(rows.own)]
+    rows = job(case.transactions, ranks, spread)
+    own_start = None if start is None else np.array(start)[rows.first :][: len(rows.own)]
     clustering = replicas.cluster(rows, settings, start=own_start)
     expected = ranks.broadcast_object(
         clope(case.rows, settings, case.item_columns, start) if ranks.is_root else None
     )
-    labels = ranks.broadcast_object(clustering.labels.tolist())
+    labels = np.concatenate(ranks.allgather(clustering.labels)).tolist()
     assert (labels, clustering.profit, [record.moves for record in clustering.passes]) == expected
     return clustering

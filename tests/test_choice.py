@@ -8,11 +8,12 @@ from mpiclope.options.fit import Settings
 ROWS, BLOCK = 1_000_000, 10_000
 
 
-def way_after(paces, settings=None, moves=1, copy_bytes=0):
+def way_after(paces, settings=None, moves=1, length=5):
     """After blocks that took these seconds a row."""
-    choice = WayChoice(2, settings or Settings(2), ROWS, 10**9)
+    rows = SimpleNamespace(ranks=SimpleNamespace(size=2), n_filled=ROWS, n_cells=length * ROWS)
+    choice = WayChoice(rows, settings or Settings(2))
     for number, pace in enumerate(paces):
-        done = SimpleNamespace(seconds=pace * BLOCK, copy_bytes=copy_bytes)
+        done = SimpleNamespace(seconds=pace * BLOCK, copy_bytes=0)
         choice.after_block(done, number * BLOCK, (number + 1) * BLOCK, moves)
     return choice.way
 
@@ -24,9 +25,11 @@ def test_rows_are_dealt_once_the_fit_is_sure_to_be_long():
     assert way_after([1e-6] * 99, moves=0) == "root"
 
 
-def test_clusters_are_dealt_when_copies_would_not_fit_unless_rows_were_asked_for():
-    assert way_after([1e-7], copy_bytes=6 * 10**8) == "clusters"
-    assert way_after([1e-7], Settings(2, distribute="rows"), copy_bytes=6 * 10**8) == "rows"
+def test_the_root_never_holds_a_large_input_alone():
+    assert way_after([], length=68) == "rows"
+
+
+def test_a_window_alone_deals_the_clusters():
     assert way_after([1e-6] * 5, Settings(2, window=8)) == "clusters"
 
 

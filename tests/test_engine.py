@@ -162,7 +162,7 @@ def test_indexes_agree_on_thousands_of_clusters(transactions, r):
 )
 def test_dealt_rows_agree_on_large_clusters(transactions, r, window):
     """Their counts pass a byte, and most moves leave their budgets alone."""
-    with forced(layout_for(transactions, weighted=False), 4000):
+    with forced(layout_for(job(transactions), weighted=False), 4000):
         dealt = driver.cluster(job(transactions), Settings(r, distribute="rows", window=window))
     assert np.bincount(dealt.labels).max() > 256
     assert dealt.labels.tolist() == driver.cluster(job(transactions), Settings(r)).labels.tolist()
@@ -191,7 +191,7 @@ def test_a_reached_cap_is_reported():
 
 
 def test_the_layout_follows_the_data():
-    assert layout_for(generate.census_like(100), weighted=False) is TableLayout
-    assert layout_for(generate.baskets(2000), weighted=False) is BasketLayout
+    assert layout_for(job(generate.census_like(100)), weighted=False) is TableLayout
+    assert layout_for(job(generate.baskets(2000)), weighted=False) is BasketLayout
     with pytest.raises(InputError, match="baskets have no columns"):
-        layout_for(generate.baskets(10), weighted=True)
+        layout_for(job(generate.baskets(10)), weighted=True)

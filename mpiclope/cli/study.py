@@ -108,9 +108,10 @@ def _launch(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 
 def _measure(ranks: "Ranks", path: Path, dataset: "Dataset | None") -> None:
+    from mpiclope.data.rows import JobRows
     from mpiclope.study.measure import measure_pending
 
-    measure_pending(ranks, path, None if dataset is None else dataset.transactions)
+    measure_pending(ranks, path, None if dataset is None else JobRows.of(ranks, dataset.transactions))
 
 
 def _read(ranks: "Ranks", args: argparse.Namespace) -> "Dataset | None":

@@ -323,19 +323,14 @@ def _alltoall(comm: Any, values: list[Any]) -> list[Any]:
 
 
 class Groups:
-    """The ranks, split for jobs that run side by side. Rank g is the root of group g, and *leads* it."""
+    """The ranks, split for jobs that run side by side. Rank p is in group p % count."""
 
     def __init__(self, ranks: Ranks, n_jobs: int) -> None:
-        """Collective, as are the methods."""
+        """Collective, as is `free`."""
         self.count = min(ranks.size, n_jobs)
-        self.number, self._leads = ranks.rank % self.count, ranks.rank < self.count
-        self.members, self._leaders = ranks.split(self.number), ranks.split(int(self._leads))
-
-    def to_leaders(self, value: T, group: int = 0) -> T:
-        """Every leader gets the value of this group's leader. The other ranks keep their own."""
-        return self._leaders.broadcast_object(value, group) if self._leads else value
+        self.number = ranks.rank % self.count
+        self.members = ranks.split(self.number)
 
     def free(self) -> None:
-        for ranks in self.members, self._leaders:
-            if ranks.comm is not None:
-                ranks.comm.Free()
+        if self.members.comm is not None:
+            self.members.comm.Free()

@@ -72,7 +72,7 @@ class Histograms:
     @classmethod
     def total(cls, parts: Sequence["Histograms"]) -> "Histograms":
         """Cluster by cluster. Some parts may have more clusters than others."""
-        filled = [part for part in parts if len(part.items)]
+        filled = [part for part in parts if part.sizes.any()]
         if len(filled) < 2:
             only = filled[0] if filled else cls.empty()
             lacking = max(map(len, parts)) - len(only)

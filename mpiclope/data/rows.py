@@ -15,7 +15,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from mpiclope.core.memory import BLOCK_ROWS
-from mpiclope.core.mpi import Groups, Ranks
+from mpiclope.core.mpi import Ranks
 from mpiclope.data.histograms import Histograms, cluster_sizes
 from mpiclope.data.moving import even_bounds, moved, spans_of
 from mpiclope.data.packed import Rows
@@ -70,16 +70,12 @@ class JobRows(Generic[Part]):
     def spread_evenly(self) -> "JobRows[Part]":
         if np.diff(self.bounds).max() <= _EVEN_ENOUGH * len(self) / self.ranks.size:
             return self
-        bounds = even_bounds(len(self), self.ranks.size)
-        return JobRows(self.ranks, moved(self.ranks, self.own, self.spans, spans_of(bounds)), bounds)
+        return self.head(len(self))
 
-    def gathered(self) -> "JobRows[Part]":
-        bounds = len(self) * np.sign(np.arange(self.ranks.size + 1))
+    def head(self, n_rows: int) -> "JobRows[Part]":
+        """The job's first rows, spread evenly."""
+        bounds = even_bounds(n_rows, self.ranks.size)
         return JobRows(self.ranks, moved(self.ranks, self.own, self.spans, spans_of(bounds)), bounds)
-
-    def copied_to(self, groups: Groups) -> "JobRows[Part]":
-        """All the rows as a job of this rank's group, whose leader owns them."""
-        return JobRows.of(groups.members, groups.to_leaders(self.gathered().own))
 
     def fetch(self, values: Any, source: "JobRows[Any]") -> Any:
         """The values of this rank's rows. Each rank passes those of the rows that it owns in `source`."""

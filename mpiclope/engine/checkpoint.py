@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 _SECONDS_TO_ANSWER = 3
 _MOST_SHARE = 0.01  # of the job's time goes to checkpoints, however short the interval or slow the disk
 _PASSES = "passes"  # the phase's name
-_PASS = np.dtype(
+PASS = np.dtype(
     [("moves", np.int64), ("profit", np.float64), ("n_clusters", np.int64), ("seconds", np.float64)]
 )
 _COUNTERS = ("position", "moves", "best_replica", "seconds")
@@ -142,7 +142,7 @@ class Checkpoints(NoCheckpoints, ExitStack):
 
     def hold(self, progress: Progress) -> None:
         counters = {name: getattr(progress, name) for name in _COUNTERS}
-        passes = np.array(list(map(astuple, progress.passes)), _PASS)
+        passes = np.array(list(map(astuple, progress.passes)), PASS)
         self._hold(_PASSES, progress.labels, counters | {"power": progress.lookup, "passes": passes})
 
     def load(self, rows: JobRows[Any]) -> Progress | None:

@@ -4,9 +4,13 @@ What pays depends on the data, the CPUs and the network, so it is timed. Times r
 collectives, and all ranks therefore choose alike.
 """
 
+from mpiclope.data.packed import Rows
+from mpiclope.data.rows import JobRows
 from mpiclope.engine.ways import Way
 from mpiclope.options.fit import Settings
 
+_FEWEST_TO_DEAL = 200_000  # items in all rows; fewer do not repay loading the kernels for dealt rows
+_MOST_ON_ROOT = 64 << 20  # bytes of rows that the root may hold for all
 _MOST_RISKED = 0.04  # the share of a fit's time that may be lost if dealing the rows gains nothing
 # About the seconds that it loses then: in all, for each row, and for each byte of the clusters.
 _DEALING, _DEALING_A_ROW, _DEALING_A_BYTE = 0.025, 20e-9, 1.5e-9
@@ -14,24 +18,22 @@ _LONGEST_PAUSE = 16  # blocks
 
 
 class WayChoice:
-    """Unless a way is asked for, the root works alone until the fit is sure to be long, and then deals rows.
+    """Unless a way is asked for, rows are dealt, or the clusters once a copy would not fit on every rank.
 
-    Clusters are dealt instead once a copy of all of them would not fit on every rank.
+    A small input starts on the root alone, and is dealt only when the fit is sure to be long.
     """
 
-    def __init__(self, n_ranks: int, settings: Settings, n_rows: int, memory: int | None) -> None:
-        """`memory` is the bytes that a rank may take, or None if there is nothing to choose."""
-        self._n_rows, self.way, self._memory = n_rows, settings.way or "root", memory or 0
-        self.is_free = settings.way is None and n_ranks > 1 and memory is not None
-        self._seconds = self._last_pace = 0.0
+    def __init__(self, rows: JobRows[Rows], settings: Settings) -> None:
+        """Collective. The methods are local."""
+        self._n_rows, self._seconds, self._last_pace = rows.n_filled, 0.0, 0.0
+        self.is_free = settings.way is None and rows.ranks.size > 1 and rows.n_cells >= _FEWEST_TO_DEAL
+        is_large = self.is_free and 4 * rows.n_cells + 20 * self._n_rows > _MOST_ON_ROOT
+        self.way = settings.way or ("rows" if is_large else "root")
 
-    def make_room(self, copy_bytes: int) -> None:
-        """For clusters of which one copy takes so many bytes. Their arrays double as they grow."""
-        if self.is_free and 2 * copy_bytes > self._memory:
-            self.way, self.is_free = "clusters", False
+    def divide_clusters(self) -> None:
+        self.way, self.is_free = "clusters", False
 
     def after_block(self, way: Way, first: int, last: int, moves: int) -> None:
-        self.make_room(way.copy_bytes)
         if self.is_free and self.way == "root":
             pace = way.seconds / (last - first)
             # A row that moves brings another pass, and as a rule at least two.

@@ -18,7 +18,7 @@ ALL, TOUCHED, DISTURBED = range(3)  # which clusters an index holds
 class History(NamedTuple):
     """The rows' ceilings, and the times of last visits that give them their meaning."""
 
-    ceilings: np.ndarray  # on the root, by position in the order
+    ceilings: np.ndarray  # of this rank's own rows
     touched: np.ndarray  # of the clusters, from the oldest on
     last_visits: dict[int, int]  # by the position at which a block starts
     next_visit: int
@@ -51,6 +51,12 @@ class Shard:
         return worths[worths > 0]
 
     @property
+    def ages(self) -> np.ndarray:
+        """Of the cluster in each slot, or -1 if it is empty."""
+        clusters = self.store.clusters
+        return np.where(clusters["size"] > 0, clusters["age"], -1)
+
+    @property
     def n_held(self) -> int:
         return int(self._n_held[0])
 
@@ -59,10 +65,13 @@ class Shard:
         """About the memory that the clusters take, with their indexes."""
         return self.layout.bytes_in(self.store, self.n_held)
 
-    def history(self, ceilings: np.ndarray) -> History:
+    def history(self) -> History:
+        """Without the ceilings, which the way has."""
         held = self.store.clusters[self._members(ALL)]
         held = held[held["size"] > 0]
-        return History(ceilings, held["touched"][np.argsort(held["age"])], self._last_visits, self.next_visit)
+        return History(
+            np.empty(0), held["touched"][np.argsort(held["age"])], self._last_visits, self.next_visit
+        )
 
     def resume(self, history: History) -> None:
         """For a new shard that holds all the clusters of an earlier one."""
@@ -80,7 +89,7 @@ class Shard:
         return len(self._touched)
 
     def open(self, rows: EncodedRows, n_visits: int, touched_share: float, *by_row: np.ndarray) -> None:
-        """`by_row` are a Block's homes, ages and ceilings. If most clusters were touched, all are probed."""
+        """`by_row` are a Block's homes and ceilings. If most clusters were touched, all are probed."""
         since = self._since if touched_share <= _WORTH_AN_INDEX else 0
         if since == 0:
             self._indexes.pop(TOUCHED, None)

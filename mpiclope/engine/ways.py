@@ -1,30 +1,27 @@
 """What the driver asks of a way of dividing a pass among ranks, and the simplest: the root does it all."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from functools import cache
 from time import perf_counter_ns
 from typing import NamedTuple
 
 import numpy as np
 
 from mpiclope.core.mpi import Ranks
-from mpiclope.data.histograms import Histograms
-from mpiclope.engine.layouts import EncodedRows, Layout
+from mpiclope.engine.deck import Deck
+from mpiclope.engine.layouts import Layout
+from mpiclope.engine.placement import Placement
 from mpiclope.engine.shard import History, Shard
 
 
 class Start(NamedTuple):
-    """Where a way takes over. Only the root has the rows, their labels and the histograms."""
+    """Where a way takes over."""
 
     ranks: Ranks
     layout: Layout
-    n_rows: int
+    deck: Deck
     window: int | None  # the rows to decide at a time; None adapts it
     is_free: bool  # no way was asked for, so the fastest may be found by timing
-    block: Callable[[int, int], EncodedRows]  # encodes the rows at these positions in the order
-    labels: np.ndarray  # int32 [position in the order]: clusters numbered from the oldest on, or -1
-    histograms: Histograms
+    placement: Placement
     history: History | None
 
 
@@ -39,8 +36,9 @@ class Way(ABC):
     name: str
     shard: Shard
     n_clusters: int
+    seats: np.ndarray  # int32 [row of the hand]: where its cluster is kept, or NOWHERE
     seconds = 0.0  # of the last block, where the root did it alone
-    copy_bytes = 0  # about the memory of one copy of all clusters, where some rank has one
+    copy_bytes = 0  # about the memory of the clusters, where the root has them alone
     is_uneven = False  # whether it would gain from starting afresh
 
     @abstractmethod
@@ -51,9 +49,9 @@ class Way(ABC):
     def total_worth(self) -> float:
         """On every rank, the `sorted_sum` of all clusters' worths."""
 
-    @abstractmethod
     def ages(self) -> np.ndarray:
-        """On the root, the age of the cluster at each position in the order, or -1."""
+        """The age of the cluster in each seat, or -1. A seat is a slot, unless a way says otherwise."""
+        return self.shard.ages
 
     def history(self) -> History | None:
         """What lets the next way go on with the rows' ceilings. Without it, one pass probes all clusters."""
@@ -66,25 +64,22 @@ class OnRoot(Way):
     name = "root"
 
     def __init__(self, start: Start) -> None:
-        self._start, self.n_clusters = start, len(start.histograms) * start.ranks.is_root
-        ages = np.arange(self.n_clusters)
-        held = start.histograms if start.ranks.is_root else start.histograms.take(ages)
-        self.shard = Shard(start.layout, held, ages, self.n_clusters)
-        self._ages, self._homes = start.labels.copy(), start.labels.copy()
-        self._ceilings, self._block = np.empty(len(start.labels)), cache(start.block)
+        self._ranks, self._deck, held = start.ranks, start.deck, start.placement.on_root
+        self.n_clusters = start.placement.n_clusters
+        self.shard = Shard(start.layout, held, np.arange(len(held)), self.n_clusters)
+        self.seats = start.placement.labels_in(start.deck)
+        self._ceilings = start.ranks.memory.empty(start.deck.n_own, np.float64)
 
     def visit(self, first: int, last: int) -> int:
-        ranks, shard, ages = self._start.ranks, self.shard, self._ages[first:last]
-        with ranks.clock.phase("prepare"):
-            before, rows = ages.copy(), self._block(first, last)
-        began = perf_counter_ns()
+        ranks, shard, own = self._ranks, self.shard, self._deck.own(first, last)
+        began, before = perf_counter_ns(), self.seats[own].copy()
         with ranks.clock.phase("score"):
             touched_share = shard.survey(first) / max(shard.n_held, 1)
             shard.open(
-                rows, last - first, touched_share, self._homes[first:last], ages, self._ceilings[first:last]
+                self._deck.rows(own), last - first, touched_share, self.seats[own], self._ceilings[own]
             )
             shard.decide()
-        took, moves = perf_counter_ns() - began, int(np.count_nonzero(ages != before))
+        took, moves = perf_counter_ns() - began, int(np.count_nonzero(self.seats[own] != before))
         news = np.array([moves, shard.n_held, shard.n_bytes, shard.next_visit, took])
         ranks.broadcast(news)
         moves, self.n_clusters, self.copy_bytes, shard.next_visit, took = news.tolist()
@@ -92,12 +87,8 @@ class OnRoot(Way):
         return moves
 
     def total_worth(self) -> float:
-        return self._start.ranks.broadcast_object(sorted_sum(self.shard.worths))
-
-    def ages(self) -> np.ndarray:
-        return self._ages
+        return self._ranks.broadcast_object(sorted_sum(self.shard.worths))
 
     def history(self) -> History:
-        ranks, history = self._start.ranks, self.shard.history(self._ceilings)
-        brief = ranks.broadcast_object(history._replace(ceilings=np.empty(0)))
-        return history if ranks.is_root else brief
+        history = self._ranks.broadcast_object(self.shard.history())
+        return history._replace(ceilings=self._deck.collect(self._ceilings))

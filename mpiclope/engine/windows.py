@@ -7,7 +7,6 @@ import numpy as np
 
 from mpiclope.core.jit import undispatched
 from mpiclope.core.mpi import Ranks
-from mpiclope.engine.layouts import EncodedRows
 from mpiclope.engine.shard import DISTURBED, Shard
 from mpiclope.kernels import by_rows, rounds
 from mpiclope.kernels.by_rows import Guesses
@@ -28,13 +27,13 @@ class Windows:
         self._found, self._round = np.empty(0, CANDIDATE), np.zeros(1, rounds.ROUND)[0]
         self._round["least_letter"], self._settle = _LEAST_LETTER, undispatched(rounds.settle)
 
-    def decide(self, n_rows: int, first_own: int, whole: EncodedRows) -> tuple[int, float, float]:
+    def decide(self, n_rows: int, first_own: int) -> tuple[int, float, float]:
         """Collective. Decides the open block. Returns its moves, the seconds of first checks, and of all.
 
-        The shard has this rank's rows of the block. `whole` has all of them, if every rank does.
+        The shard has this rank's rows of the block.
         """
         ranks, shard, now = self._ranks, self._shard, self._round
-        block, guesses = shard.block, Guesses.blank(n_rows, ranks.size, first_own, *whole)
+        block, guesses = shard.block, Guesses.blank(n_rows, ranks.size, first_own)
         self._outbox = self._outbox.with_room(HEAD_BYTES + NOTE_BYTES * len(block.homes) + block.cells.nbytes)
         now["n_exchanges"] = now["scoring"] = now["waiting"] = now["room"] = 0
         rounds.begin_window(now, self._pace, guesses, self._outbox, 0)

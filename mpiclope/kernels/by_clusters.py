@@ -253,18 +253,11 @@ def rewind(
 
 
 @lean_kernel
-def commit(
-    clusters: np.ndarray,
-    guesses: Guesses,
-    homes: np.ndarray,
-    ages: np.ndarray,
-    ceilings: np.ndarray,
-    first_visit: int,
-) -> None:
+def commit(clusters: np.ndarray, guesses: Guesses, homes: np.ndarray, ceilings: np.ndarray) -> None:
     """Records a block's decisions, and the ceilings of this rank's clusters."""
     forget_disturbed(clusters, guesses.disturbed)
     for t in range(len(homes)):
         guess = guesses.rows[t]
         ceilings[t] = max(guess.ceiling, guess.rival)
         if guess.winner != STAY:
-            homes[t], ages[t] = guess.placed, first_visit + t if guess.winner == NEW else guess.winner - 1
+            homes[t] = guess.placed

@@ -71,8 +71,6 @@ class Guesses(NamedTuple):
 
     n_ranks: int
     first_own: int
-    starts: np.ndarray  # with `cells`, all the block's rows if every rank has them, and otherwise empty
-    cells: np.ndarray
     wanted: np.ndarray  # int32 [t]: the slot that the guess moves it to; NOWHERE if it stays
     placed: np.ndarray  # int32 [t]: `wanted` as it was when the moves were last made
     founded: np.ndarray  # int32 [t]: the slot that is kept for its new cluster, or NOWHERE
@@ -82,14 +80,12 @@ class Guesses(NamedTuple):
     n_found: np.ndarray  # int64 [1]: the candidates that are kept for this window
 
     @classmethod
-    def blank(
-        cls, n_rows: int, n_ranks: int, first_own: int, starts: np.ndarray, cells: np.ndarray
-    ) -> "Guesses":
+    def blank(cls, n_rows: int, n_ranks: int, first_own: int) -> "Guesses":
         wanted, placed, founded = np.full((3, n_rows), NOWHERE, np.int32)
         records = np.empty(n_rows, _MOVER), np.empty(n_rows // n_ranks + 1, _STANDING)
         disturbed, n_found = np.empty(2 * n_rows + 1, np.int32), np.zeros(1, np.int64)
         disturbed[0] = 0
-        return cls(n_ranks, first_own, starts, cells, wanted, placed, founded, *records, disturbed, n_found)
+        return cls(n_ranks, first_own, wanted, placed, founded, *records, disturbed, n_found)
 
 
 @not_inlined
@@ -111,7 +107,7 @@ def check(
     A `replay` makes the guessed moves as it goes, and its last index is of the disturbed clusters.
     Returns the row reached, which is early if `found` is full.
     """
-    index, cells = indexes[n_indexes - 1], guesses.cells if len(guesses.starts) else inbox.cells
+    index, cells = indexes[n_indexes - 1], inbox.cells
     own = (first - guesses.first_own + guesses.n_ranks - 1) // guesses.n_ranks
     t, moved = guesses.first_own + own * guesses.n_ranks, first
     while True:
@@ -138,7 +134,7 @@ def check(
             guesses.n_found[0] = max(start, standing.last)
             target = NOWHERE if kind == STAY else _own_slot(guesses, t) if kind == NEW else target
             if target != guesses.wanted[unsigned(t)]:
-                write_note(outbox, t, home, target, row[: 0 if len(guesses.starts) else len(row)])
+                write_note(outbox, t, home, target, row)
         own, t = own + 1, t + guesses.n_ranks
 
 
@@ -324,9 +320,8 @@ def accept(
     forget_disturbed(clusters, guesses.disturbed)
     for letter in range(offset, offset + guesses.n_ranks * stride, stride):
         first = min(first, _read_letter(clusters, guesses, inbox, letter, free, block.first_visit))
-    cells = guesses.cells if len(guesses.starts) else inbox.cells
     for t in range(last - 1, first - 1 if again else last, -1):
-        _shift(store, indexes, n_indexes - 1, n_indexes - 1, block, guesses, cells, t, -1)
+        _shift(store, indexes, n_indexes - 1, n_indexes - 1, block, guesses, inbox.cells, t, -1)
     vacate(index)
     # Rows can reuse their misses only in a cluster that they probed as it was before the window.
     for place in range(1, guesses.disturbed[0] + 1 if again or block.since else 0):
@@ -349,9 +344,6 @@ def _read_letter(
         t, target = signed(note[ROW]), signed(note[TARGET])
         mover = guesses.movers[unsigned(t)]
         mover.first_cell, mover.n_cells, mover.home = at // cell_bytes, note[N_CELLS], note[HOME]
-        if len(guesses.starts):
-            mover.first_cell = guesses.starts[unsigned(t)]
-            mover.n_cells = guesses.starts[unsigned(t + 1)] - mover.first_cell
         if target == NEW_SLOT:
             target = guesses.founded[t] = start_cluster(clusters, free, first_visit + t)
         _change_guess(clusters, guesses, t, target)

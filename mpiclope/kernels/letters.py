@@ -1,8 +1,8 @@
 """What ranks tell one another when rows are dealt. In each round a rank sends one *letter* to all.
 
 A letter is a head and then *notes*. A note says where a row is now guessed to go, and ends with the row's
-cells unless every rank has them already. Letters travel through a function that the kernel is handed, since
-going back to Python for every round would cost more than a short window takes.
+cells. Letters travel through a function that the kernel is handed, since going back to Python for every
+round would cost more than a short window takes.
 """
 
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""Copies rows about: chosen rows of a ragged array, and elements dealt to ranks in turn."""
+"""Copies rows about: rows of a ragged array, and elements that were dealt to ranks in turn."""
 
 from collections.abc import Sequence
 
@@ -19,19 +19,17 @@ def take_rows(starts: np.ndarray, cells: np.ndarray, rows: np.ndarray) -> tuple[
     return new_starts, taken
 
 
-def dealt(whole: np.ndarray, n_hands: int) -> list[np.ndarray]:
-    """Element i goes to hand i % n_hands."""
-    hands = np.empty((n_hands, -(-len(whole) // n_hands)), whole.dtype)
-    for first in range(0, hands.shape[1], _TILE):
-        tile = whole[first * n_hands : (first + _TILE) * n_hands]
-        for turn, hand in enumerate(hands):
-            taken = tile[turn::n_hands]
-            hand[first : first + len(taken)] = taken
-    return [hand[: len(range(turn, len(whole), n_hands))] for turn, hand in enumerate(hands)]
+@lean_kernel
+def put_rows(starts: np.ndarray, cells: np.ndarray, firsts: np.ndarray, whole: np.ndarray) -> None:
+    """Copies each row t into `whole`, from the int64 `firsts[t]` on."""
+    for t in range(len(firsts)):
+        old, new = unsigned(starts[t]), unsigned(firsts[t])
+        for place in range(unsigned(starts[t + 1]) - old):
+            whole[new + place] = cells[old + place]
 
 
 def interleaved(hands: Sequence[np.ndarray]) -> np.ndarray:
-    """Undoes `dealt`."""
+    """Element i comes from hand i % n_hands."""
     whole = np.empty(sum(map(len, hands)), hands[0].dtype)
     for first in range(0, len(hands[0]), _TILE):
         tile = whole[first * len(hands) : (first + _TILE) * len(hands)]

@@ -82,8 +82,8 @@ def settle(
                 store, indexes, n_indexes, block, guesses, inbox, letters, free, now.last, now.number > 0
             )
             now.room -= now.n_cells
-            # Letters that hold rows' cells must stay, since any round may make those moves again.
-            offset = 0 if len(guesses.starts) else now.offset + guesses.n_ranks * now.stride
+            # Earlier letters stay, since any round may make their moves again, and needs their rows' cells.
+            offset = now.offset + guesses.n_ranks * now.stride
             _begin_round(now, outbox, now.number + 1, offset, now.least_letter)
         if now.stage == CHECK:
             began, effort, replay = seconds_now(courier), indexes[0].members.effort[0], now.number > 0
@@ -150,8 +150,7 @@ def _after_exchange(now: Any, pace: Any, guesses: Guesses, inbox: Mail, outbox: 
     else:
         after_replay(pace, n_rows, now.n_notes, highest)
     if now.n_notes:
-        sent = guesses.starts[now.last] - guesses.starts[now.first] if len(guesses.starts) else end // 4
-        now.stage, now.n_cells = ACCEPT, 2 * sent  # moves are taken back, and then made again
+        now.stage, now.n_cells = ACCEPT, 2 * (end // 4)  # moves are taken back, and then made again
     else:
         after_window(pace)
         begin_window(now, pace, guesses, outbox, now.last)

@@ -30,7 +30,6 @@ class Block(NamedTuple):
     first_visit: int  # the number of the visit to row 0; a cluster's age is its founding visit's number
     since: int  # `first_visit` a pass ago; 0 if every cluster is to be probed, and ceilings do not count
     homes: np.ndarray  # int32 [t]: the slot of its cluster; NOWHERE if on another rank, or in none
-    ages: np.ndarray  # int32 [t]: the age of its cluster; -1 if in none
     ceilings: np.ndarray  # float64 [t]
     n_held: np.ndarray  # int64 [1]: this rank's clusters
 
@@ -83,7 +82,7 @@ def _decide_rows(
             for slot, step in ((home, -1), (target, 1)):
                 if slot != NOWHERE:
                     move(store, indexes, n_indexes, n_indexes, block, slot, row, length, step)
-            block.homes[t], block.ages[t] = target, clusters[target].age
+            block.homes[t] = target
     return last
 
 

@@ -58,7 +58,7 @@ def fit(rows: JobRows[Rows], settings: Settings, **driver_keywords: Any) -> Fit:
 def _warm_up(rows: JobRows[Rows], settings: Settings) -> None:
     """Keeps compiling out of the time. A lone process does it once, since it can outlast a small fit."""
     if rows.ranks.size == 1:
-        need = settings, layout_for(rows.own, settings.weighted)
+        need = settings, layout_for(rows, settings.weighted)
         if need in _warmed:
             return
         _warmed.add(need)

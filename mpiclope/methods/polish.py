@@ -1,39 +1,54 @@
 """Raises the profit past what single moves can reach: merge, split and refine until nothing helps."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import astuple, replace
 from time import perf_counter
 
+import numpy as np
+
 from mpiclope import driver
-from mpiclope.data.clustering import Clustering
+from mpiclope.data.clustering import Clustering, Pass
 from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
+from mpiclope.engine.checkpoint import NO_CHECKPOINTS, PASS, NoCheckpoints
 from mpiclope.methods.reshaping import Reshaping
 from mpiclope.options.fit import Settings
+
+_PHASE = "polishing"
 
 
 def polish(
     rows: JobRows[Rows],
     settings: Settings,
     clustering: Clustering,
-    on_round: Callable[[], None] = lambda: None,
+    checkpoints: NoCheckpoints = NO_CHECKPOINTS,
 ) -> Clustering:
-    """Collective: the root merges and splits, and all refine. Each round is recorded as one more pass."""
+    """Collective. Each round is recorded as one more pass."""
     assert settings.repulsion is not None
-    ranks, whole = rows.ranks, rows.gathered()
-    reshaping, labels = Reshaping(whole.own[:], settings.repulsion), whole.fetch(clustering.labels, rows)
+    ranks, reshaping = rows.ranks, Reshaping(rows, settings.repulsion)
+    if kept := checkpoints.recall(_PHASE, rows):
+        passes, reshaping.merger.unmergeable = (
+            [Pass(*done) for done in kept["passes"].tolist()],
+            kept["unmergeable"],
+        )
+        stored = {"labels": kept["labels"], "ages": kept["ages"], "converged": bool(kept["converged"])}
+        clustering = replace(clustering, **stored, passes=passes, profit=passes[-1].profit)
     while True:
-        on_round()
+        checkpoints.keep(
+            _PHASE,
+            clustering.labels,
+            ages=clustering.ages,
+            converged=clustering.converged,
+            passes=np.array(list(map(astuple, clustering.passes)), PASS),
+            unmergeable=reshaping.merger.unmergeable,
+        )
         began = perf_counter()
-        start = reshaping.improved(labels) if ranks.is_root else labels
-        if ranks.broadcast_object(start is None):
-            return replace(clustering, labels=rows.fetch(labels, whole))
-        refined = driver.cluster(whole, settings, start=start)
-        labels, moves = refined.labels, sum(done.moves for done in refined.passes)
-        summary = replace(
-            refined.passes[-1], moves=moves, seconds=ranks.broadcast_object(perf_counter() - began)
+        if (start := reshaping.improved(clustering.labels)) is None:
+            return clustering
+        refined = driver.cluster(rows, settings, start=start)
+        moves, seconds = (
+            sum(done.moves for done in refined.passes),
+            ranks.broadcast_object(perf_counter() - began),
         )
+        passes = [*clustering.passes, replace(refined.passes[-1], moves=moves, seconds=seconds)]
         held = list(map(max, clustering.clusters_held, refined.clusters_held))
-        clustering = replace(
-            refined, passes=[*clustering.passes, summary], clusters_held=held, way=clustering.way
-        )
+        clustering = replace(refined, passes=passes, clusters_held=held, way=clustering.way)

@@ -6,17 +6,20 @@ order follows from the seed, the pass and its number alone, so it does not matte
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mpiclope import driver
-from mpiclope.core.mpi import Groups
+from mpiclope.core.signals import signals
 from mpiclope.data.clustering import Clustering, Progress
-from mpiclope.data.histograms import Histograms
+from mpiclope.data.copies import Copies
 from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
-from mpiclope.engine.layouts import Order
+from mpiclope.engine.checkpoint import is_signalled
+from mpiclope.engine.order import Order, asked_sequence
+from mpiclope.engine.placement import Placement
 from mpiclope.options.fit import Settings
 
 
@@ -40,31 +43,35 @@ class Replicas:
     """Stands in for a Driver, and each step of its pass is a replica. Methods are collective, as there."""
 
     def __init__(self, rows: JobRows[Rows], setup: driver.Setup) -> None:
-        self.ranks, self._settings = rows.ranks, setup.settings
-        self.n_steps = self._settings.n_shuffles or math.factorial(self._settings.n_blocks)
-        self._groups = Groups(self.ranks, self.n_steps)
-        self._driver = driver.Driver(rows.copied_to(self._groups), setup)
-        self.most_held = 0
+        self._rows, self._setup, settings = rows, setup, setup.settings
+        self.n_steps, self.most_held = settings.n_shuffles or math.factorial(settings.n_blocks), 0
+        self._copies = Copies(rows, self.n_steps)
+        self._driver = driver.Driver(self._copies.rows, setup, reorders=True)
 
     @property
     def way(self) -> str:
         return self._driver.way
 
-    def start(self, order: Order, labels: np.ndarray) -> None:
-        self._order, self._labels = self._groups.to_leaders((np.asarray(order), labels))
+    def start(self, labels: np.ndarray | None) -> None:
+        self._labels = (
+            self._rows.ranks.memory.full(len(self._rows.own), -1, np.int32) if labels is None else labels
+        )
 
     def run_pass(self, progress: Progress) -> Iterator[None]:
         """Runs the rest of the replicas. Yields each time that every group has run one."""
-        groups, histograms = self._groups, Histograms.of(self._driver.transactions, self._labels)
+        ranks, copies, groups = self._rows.ranks, self._copies, self._copies.groups
+        placement = Placement(copies.rows, copies.of(self._labels), self._setup.earlier)
         waiting = list(range(progress.position, self.n_steps))
         if progress.position:  # a checkpoint keeps only the number of the best so far, so it runs again
             waiting.insert(0, progress.best_replica)
-        best, best_labels = None, self._labels
-        for first in range(0, len(waiting), groups.count):
-            batch, mine = waiting[first : first + groups.count], None
-            if groups.number < len(batch):
-                mine = self._run(batch[groups.number], len(progress.passes), histograms)
-            self._best = best = max(filter(None, [best, *self.ranks.allgather(mine)]))
+        best, best_labels = None, None
+        while batch := waiting[: groups.count]:
+            mine = ranks.together(partial(self._run, batch, len(progress.passes), placement))
+            if is_signalled(ranks):
+                yield  # a checkpoint of the replicas before this batch ends the job
+                raise signals.stop(signals.caught)
+            del waiting[: groups.count]
+            self._best = best = max(filter(None, [best, *ranks.allgather(mine)]))
             if best == mine:
                 best_labels = self._driver.labels()
             progress.position, progress.best_replica = max(progress.position, batch[-1] + 1), -best.earliness
@@ -72,33 +79,42 @@ class Replicas:
             if best.moves == 0:
                 break  # if one order moves no row, then no order does
         progress.moves, self.most_held = self._best.moves, self._driver.most_held
-        self._labels = groups.to_leaders(best_labels, self._best.group)
+        self._labels = copies.back_from(self._best.group, best_labels)
 
     def outcome(self) -> tuple[float, int]:
         return self._best.profit, self._best.n_clusters
 
     def labels(self) -> np.ndarray:
-        """Local. Those of the last finished pass, for the root, which owns the job's rows."""
-        return self._labels if self.ranks.is_root else self._labels[:0]
-
-    ages = labels
+        """Those of the last finished pass."""
+        return self._labels
 
     def close(self) -> None:
-        self._groups.free()
+        self._driver.close()
+        self._copies.groups.free()
 
-    def _run(self, replica: int, pass_number: int, histograms: Histograms) -> _Result:
-        if self._settings.n_shuffles:
-            rng = np.random.default_rng([self._settings.seed, pass_number, replica])
-            order = rng.permutation(self._order)
-        else:
-            blocks = np.array_split(self._order, self._settings.n_blocks)
-            order = np.concatenate([blocks[block] for block in _permutation(len(blocks), replica)])
-        self._driver.start(order, self._labels, histograms)
+    def _run(self, batch: list[int], pass_number: int, placement: Placement) -> _Result | None:
+        """Collective in a group. None if the batch has no replica for it, or if a signal has come."""
+        if (group := self._copies.groups.number) >= len(batch):
+            return None
+        rows = self._copies.rows
+        self._driver.take_up(Order(rows, partial(self._sequence, batch[group], pass_number)), placement)
         progress = Progress(self._labels)
         for _ in self._driver.run_pass(progress):
-            pass
+            if is_signalled(rows.ranks):
+                return None
         profit, n_clusters = self._driver.outcome()
-        return _Result(profit, -replica, progress.moves, n_clusters, self._groups.number)
+        return _Result(profit, -batch[group], progress.moves, n_clusters, group)
+
+    def _sequence(self, replica: int, pass_number: int) -> np.ndarray:
+        """Local. The row at each position of this replica's order."""
+        settings, memory = self._setup.settings, self._rows.ranks.memory
+        sequence = asked_sequence(memory, self._driver.n_steps, settings)
+        if settings.n_shuffles:
+            np.random.default_rng([settings.seed, pass_number, replica]).shuffle(sequence)
+            return sequence
+        blocks = np.array_split(sequence, settings.n_blocks)
+        turns = _permutation(len(blocks), replica)
+        return np.concatenate([blocks[turn] for turn in turns], out=memory.empty(len(sequence), np.int32))
 
 
 def _permutation(size: int, number: int) -> list[int]:

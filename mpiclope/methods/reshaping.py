@@ -1,155 +1,117 @@
-"""Merges and splits clusters where that raises the profit. Nothing here is collective."""
+"""Merges and splits clusters where that raises the profit. The root merges, and all ranks split."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from mpiclope.data.histograms import Histograms, cluster_sizes
+from mpiclope.data.histograms import Histograms
+from mpiclope.data.packed import Rows
+from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
-from mpiclope.kernels.counting import SparseCounts, rows_by_cluster
-from mpiclope.kernels.merges import PANEL_SIZE, TOTALS, Merges, Panel, best_merges
-from mpiclope.kernels.rule import powers, worth
+from mpiclope.kernels.counting import rows_by_cluster
+from mpiclope.kernels.rule import powers
 from mpiclope.kernels.splits import LEAST_PART, ClusterRows, SplitScratch, best_splits
-from mpiclope.methods.common import compacted
+from mpiclope.methods.mergers import ROUNDING, Merger, counts_of, sums, totals_of
 
-# A smaller relative gain may be a rounding error, and taking it could go round in circles. The value is a
-# judgement: some thousands of times the precision of a float64.
-_ROUNDING = 1e-12
+_SPLITTING_BYTES = 48  # for each item of the rows that a rank takes in, and of those that it sends meanwhile
 
 
 class Reshaping:
-    """Merges and splits. It leaves clusters of one row to the refining passes, whose moves cover them.
+    """Methods are collective. It leaves clusters of one row to the refining passes, whose moves cover them.
 
     Each row has a random key, and a cluster's key is the sum of its rows' keys. So a cluster that could not
     gain is recognised in later rounds, whatever its label has become, and is not tried again.
     """
 
-    def __init__(self, transactions: Transactions, repulsion: float) -> None:
-        self._transactions = transactions
-        self._power = powers(repulsion, transactions.n_items + 1)
-        self._row_keys = np.random.default_rng(0).integers(2**63, size=len(transactions))
-        self._unmergeable = self._unsplittable = np.empty(0, np.int64)
+    def __init__(self, rows: JobRows[Rows], repulsion: float) -> None:
+        self._rows, self._ranks, n_items = rows, rows.ranks, rows.own.n_items
+        self._power = rows.ranks.from_root(lambda: powers(repulsion, n_items + 1))
+        self.merger, self._unsplittable = Merger(n_items, self._power), np.empty(0, np.int64)
+        self._most_area = min(rows.ranks.allgather(rows.ranks.memory.room)) // _SPLITTING_BYTES
 
     def improved(self, labels: np.ndarray) -> np.ndarray | None:
-        """After all merges that help, then a split of each cluster that it helps. None if nothing does."""
-        sizes = cluster_sizes(labels)
-        # From here on, only the clusters of two rows or more are numbered. Cluster k has `label_of[k]`.
-        label_of = np.flatnonzero(sizes > 1)
-        numbers = np.full(len(sizes) + 1, -1, np.int32)
-        numbers[label_of] = np.arange(len(label_of))
-        before = numbers[labels]
+        """After all merges that help, then a split of each cluster that it helps. None if nothing does.
 
-        histograms = Histograms.of(self._transactions, before)
-        keys, merged_into = _sums(before, self._row_keys, len(label_of)), np.arange(len(label_of))
-        while (into := self._merges(histograms, keys)) is not None:
-            histograms, keys, merged_into = (
-                histograms.merged(into),
-                _sums(into, keys, len(keys)),
-                into[merged_into],
-            )
-        after = np.append(merged_into, -1)[before]
-        leaves = self._splits(histograms, keys, after)
-        if not leaves.any() and np.array_equal(before, after):
-            return None
-        return compacted(np.where(after < 0, labels, label_of[after]) + len(sizes) * leaves)
-
-    def _merges(self, histograms: Histograms, keys: np.ndarray) -> np.ndarray | None:
-        """The cluster that each goes into, after one step of merging. None if no merge helps."""
-        totals = self._totals(histograms)
-        best = self._best_merges(histograms, totals, settled=np.isin(keys, self._unmergeable))
-        self._unmergeable = keys[best.partners < 0]
-        merging = _Merging(histograms, totals, self._power)
-        willing = np.flatnonzero(best.partners >= 0)
-        willing = willing[np.argsort(-best.gains[willing], kind="stable")]
-        for cluster, partner in zip(willing.tolist(), best.partners[willing].tolist(), strict=True):
-            merging.merge_if_it_helps(cluster, partner)
-        into = merging.destinations()
-        return None if np.array_equal(into, np.arange(len(into))) else into
-
-    def _best_merges(self, histograms: Histograms, totals: np.ndarray, settled: np.ndarray) -> Merges:
-        """Two `settled` clusters are known not to gain from each other, so such pairs are left out."""
-        n_clusters = len(histograms)
-        precedence = np.arange(n_clusters) + n_clusters * settled
-        best = Merges(np.full(n_clusters, -1), totals["worth"] * _ROUNDING, precedence)
-        order = np.lexsort((totals["width"], totals["area"], totals["size"], settled))
-        order = order[histograms.sizes[order] > 0]
-        unsettled = order[~settled[order]]
-        for first in range(0, len(unsettled), PANEL_SIZE):
-            clusters = unsettled[first : first + PANEL_SIZE]
-            holders = _counts(histograms.take(clusters)).transposed(self._transactions.n_items)
-            panel = Panel.of(clusters, totals[clusters], holders)
-            best_merges(panel, order[first:], _counts(histograms), totals, self._power, best)
-        return best
-
-    def _splits(self, histograms: Histograms, keys: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """Marks the rows that leave their cluster in its best split, where that helps."""
-        source, totals = self._transactions, self._totals(histograms)
-        clusters = np.flatnonzero((histograms.sizes >= 2 * LEAST_PART) & ~np.isin(keys, self._unsplittable))
-        members = ClusterRows(*rows_by_cluster(labels, histograms.sizes), source.starts, source.items)
-        scratch = SplitScratch.with_room(source.n_items, len(source), int(totals["area"].max(initial=0)))
-        to_beat, leaves = totals["worth"] * (1 + _ROUNDING), np.zeros(len(labels), bool)
-        best_splits(clusters, members, _counts(histograms), totals, self._power, to_beat, scratch, leaves)
-        self._unsplittable = np.delete(keys, labels[leaves])
-        return leaves
-
-    def _totals(self, histograms: Histograms) -> np.ndarray:
-        totals = np.empty(len(histograms), TOTALS)
-        totals["size"], totals["area"], totals["width"] = (
-            histograms.sizes,
-            histograms.areas,
-            histograms.widths,
+        The new labels keep the old ones' order, but may skip numbers.
+        """
+        rows, sizes = self._rows, self._rows.sizes(labels)
+        n_labels, keys, several = len(sizes), self._keys(labels, len(sizes)), np.flatnonzero(sizes > 1)
+        histograms = rows.histograms(rows.renumbered(labels, _numbers(several, n_labels)), on_root=True)
+        merged_into, areas, self.merger.unmergeable = self._ranks.from_root(
+            lambda: (self.merger.merged(histograms, keys[several]), histograms.areas, self.merger.unmergeable)
         )
-        totals["worth"] = worth(totals["area"], totals["size"], totals["width"], self._power)
-        return totals
+        into = np.arange(n_labels)
+        into[several] = several[merged_into]
+        labels, keys = rows.renumbered(labels, into), sums(into, keys, n_labels)
+        sizes, areas = sums(into, sizes, n_labels), sums(into[several], areas, n_labels)
+
+        tried = np.flatnonzero((sizes >= 2 * LEAST_PART) & ~np.isin(keys, self._unsplittable))
+        was_split = np.zeros(n_labels, np.int8)
+        for batch in self._batches(tried, areas):
+            leaving = self._leaving(labels, batch, n_labels)
+            for some in self._ranks.memory.scattered(len(leaving)):
+                was_split[labels[leaving[some]]] = 1
+                labels[leaving[some]] += n_labels
+        self._ranks.allreduce(was_split, "MAX")
+        self._unsplittable = keys[was_split == 0]
+        return labels if was_split.any() or (into != np.arange(n_labels)).any() else None
+
+    def _keys(self, labels: np.ndarray, n_labels: int) -> np.ndarray:
+        keys = np.zeros(n_labels, np.int64)
+        for block in self._rows.slices(1 << 20):
+            drawn = (
+                np.random.PCG64(0)
+                .advance(self._rows.first + block.start)
+                .random_raw(block.stop - block.start)
+            )
+            keys += sums(labels[block], drawn.view(np.int64), n_labels)
+        self._ranks.allreduce(keys.view(np.uint64))
+        return keys
+
+    def _batches(self, clusters: np.ndarray, areas: np.ndarray) -> Iterator[np.ndarray]:
+        """Largest first, and so few at a time that each rank has room for the rows of its share."""
+        clusters = clusters[np.argsort(-areas[clusters], kind="stable")]
+        if (largest := int(areas[clusters].max(initial=0))) > 2 * self._most_area:
+            self._ranks.refuse(
+                f"polishing holds a whole cluster on one rank, and the largest takes about "
+                f"{largest * _SPLITTING_BYTES >> 21:,}M: raise --memory, or leave out --polish"
+            )
+        numbers = np.cumsum(areas[clusters]) // (self._most_area * self._ranks.size)
+        return filter(len, np.split(clusters, np.flatnonzero(np.diff(numbers)) + 1))
+
+    def _leaving(self, labels: np.ndarray, batch: np.ndarray, n_labels: int) -> np.ndarray:
+        """The own rows that leave a cluster of the batch. Its jth cluster is tried on rank j % P."""
+        rows, ranks = self._rows, self._ranks
+        numbers = _numbers(batch, 2 * n_labels)
+        sent: list[list[np.ndarray]] = [[] for _ in range(ranks.size)]
+        parcels: list[list[tuple[Transactions, np.ndarray]]] = [[] for _ in range(ranks.size)]
+        for block in rows.slices(rows.block_rows * ranks.size):
+            members = np.flatnonzero((found := numbers[labels[block]]) >= 0)
+            clusters, owners = np.divmod(found[members], ranks.size)
+            for rank in range(ranks.size):
+                sent[rank].append(members[owners == rank] + block.start)
+                parcels[rank].append((rows.own[sent[rank][-1]], clusters[owners == rank]))
+        received = ranks.alltoall(parcels)
+        parts, clusters_of = zip(*(parcel for parcels in received for parcel in parcels), strict=True)
+        leaves = _best_splits(Transactions.joined(parts), np.concatenate(clusters_of), self._power)
+        ends = np.cumsum([sum(len(part) for part, _ in parcels) for parcels in received])
+        answers = ranks.alltoall(np.split(leaves, ends[:-1]))
+        return np.concatenate([own for to_rank in sent for own in to_rank])[np.concatenate(answers)]
 
 
-class _Merging:
-    """Clusters that are merged a pair at a time. An earlier merge changes what a later one would gain."""
-
-    def __init__(self, histograms: Histograms, totals: np.ndarray, power: np.ndarray) -> None:
-        self._histograms, self._power = histograms, power
-        self._sizes, self._areas, self._worths = (totals[name].copy() for name in ("size", "area", "worth"))
-        self._into = np.arange(len(histograms))
-        self._item_sets: dict[int, set[int]] = {}
-
-    def merge_if_it_helps(self, cluster: int, partner: int) -> None:
-        """Merges the clusters that these two have become part of. The wider one keeps its number."""
-        one, other = self._destination(cluster), self._destination(partner)
-        if one == other:
-            return
-        if len(self._items(one)) < len(self._items(other)):
-            one, other = other, one
-        items, added = self._items(one), self._items(other) - self._items(one)
-        area, size = self._areas[one] + self._areas[other], self._sizes[one] + self._sizes[other]
-        joined = worth(area, size, len(items) + len(added), self._power)
-        if joined > self._worths[one] + self._worths[other]:
-            items |= added
-            del self._item_sets[other]
-            self._areas[one], self._sizes[one], self._worths[one], self._into[other] = area, size, joined, one
-
-    def destinations(self) -> np.ndarray:
-        """The cluster that each has become part of."""
-        into = self._into
-        while (into[into] != into).any():
-            into = into[into]
-        return into
-
-    def _destination(self, cluster: int) -> int:
-        while self._into[cluster] != cluster:
-            cluster = int(self._into[cluster])
-        return cluster
-
-    def _items(self, cluster: int) -> set[int]:
-        if cluster not in self._item_sets:
-            first, last = self._histograms.starts[cluster : cluster + 2]
-            self._item_sets[cluster] = set(self._histograms.items[first:last].tolist())
-        return self._item_sets[cluster]
+def _best_splits(rows: Transactions, labels: np.ndarray, power: np.ndarray) -> np.ndarray:
+    """Local. Marks the rows that leave their cluster in its best split, where that helps."""
+    histograms, leaves = Histograms.of(rows, labels), np.zeros(len(labels), bool)
+    totals, clusters = totals_of(histograms, power), np.arange(len(histograms))
+    members = ClusterRows(*rows_by_cluster(labels, histograms.sizes), rows.starts, rows.items)
+    scratch = SplitScratch.with_room(rows.n_items, len(rows), int(totals["area"].max(initial=0)))
+    to_beat = totals["worth"] * (1 + ROUNDING)
+    best_splits(clusters, members, counts_of(histograms), totals, power, to_beat, scratch, leaves)
+    return leaves
 
 
-def _counts(histograms: Histograms) -> SparseCounts:
-    return SparseCounts(histograms.starts, histograms.items, histograms.counts)
-
-
-def _sums(labels: np.ndarray, keys: np.ndarray, n_clusters: int) -> np.ndarray:
-    """The sum of the keys with each label, wrapping round. Label -1 is left out."""
-    sums = np.zeros(n_clusters + 1, np.int64)
-    np.add.at(sums, labels, keys)
-    return sums[:-1]
+def _numbers(chosen: np.ndarray, n_labels: int) -> np.ndarray:
+    """Each label's place among the `chosen`, or -1. The label -1 gets -1 too."""
+    numbers = np.full(n_labels + 1, -1, np.int32)
+    numbers[chosen] = np.arange(len(chosen))
+    return numbers

@@ -8,14 +8,13 @@ import numpy as np
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks
-from mpiclope.data.clustering import Clustering, Outcome, Progress
+from mpiclope.data.clustering import Outcome
 from mpiclope.data.mixture import Mixture
 from mpiclope.data.packed import Rows
 from mpiclope.data.quality import Balance
 from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
-from mpiclope.engine.checkpoint import Checkpoints
-from mpiclope.kernels.rule import powers
+from mpiclope.engine.checkpoint import NO_CHECKPOINTS
 from mpiclope.methods import replicas
 from mpiclope.methods.choose import Choice, choose
 from mpiclope.methods.common import plain_profit
@@ -40,8 +39,7 @@ def run(rows: JobRows[Rows], asked: Settings, **driver_keywords: Any) -> Outcome
 
     clustering = fitted = replicas.cluster(rows, settings, **driver_keywords)
     if settings.polish:
-        on_round = partial(_checkpoint, driver_keywords.get("checkpoints"), rows, settings, fitted)
-        clustering = polish(rows, settings, fitted, on_round)
+        clustering = polish(rows, settings, fitted, driver_keywords.get("checkpoints", NO_CHECKPOINTS))
         notes.append(
             f"Polishing took the profit from {fitted.profit:.6g} to {clustering.profit:.6g}, "
             f"and the clusters from {len(fitted.ages):,} to {len(clustering.ages):,}."
@@ -55,7 +53,7 @@ def warm_up(settings: Settings) -> None:
     few = Transactions(np.arange(5), np.arange(4, dtype=np.int32), 4)
     labels = np.array([0, 0, 1, 1], np.int32)
     if settings.polish:
-        Reshaping(few, _ANY_REPULSION).improved(labels)
+        Reshaping(JobRows.of(Ranks(), few), _ANY_REPULSION).improved(labels)
     if settings.repulsion is None or settings.n_clusters is not None:
         regroup(JobRows.of(Ranks(), few), labels, 1, 0)
 
@@ -63,18 +61,6 @@ def warm_up(settings: Settings) -> None:
 def _check_count(n_clusters: int | None, n_filled: int) -> None:
     if n_clusters is not None and n_clusters > n_filled:
         raise InputError(f"cannot form {n_clusters:,} clusters from {n_filled:,} rows with items")
-
-
-def _checkpoint(
-    checkpoints: Checkpoints | None, rows: JobRows[Rows], settings: Settings, fitted: Clustering
-) -> None:
-    """Collective. Keeps the finished passes, so that a signal is heeded while they are being polished."""
-    assert settings.repulsion is not None
-    if checkpoints and checkpoints.due():
-        by_age = np.append(fitted.ages, -1).astype(np.int32)[rows.gathered().fetch(fitted.labels, rows)]
-        checkpoints.save(
-            Progress(by_age, powers(settings.repulsion, 2 * rows.own.n_items + 2), fitted.passes)
-        )
 
 
 def _regrouped(rows: JobRows[Rows], outcome: Outcome, choice: Choice | None) -> Outcome:

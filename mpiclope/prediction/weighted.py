@@ -13,7 +13,7 @@ from mpiclope.core.jit import lean_kernel
 from mpiclope.data.codebook import Codebook
 from mpiclope.data.histograms import Histograms
 from mpiclope.data.transactions import Transactions
-from mpiclope.engine.layouts import WeightedLayout
+from mpiclope.engine.layouts import Contents, WeightedLayout
 from mpiclope.kernels import steps, visit
 from mpiclope.kernels.bits import signed
 from mpiclope.kernels.rule import Rule
@@ -31,7 +31,7 @@ class WeightedModel:
     ) -> None:
         self._labels = np.argsort(ages)
         held = held.take(self._labels)
-        no_rows = Transactions(held.starts[:1], held.items[:0], len(codebook), codebook.item_columns)
+        no_rows = Contents(0, np.array([1]), np.zeros(len(codebook)), codebook.item_columns)
         self._layout = layout = WeightedLayout(no_rows, repulsion, xlogx)
         self._store = layout.empty_store().with_slots(len(held))
         self._store.clusters["size"] = held.sizes

@@ -4,6 +4,9 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from mpiclope import generate
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.packed import Rows
+from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.options.study import OWN_INPUT, Case, Grid
 
@@ -17,16 +20,17 @@ _GENERATORS: dict[str, Callable[[int], Transactions]] = {
 }
 
 
-def row_source(grid: Grid, users_rows: Transactions | None) -> Callable[[Case], Transactions]:
-    """Each kind of data is made once, when first needed, and every case takes its first rows.
+def row_source(ranks: Ranks, grid: Grid, users_rows: JobRows[Rows] | None) -> Callable[[Case], JobRows[Rows]]:
+    """The function is collective. Each kind of data is made once, and every case takes its first rows.
 
-    `users_rows` is None if the user gave no input.
+    They are spread evenly, as they are after a file has been read. `users_rows` is None if there is no input.
     """
 
     @cache
-    def whole(data: str) -> Transactions:
+    def whole(data: str) -> JobRows[Rows]:
         if users_rows is not None and data == OWN_INPUT:
             return users_rows
-        return _GENERATORS[data](max(case.rows for case, _ in grid.points() if case.data == data))
+        n_rows = max(case.rows for case, _ in grid.points() if case.data == data)
+        return JobRows.of(ranks, ranks.keep_on_root(lambda: _GENERATORS[data](n_rows), lambda rows: rows[:0]))
 
-    return lambda case: whole(case.data)[: case.rows]
+    return lambda case: whole(case.data).head(case.rows)

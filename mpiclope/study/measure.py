@@ -4,7 +4,7 @@ import hashlib
 import logging
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
@@ -15,8 +15,8 @@ import numpy as np
 from mpiclope import driver
 from mpiclope.core.clock import Clock
 from mpiclope.core.mpi import Ranks
+from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
-from mpiclope.data.transactions import Transactions
 from mpiclope.options.fit import Settings
 from mpiclope.options.study import Case, Point
 from mpiclope.records import study as record
@@ -47,13 +47,10 @@ class _Repeat(NamedTuple):
     execution: Execution
 
 
-def measure_pending(ranks: Ranks, path: Path, users_rows: Transactions | None) -> None:
-    """Saves each point as it finishes. Only the root opens `path`.
-
-    `users_rows` is None if the user gave no input. Otherwise the root has all its rows, and the others none.
-    """
+def measure_pending(ranks: Ranks, path: Path, users_rows: JobRows[Rows] | None) -> None:
+    """Saves each point as it finishes. Only the root opens `path`. `users_rows` are the user's, if any."""
     study: record.Study = ranks.from_root(lambda: record.load_study(path))
-    rows_of = row_source(study.grid, users_rows)
+    rows_of = row_source(ranks, study.grid, users_rows)
     seats = ranks.allgather(cores.own_seat())
     if not cores.oversubscribed(seats):
         cores.pin(cores.choose_core(seats, ranks.rank))
@@ -63,8 +60,7 @@ def measure_pending(ranks: Ranks, path: Path, users_rows: Transactions | None) -
 
     def measure_and_save(point: Point) -> None:
         ranks.on_root(lambda: record.mark(path, [point], "started"))
-        own = ranks.keep_on_root(lambda: rows_of(point.case), lambda whole: whole[:0])
-        measured = _measure(JobRows.of(ranks, own), point.case, study.grid.repeats, seats)
+        measured = _measure(rows_of(point.case), point.case, study.grid.repeats, seats)
         ranks.on_root(lambda: record.save_measurement(path, point, measured))
         remark = f" (more ranks than cores: {measured.cores})" if measured.oversubscribed else ""
         log.info("%s: %.3g s%s", point.name, np.median(measured.seconds), remark)
@@ -73,9 +69,7 @@ def measure_pending(ranks: Ranks, path: Path, users_rows: Transactions | None) -
         measure_and_save(point)
 
 
-def _measure(
-    rows: JobRows[Transactions], case: Case, repeats: int, seats: list[cores.Seat]
-) -> record.Measurement:
+def _measure(rows: JobRows[Rows], case: Case, repeats: int, seats: list[cores.Seat]) -> record.Measurement:
     ranks = rows.ranks
     settings = Settings(repulsion=case.repulsion, window=case.window, distribute=case.distribute)
     driver.warm_up(rows, settings)
@@ -101,9 +95,7 @@ def _measure(
     median = sorted(timed, key=lambda repeat: repeat.seconds)[len(timed) // 2]
     return record.Measurement(
         seconds=np.array([repeat.seconds for repeat in timed]),
-        label_digests=sorted(
-            {hashlib.sha256(r.clustering.labels.data).hexdigest() for r in timed + recorded}
-        ),
+        label_digests=sorted({_digest(ranks, repeat.clustering.labels) for repeat in timed + recorded}),
         profit=median.clustering.profit,
         n_clusters=len(median.clustering.ages),
         passes=len(median.clustering.passes),
@@ -118,6 +110,18 @@ def _measure(
         environment={"processor": cores.processor()}
         | {name: os.environ[name] for name in _RECORDED_VARIABLES if name in os.environ},
     )
+
+
+def _digest(ranks: Ranks, labels: np.ndarray) -> str:
+    """Of the labels of all ranks."""
+    total = hashlib.sha256()
+
+    def add(parts: Iterator[np.ndarray]) -> None:
+        for part in parts:
+            total.update(part.data)
+
+    ranks.stream_to_root([labels], add)
+    return ranks.broadcast_object(total.hexdigest())
 
 
 def _timed(ranks: Ranks, fit: Callable[[Ranks], driver.Clustering]) -> _Repeat:

@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from plain_methods import baskets, labelled_baskets, packed
 
+from mpiclope import InputError, generate
 from mpiclope.data.histograms import Histograms
 from mpiclope.data.transactions import Transactions
-from mpiclope.methods import reshaping
+from mpiclope.kernels.rule import powers
+from mpiclope.methods import mergers
 from mpiclope.methods.reshaping import Reshaping
 from mpiclope.methods.search import search
 from mpiclope.options.fit import Settings
@@ -38,7 +40,7 @@ def test_no_merge_or_split_helps_afterwards(rows, repulsion):
 def test_a_round_gains_at_least_the_best_merge(labelled, repulsion):
     rows, labels = labelled
     before = plain.clusters(rows, labels)
-    improved = Reshaping(packed(rows), repulsion).improved(labels)
+    improved = Reshaping(job(packed(rows)), repulsion).improved(labels)
     after = before if improved is None else plain.clusters(rows, improved)
     best = plain.best_merge([cluster for cluster in before if len(cluster) > 1], repulsion)
     assert total(after, repulsion) - total(before, repulsion) >= max(best, 0) - 1e-9
@@ -47,10 +49,21 @@ def test_a_round_gains_at_least_the_best_merge(labelled, repulsion):
 @given(baskets, repulsions)
 def test_a_split_takes_the_best_item(rows, repulsion):
     rows = rows * 2  # no lone row, which is left to the refining passes
-    labels = Reshaping(packed(rows), repulsion).improved(np.zeros(len(rows), np.int32))
+    labels = Reshaping(job(packed(rows)), repulsion).improved(np.zeros(len(rows), np.int32))
     after = [rows] if labels is None else plain.clusters(rows, labels)
     gain = total(after, repulsion) - plain.worth(rows, repulsion)
     assert gain == pytest.approx(max(plain.best_split(rows, repulsion), 0), abs=1e-9)
+
+
+def test_splitting_a_few_clusters_at_a_time_changes_nothing_until_one_has_no_room():
+    rows, asked = job(generate.census_like(3000, columns=12, groups=30)), Settings(4, polish=True)
+    at_once = search(rows, asked).clustering
+    assert len(at_once.passes) > len(search(rows, Settings(4)).clustering.passes)
+    rows.ranks.memory.room = 48 * 12 * 300
+    assert search(rows, asked).clustering.labels.tolist() == at_once.labels.tolist()
+    rows.ranks.memory.room = 48 * 12
+    with pytest.raises(InputError, match=r"polishing holds a whole cluster .* raise --memory"):
+        search(rows, asked)
 
 
 def scattered(seed, n_rows, n_items, length):
@@ -71,7 +84,7 @@ def as_transactions(rows, n_items):
 )
 def test_every_cluster_finds_its_best_partner(monkeypatch, panel_size, n_items, length, repulsion):
     """With rare and common items, several panels, and overlaps too large for a byte."""
-    monkeypatch.setattr(reshaping, "PANEL_SIZE", panel_size)
+    monkeypatch.setattr(mergers, "PANEL_SIZE", panel_size)
     rows, labels = scattered(0, 90, n_items, length), np.arange(90) % 40
     found, settled = plain.clusters(rows, labels), np.arange(40) % 3 == 0
     gains = np.array([[plain.best_merge([one, other], repulsion) for other in found] for one in found])
@@ -79,8 +92,10 @@ def test_every_cluster_finds_its_best_partner(monkeypatch, panel_size, n_items, 
     assert (gains > 0).any()
 
     transactions = as_transactions(rows, n_items)
-    histograms, merger = Histograms.of(transactions, labels), Reshaping(transactions, repulsion)
-    best = merger._best_merges(histograms, merger._totals(histograms), settled)
+    histograms, power = Histograms.of(transactions, labels), powers(repulsion, n_items + 1)
+    best = mergers.Merger(n_items, power)._best_merges(
+        histograms, mergers.totals_of(histograms, power), settled
+    )
     taken = np.where(best.partners >= 0, gains[np.arange(40), best.partners], 0)
     np.testing.assert_allclose(taken, gains.max(axis=1), rtol=1e-9)
 
@@ -88,7 +103,7 @@ def test_every_cluster_finds_its_best_partner(monkeypatch, panel_size, n_items, 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_cluster_of_many_items_splits_on_the_best_one(seed):
     rows = scattered(seed, 20, 400, 70) * 2
-    labels = Reshaping(as_transactions(rows, 400), 2.6).improved(np.zeros(len(rows), np.int32))
+    labels = Reshaping(job(as_transactions(rows, 400)), 2.6).improved(np.zeros(len(rows), np.int32))
     gain = total(plain.clusters(rows, labels), 2.6) - plain.worth(rows, 2.6)
     assert gain == pytest.approx(plain.best_split(rows, 2.6))
 

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from cases import job
@@ -7,9 +5,8 @@ from plain_methods import planted
 
 from mpiclope import generate
 from mpiclope.core.errors import InputError
-from mpiclope.core.mpi import Ranks, world
+from mpiclope.core.mpi import world
 from mpiclope.data.dataset import Dataset
-from mpiclope.data.rows import JobRows
 from mpiclope.methods.search import search
 from mpiclope.methods.sweep import sweep
 from mpiclope.options.fit import Settings
@@ -22,11 +19,11 @@ INPUTS = {"table": planted(500, 4)[0], "baskets": generate.baskets(500, items=30
 @pytest.mark.parametrize(
     "settings", [Settings(), Settings(n_clusters=3, shuffle=True), Settings(2.0, polish=True, window=64)]
 )
-@pytest.mark.parametrize("spread", [JobRows.gathered, JobRows.spread_evenly])
+@pytest.mark.parametrize("spread", ["root", "uneven"])
 def test_ranks_change_no_outcome(name, settings, spread):
     ranks = world()
     alone = search(job(INPUTS[name]), settings)
-    rows = spread(job(INPUTS[name], ranks))
+    rows = job(INPUTS[name], ranks, spread)
     outcome = search(rows, settings)
     assert (
         outcome.clustering.labels.tolist() == alone.clustering.labels[rows.first :][: len(rows.own)].tolist()
@@ -47,17 +44,8 @@ def test_every_rank_hears_of_too_few_rows(count):
 
 @pytest.mark.parametrize("repulsions", [[2.0], [1.5, 2.0, 2.5, 3.0, 3.5]])
 def test_ranks_change_no_sweep(repulsions):
-    ranks, dataset, settings = world(), Dataset.of(INPUTS["table"]), Settings()
-    swept = sweep(
-        ranks,
-        dataset if ranks.is_root else dataset.without_rows(),
-        replace(settings, window=64),
-        repulsions,
-        1,
-    )
-    if ranks.is_root:
-        (result, labels), (alone, labels_alone) = swept, sweep(Ranks(), dataset, settings, repulsions, 1)
-        assert np.array_equal(labels, labels_alone)
-        np.testing.assert_allclose(np.array(result.points)[:, :-1], np.array(alone.points)[:, :-1])
-    else:
-        assert (swept[0].points, swept[1]) == ([], [])
+    about, rows = Dataset.of(INPUTS["table"]).description, job(INPUTS["table"], world(), "uneven")
+    result, labels = sweep(rows, about, Settings(window=64), repulsions, 1)
+    alone, labels_alone = sweep(job(INPUTS["table"]), about, Settings(), repulsions, 1)
+    assert np.array_equal(labels, np.array(labels_alone)[:, rows.first :][:, : len(rows.own)])
+    np.testing.assert_allclose(np.array(result.points)[:, :-1], np.array(alone.points)[:, :-1])

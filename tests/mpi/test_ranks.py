@@ -1,19 +1,35 @@
 """The engine on several ranks, label for label against the plain CLOPE. Every rank runs every test."""
 
 import itertools
+from contextlib import nullcontext
 from unittest.mock import patch
 
 import numpy as np
 import pytest
-from cases import LAYOUTS, Case, cases, check, forced, job, noisy_baskets, repulsions, tables, ways
+from cases import (
+    LAYOUTS,
+    Case,
+    cases,
+    check,
+    forced,
+    job,
+    noisy_baskets,
+    repulsions,
+    spilling,
+    spreads,
+    tables,
+    ways,
+)
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from mpiclope import driver, generate
 from mpiclope.core import mpi
+from mpiclope.core.errors import InputError
 from mpiclope.engine import choice
 from mpiclope.engine.choice import Pauses, WayChoice
 from mpiclope.engine.layouts import BasketLayout, TableLayout, WeightedLayout
+from mpiclope.methods import replicas
 from mpiclope.options.fit import Settings
 from mpiclope.partition import Partition
 from mpiclope.study.tape import Recorder
@@ -36,13 +52,14 @@ def ranks():
     window=st.sampled_from([16, 4, 1000, 1, None]),
     block_rows=st.sampled_from([24, None]),
     shuffle=st.booleans(),
+    memory=st.sampled_from([nullcontext, spilling]),
 )
-def test_labels_are_the_plain_ones(ranks, way, layout, data, r, window, block_rows, shuffle):
+def test_labels_are_the_plain_ones(ranks, way, layout, data, r, window, block_rows, shuffle, memory):
     """The cases have ties and fewer rows than ranks, and every row moves in a first pass's windows."""
     weights = "entropy" if layout is WeightedLayout else None
     asked = Settings(r, distribute=way, window=window, weights=weights, max_passes=8, shuffle=shuffle)
-    with forced(layout, block_rows):
-        assert check(ranks, data.draw(cases(layout)), asked).way == way
+    with forced(layout, block_rows), memory():
+        assert check(ranks, data.draw(cases(layout)), asked, spread=data.draw(spreads)).way == way
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -67,7 +84,8 @@ def test_the_way_may_change_at_any_block(ranks, layout, data, r, changes, pauses
         patch.object(WayChoice, "after_block", after_block),
         patch.object(Pauses, "is_on", lambda _: next(pausing)),
     ):
-        check(ranks, data.draw(cases(layout)), Settings(r, weights=weights, max_passes=8))
+        asked = Settings(r, weights=weights, max_passes=8, shuffle=data.draw(st.booleans()))
+        check(ranks, data.draw(cases(layout)), asked, spread=data.draw(spreads))
 
 
 @pytest.mark.parametrize("way", ["clusters", "rows"])
@@ -81,21 +99,41 @@ def test_long_rows_and_a_later_pass_in_which_every_row_moves(ranks, layout, way)
         assert check(ranks, copies, Settings(2, distribute=way, window=8), start).passes[0].moves >= 24
 
 
-@pytest.mark.parametrize(("memory", "way"), [(2**40, "rows"), (10_000, "clusters")])
-def test_auto_deals_rows_unless_the_copies_would_not_fit(ranks, memory, way):
-    transactions = generate.census_like(3000)
+def with_room(ranks, n_bytes):
+    return patch.object(ranks.memory, "has_room_for", lambda wanted: wanted <= n_bytes)
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+@pytest.mark.parametrize(("copies", "way"), [(2.5, "rows"), (1.5, "clusters")])
+def test_auto_deals_rows_unless_the_copies_would_not_fit(ranks, copies, way, resumed):
+    """A rank has room for so many copies of the clusters, and arrays double as they grow."""
+    if ranks.size == 1:
+        pytest.skip("there is nothing to choose")
+    transactions = generate.census_like(3000, groups=10**4)
     alone = driver.cluster(job(transactions), Settings(3.1))
-    cheap = {"_DEALING": 0, "_DEALING_A_ROW": 0, "_DEALING_A_BYTE": 0}
+    copy = (2 * transactions.n_items + 100) * max(done.n_clusters for done in alone.passes)
+    start = alone.ages[alone.labels][: len(transactions) * ranks.is_root] if resumed else None
+    cheap = {"_DEALING": 0, "_DEALING_A_ROW": 0, "_DEALING_A_BYTE": 0, "_FEWEST_TO_DEAL": 0}
     with (
         forced(TableLayout, 500),
-        patch.multiple(choice, **cheap),
-        patch.multiple(driver, _FEWEST_TO_DEAL=0),
-        patch.object(ranks.memory, "room", memory),
+        patch.multiple(choice, **cheap, _MOST_ON_ROOT=2**40 * (not resumed)),
+        with_room(ranks, copies * copy),
     ):
-        found = driver.cluster(job(transactions, ranks), Settings(3.1))
-    assert found.way == (way if ranks.size > 1 else "root")
+        found = driver.cluster(job(transactions, ranks), Settings(3.1), start=start)
+    assert found.way == way
     assert ranks.broadcast_object(np.array_equal(found.labels, alone.labels))
-    assert driver.cluster(job(transactions, ranks), Settings(3.1)).way == "root"
+    assert driver.cluster(job(transactions[:2000], ranks), Settings(3.1)).way == "root"
+
+
+@pytest.mark.parametrize("asked", [{}, {"distribute": "rows"}, {"replicas": 2}])
+def test_every_rank_hears_that_the_clusters_do_not_fit_on_one(ranks, asked):
+    rows = job(generate.census_like(3000), ranks, "even")
+    with (
+        with_room(ranks, 1000 if ranks.is_root else 2**40),
+        pytest.raises(InputError, match=r"clusters so far do not fit .* raise --memory") as raised,
+    ):
+        replicas.cluster(rows, Settings(3.1, **asked))
+    assert raised.value.agreed
 
 
 def test_rows_that_stay_are_not_sent_again(ranks):
@@ -117,9 +155,11 @@ def test_rows_that_stay_are_not_sent_again(ranks):
     r=repulsions,
     method=st.sampled_from([{"method": "rw-clope", "replicas": 2}, {"method": "p-clope", "blocks": 3}]),
     way=ways,
+    shuffle=st.booleans(),
+    spread=spreads,
 )
-def test_replicas_on_groups_of_ranks(ranks, case, r, method, way):
-    check(ranks, case, Settings(r, max_passes=3, **way, **method))
+def test_replicas_on_groups_of_ranks(ranks, case, r, method, way, shuffle, spread):
+    check(ranks, case, Settings(r, max_passes=3, shuffle=shuffle, **way, **method), spread=spread)
 
 
 @pytest.mark.parametrize(

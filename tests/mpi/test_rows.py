@@ -32,7 +32,6 @@ def test_the_spread_changes_nothing(case, cuts, wanted):
         sum(map(bool, case.rows)),
         len(whole.items),
     )
-    assert listed(rows.gathered().own) == (case.rows if ranks.is_root else [])
     assert [row for block in rows.blocks(7) for row in listed(block)] == case.rows[mine]
     np.testing.assert_equal(vars(rows.histograms(labels[mine])), vars(Histograms.of(whole, labels)))
     assert rows.sizes(labels[mine]).tolist() == np.bincount(labels[labels >= 0]).tolist()

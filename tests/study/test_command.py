@@ -82,9 +82,9 @@ def test_each_way_runs_beside_one_plain_run(study, words, ways):
 
 def test_the_weak_input_has_all_its_clusters_in_its_first_point():
     grid = Grid(series=("weak",))
-    rows_of, points = row_source(grid, None), next(iter(grid.weak().values()))
+    rows_of, points = row_source(Ranks(), grid, None), next(iter(grid.weak().values()))
     first, last = (
-        len(driver.cluster(job(rows_of(case)), Settings(repulsion=case.repulsion)).ages)
+        len(driver.cluster(rows_of(case), Settings(repulsion=case.repulsion)).ages)
         for case, _ in (points[0], points[-1])
     )
     assert last == pytest.approx(first, rel=0.1)
@@ -119,7 +119,7 @@ def test_a_point_that_crashes_its_job_fails_alone(study):
         study("--series", "published,strong", "--letters", 40, "--ranks", 1, "--scale", 1e12)
     assert {point.case.data for point in stored().measured} == {"letters"}
     assert {point.case.data for point in stored().failed} == {"tall", "census", "baskets"}
-    assert all("MemoryError" in error or "too big" in error for error in stored().failed.values())
+    assert all("out of memory" in error or "too big" in error for error in stored().failed.values())
 
 
 def test_an_interrupted_study_keeps_its_points_and_ends_its_ranks(study, mpiexec):
