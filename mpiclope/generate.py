@@ -2,7 +2,8 @@
 
 import string
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -27,6 +28,16 @@ _SHOPPERS = {
     "commuter": ("flat", "train", "Monday", "evening", "phone", "croissant", "ready meal", "coffee"),
     "retiree": ("cottage", "bus", "Tuesday", "morning", "cash", "porridge", "roast", "tea"),
     "athlete": ("flat", "foot", "Sunday", "noon", "watch", "eggs", "salmon", "water"),
+}
+_SUBSCRIBER_COLUMNS = ("plan", "contract", "device", "watches", "watches_at", "pays_by", "joined_by")
+# A segment's habits; then its usual months of tenure, its usual spend, and its chance of leaving.
+_SUBSCRIBERS = {
+    "families": (("family", "yearly", "television", "cartoons", "morning", "bank", "bundle"), 36, 42, 0.05),
+    "trialists": (("basic", "monthly", "phone", "series", "night", "gift card", "free trial"), 3, 9, 0.55),
+    "commuters": (("basic", "yearly", "phone", "news", "morning", "card", "advert"), 20, 14, 0.12),
+    "fans": (("sport", "monthly", "television", "football", "weekend", "card", "advert"), 10, 55, 0.35),
+    "cinephiles": (("premium", "yearly", "projector", "films", "evening", "bank", "friend"), 50, 31, 0.03),
+    "students": (("student", "monthly", "laptop", "series", "night", "wallet", "friend"), 12, 7, 0.22),
 }
 
 
@@ -131,16 +142,49 @@ def _baskets_dataset(rows: int, seed: int) -> Dataset:
 
 def _shoppers_dataset(rows: int, seed: int) -> Dataset:
     random = np.random.default_rng(seed)
-    habits = [np.unique(column, return_inverse=True) for column in zip(*_SHOPPERS.values(), strict=True)]
+    planted, values = _habits(random, list(_SHOPPERS.values()), rows, 0.05)
+    return _customers(planted, _SHOPPER_COLUMNS, values, list(_SHOPPERS))
+
+
+def _subscribers_dataset(rows: int, seed: int) -> Dataset:
+    random = np.random.default_rng(seed)
+    habits, *usual = zip(*_SUBSCRIBERS.values(), strict=True)
+    (table, members), values = _habits(random, habits, rows, 0.15)
+    months, spend, leaving = np.array(usual)[:, members]
+    drawn = {
+        "months": np.ceil(months * random.lognormal(0, 0.4, rows)).astype(int),
+        "spend": (spend * random.lognormal(0, 0.3, rows)).round(2),
+        "left": np.where(random.random(rows) < leaving, "yes", "no"),
+    }
+    assert table.item_columns is not None
+    cells, columns = [table.items.reshape(rows, -1)], table.item_columns.tolist()
+    for column, found in enumerate(drawn.values(), len(_SUBSCRIBER_COLUMNS)):
+        distinct, codes = np.unique(found, return_inverse=True)
+        cells.append(codes + len(values))
+        values += map(str, distinct.tolist())
+        columns += [column] * len(distinct)
+    table = _rectangle(np.column_stack(cells).astype(np.int32), len(values), np.array(columns, np.int32))
+    return _customers(Planted(table, members), (*_SUBSCRIBER_COLUMNS, *drawn), values, list(_SUBSCRIBERS))
+
+
+def _habits(
+    random: np.random.Generator, segments: Sequence[Sequence[str]], rows: int, noise: float
+) -> tuple[Planted, list[str]]:
+    """Rows that mostly have the words of their segment, and each item's word."""
+    habits = [np.unique(column, return_inverse=True) for column in zip(*segments, strict=True)]
     typical = np.array([codes for _, codes in habits]).T
     levels = np.array([len(words) for words, _ in habits])
-    table, members = _noisy_table(random, typical, levels, _skewed(random, len(_SHOPPERS), rows, 0.5), 0.05)
-    values = [str(word) for words, _ in habits for word in words]
-    segments = Column("segment", members, text_array(list(_SHOPPERS))).pruned()
+    planted = _noisy_table(random, typical, levels, _skewed(random, len(segments), rows, 0.5), noise)
+    return planted, [str(word) for words, _ in habits for word in words]
+
+
+def _customers(planted: Planted, columns: Sequence[str], values: list[str], segments: list[str]) -> Dataset:
+    table, rows = planted.transactions, len(planted.groups)
+    truth = Column("segment", planted.groups, text_array(segments)).pruned()
     customers = Column("customer", np.arange(rows), text_array([f"C{row + 1:04}" for row in range(rows)]))
-    fields = [Field(name, "category") for name in _SHOPPER_COLUMNS]
+    fields = [Field(name, "category") for name in columns]
     codebook = Codebook(ReadOptions("table"), values, table.item_columns, fields, named=True)
-    return Dataset(table, codebook, segments, [customers])
+    return Dataset(table, codebook, truth, [customers])
 
 
 def _group_column(members: np.ndarray) -> Column:
@@ -153,6 +197,7 @@ KINDS: dict[str, Callable[[int, int], Dataset]] = {
     "census": _census_dataset,
     "baskets": _baskets_dataset,
     "shoppers": _shoppers_dataset,
+    "subscribers": _subscribers_dataset,
 }
 
 
@@ -163,7 +208,7 @@ def write(kind: str, path: Path | None, rows: int, seed: int = 0, truth: bool = 
     """
     dataset = KINDS[kind](rows, seed)
     if not truth and kind != "shoppers":
-        dataset = Dataset(dataset.transactions, dataset.codebook)
+        dataset = replace(dataset, truth=None)
     if path is None:
         _write_text(dataset, sys.stdout.buffer)
     elif path.suffix.lower() in (".h5", ".hdf5"):

@@ -8,6 +8,7 @@ from mpiclope.core.paths import check_outputs, standard_output
 
 _KINDS = {
     "shoppers": "a readable table of habits, with a `customer` and a true `segment`",
+    "subscribers": "a table of habits and tenure, with each `customer`'s `spend` and whether they `left`",
     "census": "68 columns of codes, from 2,000 groups",
     "baskets": "about 8 of 20,000 unequally common items, from 200 groups",
     "letters": "5 random letters a line",
@@ -30,6 +31,8 @@ def run_on_root(args: argparse.Namespace) -> None:
         raise InputError("--rows must be at least 1, and --seed at least 0")
     if args.truth and args.kind == "letters":
         raise InputError("letters have no planted groups for --truth")
+    if args.kind == "subscribers" and Path(args.output).suffix.lower() in (".h5", ".hdf5"):
+        raise InputError("subscribers have measures to cut into bins: write CSV, and `mpiclope encode` it")
     check_outputs([args.output], [])
     path = None if args.output == "-" else Path(args.output)
     try:

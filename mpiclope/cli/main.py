@@ -22,6 +22,7 @@ COMMANDS = {
     "fit": "cluster a table or baskets",
     "show": "list a run's clusters and what sets each apart",
     "report": "write an HTML page for a run, a sweep or a study",
+    "export": "write a run's clusters, its labels or its model to files",
     "predict": "label new data with a stored run",
     "sweep": "cluster at a range of repulsions",
     "kmeans": "cluster numeric data with k-means",

@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mpiclope.cli import memory, outputs, reading
+from mpiclope.cli import level, memory, outputs, reading
+from mpiclope.core.paths import check_outputs
 
 if TYPE_CHECKING:
     from mpiclope.core.mpi import Ranks
@@ -20,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="each row's cluster, as CSV or .parquet (default: -, standard output)",
     )
     add("--scores", action="store_true", help="add each row's score and unseen items (k-means: distance)")
+    level.add_arguments(parser)
     memory.add_arguments(parser)
     reading.add_arguments(parser)
     parser.set_defaults(suffix=None)
@@ -35,16 +37,14 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
         return kmeans.predict(ranks, args)
     from mpiclope.cli.summary import prediction_lines
     from mpiclope.data.dataset import Dataset
-    from mpiclope.data.labelled import LabelledRows
+    from mpiclope.data.labelled import LabelledRows, name_column
     from mpiclope.prediction.predict import Predictor
-    from mpiclope.records.run import Run
 
-    stored = ranks.from_root(lambda: Run.load(args.run_file).without_rows())
+    stored, names = ranks.from_root(lambda: level.model(args, args.run_file))
     dataset = Dataset.read_on_root(ranks, lambda: reading.read(args, stored.codebook))
     labels, scores, unseen = Predictor(stored).predict(ranks, dataset)
-    own = LabelledRows(
-        labels, dataset.identifiers, None, {"score": scores, "unseen": unseen} if args.scores else {}
-    )
+    extras = name_column(labels, names) | ({"score": scores, "unseen": unseen} if args.scores else {})
+    own = LabelledRows(labels, dataset.identifiers, None, extras)
     outputs.deliver(ranks, args, prediction_lines(labels, unseen, dataset), lambda: [own])
 
 
@@ -52,5 +52,7 @@ def _checked_kind(args: argparse.Namespace) -> str:
     from mpiclope.core.files import open_hdf5
 
     outputs.check(args, also_read=args.run_file)
+    check_outputs([args.labels], filter(None, [args.names]))
+    level.check_kind(args, args.run_file)
     with open_hdf5(args.run_file, "run", "kmeans") as file:
         return file.attrs["kind"]

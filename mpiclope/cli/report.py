@@ -4,6 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
+from mpiclope.cli import level
 from mpiclope.core.errors import InputError
 from mpiclope.core.paths import check_outputs
 
@@ -18,11 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--export", type=Path, metavar="FOLDER", help="also write figures as SVG and PDF, and tables as CSV"
     )
+    level.add_arguments(parser)
 
 
 def run_on_root(args: argparse.Namespace) -> None:
     from mpiclope.report.kinds import presenter
-    from mpiclope.report.page import is_page
+    from mpiclope.report.page import check_page_name, is_page
 
     file, output, export = args.file, args.output, args.export
     module = presenter(file, "page")
@@ -30,11 +32,10 @@ def run_on_root(args: argparse.Namespace) -> None:
         output = file.with_suffix(".html")
         if output.is_file() and not is_page(output):
             raise InputError(f"{output} exists and is not an earlier report: name the page with -o")
-    elif output.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"the page is HTML, so -o must end in .html, unlike {output}; see also --export")
+    check_page_name(output)
     check_outputs([output], [file])
-    page = module.page(file)
-    page.inputs.append(str(file))
+    page = module.page(file, **level.given(args, file))
+    page.inputs += [str(path) for path in (file, args.names) if path]
     page.write(output)
     log.info("wrote %s", output)
     if export:

@@ -4,6 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
+from mpiclope.cli import level
 from mpiclope.core.errors import InputError
 from mpiclope.core.paths import print_text
 
@@ -21,8 +22,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--cluster", type=_count, nargs="+", action="extend", metavar="LABEL", help="only these clusters"
     )
     parser.add_argument("--items", type=_count, default=5, metavar="N", help="items a cluster (default: 5)")
+    level.add_sorting(parser)
     parser.add_argument("--truth", action="store_true", help="the class table of a run fitted with --truth")
     parser.add_argument("--json", action="store_true", help="print JSON, with numbers at full precision")
+    level.add_arguments(parser)
 
 
 def run_on_root(args: argparse.Namespace) -> None:
@@ -31,7 +34,8 @@ def run_on_root(args: argparse.Namespace) -> None:
 
     module = presenter(args.file, "listing")
     top = TOP if args.top is None and not (args.all or args.json) else args.top
-    listing = module.describe(module.load(args.file), Selection(top, tuple(args.cluster or ()), args.items))
+    selection = Selection(top, tuple(args.cluster or ()), args.items, args.sort)
+    listing = module.describe(module.load(args.file, **level.given(args, args.file)), selection)
     if args.truth and "truth" in listing and not listing["truth"]:
         raise InputError(f"{args.file} holds no classes: give --truth COL to `mpiclope fit` or `kmeans`")
     print_text(json.dumps(listing) if args.json else "\n".join(module.lines(listing)))

@@ -11,6 +11,7 @@ from mpiclope.data.agreement import job_agreement
 from mpiclope.data.columns import Column
 from mpiclope.data.dataset import Dataset, InputDescription
 from mpiclope.data.quality import FEWEST_ROWS, Balance
+from mpiclope.data.repeats import repeats_sentence
 from mpiclope.records.kmeans import KMeansRun
 from mpiclope.records.run import Run
 
@@ -30,6 +31,8 @@ def fit_lines(ranks: Ranks, run: Run) -> Iterator[str]:
         f"  the largest holds {largest:.1%} of the rows; "
         f"{scattered:.1%} are in clusters of fewer than {FEWEST_ROWS}"
     )
+    if run.repeated_columns:
+        yield repeats_sentence(run.repeated_columns)
     yield from _truth_lines(ranks, run.labels, run.input.truth)
     yield from _timing_lines(run, _way_text(run))
 
@@ -113,7 +116,8 @@ def _truth_lines(ranks: Ranks, labels: np.ndarray, truth: Column | None) -> Iter
         return
     if found := job_agreement(ranks, labels, truth.codes):
         yield (
-            f"against {truth.name}: purity {found.majority:,} of {found.rows:,} ({found.purity:.2%}), "
+            f"against {truth.name}: purity {found.majority:,} of {found.rows:,} ({found.purity:.2%}; "
+            f"base rate {found.base_rate:.2%}), "
             f"ARI {found.ari:.4f}, NMI {found.nmi:.4f}"
         )
     else:

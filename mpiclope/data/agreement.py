@@ -15,12 +15,18 @@ _ROWS_AT_ONCE = 1 << 19
 class Agreement:
     rows: int  # those with both a cluster and a class, which alone count
     majority: int  # rows in their cluster's most common class
+    commonest: int  # rows in the most common class of all
     ari: float  # adjusted Rand index
     nmi: float  # mutual information over the arithmetic mean of the two entropies
 
     @property
     def purity(self) -> float:
         return self.majority / self.rows
+
+    @property
+    def base_rate(self) -> float:
+        """The purity of a single cluster."""
+        return self.commonest / self.rows
 
 
 class ClassTable(NamedTuple):
@@ -72,7 +78,7 @@ def agreement_of(table: ClassTable) -> Agreement | None:
 
     apart = _entropy(by_cluster) + _entropy(by_class)
     nmi = 2 * max(apart - _entropy(counts), 0.0) / apart if apart else 1.0
-    return Agreement(rows, int(majority), ari, nmi)
+    return Agreement(rows, int(majority), int(by_class.max()), ari, nmi)
 
 
 def _pairs(counts: np.ndarray) -> int:

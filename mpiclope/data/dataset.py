@@ -29,6 +29,8 @@ class InputDescription:
     identifiers: list[Column] = field(default_factory=list)  # columns that are carried to the labels file
     notes: list[str] = field(default_factory=list)  # what the reader decided and counted, a line each
     sources: list[Source] = field(default_factory=list)
+    row_weights: np.ndarray | None = None
+    profiles: list[Column | Measure] = field(default_factory=list)
 
     @classmethod
     def of_matrix(cls, width: int, names: Sequence[str] = ()) -> "InputDescription":
@@ -43,7 +45,7 @@ class InputDescription:
     def without_rows(self) -> "InputDescription":
         identifiers = [column.take(slice(0)) for column in self.identifiers]
         truth = None if self.truth is None else self.truth.take(slice(0))
-        return replace(self, truth=truth, identifiers=identifiers)
+        return replace(self, truth=truth, identifiers=identifiers, row_weights=None, profiles=[])
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,15 @@ class Dataset:
 
     @property
     def description(self) -> InputDescription:
-        return InputDescription(self.codebook, self.truth, self.identifiers, self.notes, self.sources)
+        return InputDescription(
+            self.codebook,
+            self.truth,
+            self.identifiers,
+            self.notes,
+            self.sources,
+            self.row_weights,
+            self.profiles,
+        )
 
     def __len__(self) -> int:
         return len(self.transactions)

@@ -25,6 +25,7 @@ from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.estimators.base import MPIEstimator, seed_of
 from mpiclope.estimators.incremental import extend
+from mpiclope.estimators.presenting import Presenting
 from mpiclope.methods import fitting
 from mpiclope.options.fit import Settings
 from mpiclope.options.reading import NO_OPTIONS, ReadOptions
@@ -40,7 +41,7 @@ _READ_DEFAULTS = {
 }
 
 
-class CLOPE(ClusterMixin, MPIEstimator):
+class CLOPE(Presenting, ClusterMixin, MPIEstimator):
     """Clusters a table of categories, baskets, or the rows of a sparse matrix.
 
     Parameters
@@ -149,13 +150,6 @@ class CLOPE(ClusterMixin, MPIEstimator):
     def score_samples(self, X: Any) -> np.ndarray:
         """What `predict` chose by: DeltaAdd, or the cluster's probability if regrouped; NaN for -1."""
         return self._predict(X).scores
-
-    def describe(self, top: int | None = 20, items: int = 5) -> list[dict[str, Any]]:
-        """The largest clusters and the items that set each apart, as in `mpiclope show --json`."""
-        from mpiclope.report.listing import Selection
-        from mpiclope.report.run.listing import describe
-
-        return describe(self.run_, Selection(top=top, items=items))["clusters"]
 
     @classmethod
     def load(cls, path: str | Path, comm: Any = None) -> Self:

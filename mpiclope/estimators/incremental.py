@@ -38,7 +38,9 @@ def extend(ranks: Ranks, run: Run, batch: Dataset) -> Run:
         clustering=replace(placed, labels=labels, profit=profit),
         histograms=histograms,
         mixture=mixture,
-        input=replace(run.input, codebook=batch.codebook, truth=None, identifiers=[]),
+        input=replace(
+            run.input, codebook=batch.codebook, truth=None, identifiers=[], row_weights=None, profiles=[]
+        ),
         execution=execution,
         fit_seconds=run.fit_seconds + seconds,
         digest=hashlib.sha256(f"{run.digest} {rows.digest}".encode()).hexdigest(),

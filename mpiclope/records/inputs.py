@@ -13,9 +13,9 @@ from mpiclope.core.files import create_hdf5
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.arrays import code_type, text_array
 from mpiclope.data.codebook import Codebook, Field
-from mpiclope.data.columns import Column
+from mpiclope.data.columns import Column, Measure
 from mpiclope.data.dataset import Dataset, InputDescription, Source
-from mpiclope.data.labelled import LabelledRows, beside
+from mpiclope.data.labelled import Compared, LabelledRows, beside
 from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.options.reading import NO_OPTIONS, ReadOptions
@@ -51,10 +51,10 @@ def save_dataset(path: Path, dataset: Dataset, ranks: Ranks | None = None) -> No
             file["origin"] = json.dumps({"notes": dataset.notes, "sources": sources})
             save_input(file, "codebook", dataset.description)
             row = cell = 0
-            for ends, cells, identifiers, classes in parts:
+            for ends, cells, identifiers, compared in parts:
                 starts[row + 1 : (row := row + len(ends)) + 1] = cell + ends
                 items[cell : (cell := cell + len(cells))] = cells
-                append_beside(file, identifiers, classes)
+                append_beside(file, identifiers, compared)
 
     ranks.stream_to_root(own_parts(), write)
 
@@ -80,16 +80,21 @@ def save_input(file: h5py.File, codebook_key: str, about: InputDescription) -> N
     """What does not grow with the rows. Each kind of file keeps the notes and sources in its own place."""
     save_codebook(file.create_group(codebook_key), about.codebook)
     if about.truth is not None:
-        file.create_group("truth").attrs["name"] = _storable(about.truth.name)
-        _append_texts(file["truth"], "values", _texts(about.truth))
+        _begin_column(file.create_group("truth"), about.truth)
+    for number, profile in enumerate(about.profiles):
+        _begin_column(file.create_group(f"profiles/{number}"), profile)
     for number, column in enumerate(about.identifiers):
         file.create_group(f"identifiers/{number}").attrs["name"] = _storable(column.name)
 
 
-def append_beside(file: h5py.File, identifiers: Sequence[Column], classes: np.ndarray | None) -> None:
+def append_beside(file: h5py.File, identifiers: Sequence[Column], compared: Compared) -> None:
     """After `save_input`, the columns that were left out, for the next block of rows."""
-    if classes is not None:
-        append(file["truth"], "codes", classes, code_type(len(file["truth/values"])))
+    if compared.classes is not None:
+        _append_cells(file["truth"], compared.classes)
+    for number, cells in enumerate(compared.profiles):
+        _append_cells(file[f"profiles/{number}"], cells)
+    if compared.row_weights is not None:
+        append(file, "row_weights", compared.row_weights)
     for number, column in enumerate(identifiers):
         group = file[f"identifiers/{number}"]
         earlier = _append_texts(group, "values", _texts(column))
@@ -100,20 +105,33 @@ def save_rows(file: h5py.File, blocks: Iterable[LabelledRows]) -> None:
     """After `save_input`, all that a result keeps of each row."""
     for block in blocks:
         append(file, "labels", block.labels)
-        append_beside(file, block.identifiers, block.classes)
+        append_beside(file, block.identifiers, block.compared or Compared())
+
+
+def stored_rows(file: h5py.File) -> Iterator[LabelledRows]:
+    """The labels and identifiers that `save_rows` wrote, a block at a time."""
+    identifiers = _numbered(file, "identifiers")
+    for block in _blocks(len(file["labels"]), _TEXTS_AT_ONCE):
+        yield LabelledRows(file["labels"][block], [_load_cells(group, block) for group in identifiers])
 
 
 def load_input(
-    file: h5py.File, codebook_key: str, notes: list[str], sources: list, identifiers: bool = False
+    file: h5py.File,
+    codebook_key: str,
+    notes: list[str],
+    sources: list,
+    identifiers: bool = False,
+    rows: bool = True,
 ) -> InputDescription:
     """Identifiers can take longer to read than all the rest, so they are left out unless asked for."""
-    n_identifiers = len(file.get("identifiers", ())) if identifiers else 0
     return InputDescription(
         load_codebook(file[codebook_key]),
-        _load_column(file["truth"]) if "truth" in file else None,
-        [_load_column(file[f"identifiers/{number}"]) for number in range(n_identifiers)],
+        _load_column(file["truth"]) if rows and "truth" in file else None,
+        list(map(_load_column, _numbered(file, "identifiers") if identifiers else ())),
         notes,
         [SOURCE.build(each) if isinstance(each, dict) else SOURCE.from_list(each) for each in sources],
+        file["row_weights"][:] if rows and "row_weights" in file else None,
+        list(map(_load_profile, _numbered(file, "profiles") if rows else ())),
     )
 
 
@@ -147,6 +165,39 @@ def load_codebook(group: h5py.Group) -> Codebook:
 
 def _texts(column: Column) -> pa.Array:
     return column.values if column.is_text else text_array(column.texts())
+
+
+def _begin_column(group: h5py.Group, column: Column | Measure) -> None:
+    """A measure, or a category whose values are the same for all blocks of rows."""
+    group.attrs["name"] = _storable(column.name)
+    if isinstance(column, Column):
+        _append_texts(group, "values", _texts(column))
+
+
+def _append_cells(group: h5py.Group, cells: np.ndarray) -> None:
+    if "values" in group:
+        append(group, "codes", cells, code_type(len(group["values"])))
+    else:
+        append(group, "numbers", cells)
+
+
+def _numbered(file: h5py.File, key: str) -> list[h5py.Group]:
+    return [file[f"{key}/{number}"] for number in range(len(file.get(key, ())))]
+
+
+def _load_profile(group: h5py.Group) -> Column | Measure:
+    return _load_column(group) if "values" in group else Measure(group.attrs["name"], group["numbers"][:])
+
+
+def _load_cells(group: h5py.Group, rows: slice) -> Column:
+    """Values are stored as they first appear, so those of neighbouring rows lie close together."""
+    codes = group["codes"][rows].astype(np.int64)
+    end = codes.max(initial=-1) + 1
+    first = codes[codes >= 0].min(initial=end)
+    if end > len(group["values"]) or len(codes) < len(range(len(group.file["labels"]))[rows]):
+        raise ValueError(f"{group.name} does not match the rows")
+    values = text_array(group["values"].asstr()[first:end])
+    return Column(group.attrs["name"], np.maximum(codes - first, -1), values, distinct=False)
 
 
 def _load_column(group: h5py.Group) -> Column:

@@ -15,7 +15,7 @@ from mpiclope.core.files import replacing
 from mpiclope.core.paths import STANDARD_STREAM, Location, standard_output
 from mpiclope.core.text import FORMULA, NUMBER, for_spreadsheet
 from mpiclope.data.arrays import text_array, text_buffers, to_arrow
-from mpiclope.data.columns import column_names
+from mpiclope.data.columns import Column, column_names
 from mpiclope.data.labelled import LabelledRows
 
 _NEEDS_QUOTES = r'[",;\t\r\n]'  # many spreadsheets split at a semicolon, which could then start a formula
@@ -24,7 +24,7 @@ _OTHER_FORMATS = (".h5", ".hdf5", ".xlsx", ".xls", ".json", ".npy", ".arff", ".h
 
 def check_labels_name(destination: Location | None) -> None:
     if destination is not None and Path(destination).suffix.lower() in _OTHER_FORMATS:
-        raise InputError(f"cannot write {destination}: labels go to .csv, .tsv, .csv.gz or .parquet")
+        raise InputError(f"cannot write {destination}: a table goes to .csv, .tsv, .csv.gz or .parquet")
 
 
 def write_labels(destination: Location, blocks: Iterable[LabelledRows]) -> None:
@@ -32,17 +32,22 @@ def write_labels(destination: Location, blocks: Iterable[LabelledRows]) -> None:
 
     There is at least one block. The text of a CSV file does not depend on where the blocks were cut.
     """
+    write_tables(destination, _tables(blocks))
+
+
+def write_tables(destination: Location, tables: Iterator[pa.Table]) -> None:
+    """The parts of one table, in the format that the file's name asks for."""
     if str(destination) == STANDARD_STREAM:
         with standard_output() as stream:
-            _write_csv(_tables(blocks), stream, ",")
+            _write_csv(tables, stream, ",")
         return
     name = Path(destination).name.lower()
     packing = "gz" if name.endswith(".gz") else None
     with replacing(Path(destination)) as temporary, xopen(temporary, "wb", threads=0, format=packing) as file:
         if name.endswith((".parquet", ".pq")):
-            _write_parquet(_tables(blocks), file)
+            _write_parquet(tables, file)
         else:
-            _write_csv(_tables(blocks), file, "\t" if name.removesuffix(".gz").endswith(".tsv") else ",")
+            _write_csv(tables, file, "\t" if name.removesuffix(".gz").endswith(".tsv") else ",")
 
 
 def _tables(blocks: Iterable[LabelledRows]) -> Iterator[pa.Table]:
@@ -53,9 +58,13 @@ def _tables(blocks: Iterable[LabelledRows]) -> Iterator[pa.Table]:
         # The results keep their names, and an identifier that has one of them gives way.
         names = [*results, *([column.name for column in identifiers] or ["row"])]
         yield pa.Table.from_arrays(
-            [*keys, *(to_arrow(values, values == values) for values in results.values())],
+            [*keys, *map(_cells, results.values())],
             [*column_names(names, len(names))[len(results) :], *results],
         )
+
+
+def _cells(values: np.ndarray | Column) -> pa.Array:
+    return values.cells() if isinstance(values, Column) else to_arrow(values, values == values)
 
 
 def _write_parquet(tables: Iterator[pa.Table], file: BinaryIO) -> None:

@@ -41,4 +41,5 @@ def at_level(run: Run, n_clusters: int | None) -> Run:
         histograms=histograms,
         mixture=replace(run.mixture, labels=into[run.mixture.labels]),
         tree=run.tree.above(n_clusters),
+        names={},
     )

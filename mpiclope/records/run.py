@@ -1,7 +1,7 @@
 """The record of one fit, and its HDF5 file. docs/hdf5.md gives the layout."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import perf_counter
@@ -20,7 +20,7 @@ from mpiclope.data.tree import MergeTree
 from mpiclope.options.fit import Settings
 from mpiclope.records.execution import Execution
 from mpiclope.records.hdf5 import Keys, arrays, open_record
-from mpiclope.records.inputs import SOURCE, load_input, save_input, save_rows
+from mpiclope.records.inputs import SOURCE, load_input, save_input, save_rows, stored_rows
 
 SETTINGS = Keys(
     Settings,
@@ -45,6 +45,8 @@ class Run:
     digest: str  # of the transactions
     method_notes: list[str] = field(default_factory=list)  # what the search chose, and why
     tree: MergeTree | None = None  # None if a repulsion alone formed the clusters
+    repeated_columns: list[list[str]] = field(default_factory=list)  # sets of columns that say much the same
+    names: Mapping[int, str] = field(default_factory=dict)  # those that the user gave to clusters
 
     @property
     def codebook(self) -> Codebook:
@@ -55,6 +57,10 @@ class Run:
         return self.clustering.labels
 
     @property
+    def row_weights(self) -> np.ndarray | None:
+        return self.input.row_weights
+
+    @property
     def n_clusters(self) -> int:
         return len(self.histograms)
 
@@ -62,6 +68,10 @@ class Run:
         """The clusters alone, without the labels, classes and identifiers of the fitted rows."""
         clustering = replace(self.clustering, labels=np.empty(0, np.int32))
         return replace(self, clustering=clustering, input=self.input.without_rows())
+
+    def as_model(self) -> "Run":
+        """What predicts, and no more. The reader's notes go too, since they may quote a cell."""
+        return replace(self.without_rows(), input=InputDescription(self.codebook), digest="")
 
     def labelled(self, memory: Memory) -> Iterator[LabelledRows]:
         """The rows that this record has, which in a job are one rank's."""
@@ -82,7 +92,10 @@ class Run:
             for group, settings in (("settings", self.settings), ("settings/asked", self.asked)):
                 given = {key: value for key, value in SETTINGS.of(settings).items() if value is not None}
                 file.create_group(group).attrs.update(given)
-            file["notes"] = json.dumps({"input": self.input.notes, "method": self.method_notes})
+            notes = {"input": self.input.notes, "method": self.method_notes}
+            file["notes"] = json.dumps(notes | {"repeated_columns": self.repeated_columns})
+            if self.names:
+                file["names"] = json.dumps(dict(self.names))
             file.create_group("clusters").update(_HISTOGRAMS.of(self.histograms), ages=clustering.ages)
             if self.tree is not None:
                 file.create_group("tree").update(_TREE.of(self.tree))
@@ -98,14 +111,16 @@ class Run:
             file.attrs["n_ranks_used"] = np.count_nonzero(clustering.clusters_held)
 
     @classmethod
-    def load(cls, path: Path, identifiers: bool = False) -> "Run":
+    def load(cls, path: Path, identifiers: bool = False, rows: bool = True) -> "Run":
+        """Without `rows`, it reads nothing that grows with them."""
         with open_record(path, "run") as file:
             notes, sources = json.loads(file["notes"][()]), json.loads(file["input/sources"][()])
+            names = json.loads(file["names"][()]) if "names" in file else {}
             run = cls(
                 asked=SETTINGS.build(file["settings/asked"].attrs),
                 settings=SETTINGS.build(file["settings"].attrs),
                 clustering=Clustering(
-                    labels=file["labels"][:],
+                    labels=file["labels"][: None if rows else 0],
                     ages=file["clusters/ages"][:],
                     profit=float(file.attrs["profit"]),
                     passes=_PASS.from_columns(file["passes"]),
@@ -118,12 +133,14 @@ class Run:
                 ),
                 histograms=_HISTOGRAMS.build(arrays(file["clusters"])),
                 mixture=_MIXTURE.build(arrays(file["mixture"])) if "mixture" in file else None,
-                input=load_input(file, "items", notes["input"], sources, identifiers),
+                input=load_input(file, "items", notes["input"], sources, identifiers, rows),
                 execution=Execution.load(file),
                 fit_seconds=float(file.attrs["fit_seconds"]),
                 digest=file["input"].attrs["sha256"],
                 method_notes=notes["method"],
                 tree=_TREE.build(arrays(file["tree"])) if "tree" in file else None,
+                repeated_columns=notes.get("repeated_columns", []),
+                names={int(label): str(name) for label, name in names.items()},
             )
             if not run._is_sound():
                 raise ValueError("its labels, clusters and items do not match")
@@ -140,5 +157,16 @@ class Run:
             and (held.counts > 0).all()
             and ((held.items >= 0) & (held.items < len(self.codebook))).all()
             and ((self.labels >= -1) & (self.labels < len(held))).all()
+            and all(len(column) == len(self.labels) for column in self.input.profiles)
+            and (self.row_weights is None or len(self.row_weights) == len(self.labels))
             and (self.tree is None or self.tree.is_sound(len(held)))
         )
+
+
+def stored_labels(path: Path, n_clusters: int) -> Iterator[LabelledRows]:
+    """The rows of a run's file, a block at a time."""
+    with open_record(path, "run") as file:
+        for block in stored_rows(file):
+            if not -1 <= block.labels.min() <= block.labels.max() < n_clusters:
+                raise ValueError("its labels and clusters do not match")
+            yield block

@@ -51,15 +51,18 @@ def _coverage(axes: Axes, sizes: np.ndarray, unit: str) -> None:
 
 def heat_map(values: np.ndarray, names: Sequence[str], clusters: Sequence[str], **colours: Any) -> Figure:
     """`values` is [names, clusters]. `colours` are options of `pcolormesh`."""
-    names = [for_figure(name, 38) for name in names]
-    width = min(look.WIDTH, 2.4 + 0.085 * max(map(len, names)) + 0.55 * len(clusters))
-    figure, axes = look.subplots(height=max(2.0, 0.9 + 0.2 * len(names)), width=width)
+    names, clusters = ([for_figure(text, 40) for text in texts] for texts in (names, clusters))
+    is_upright = sum(map(len, clusters)) <= 60 and max(map(len, clusters)) <= 6
+    top = 0 if is_upright else 0.065 * max(map(len, clusters))
+    width = min(look.WIDTH, 2.4 + 0.085 * max(map(len, names)) + 0.55 * len(clusters) + top / 2)
+    figure, axes = look.subplots(height=top + max(2.0, 0.9 + 0.2 * len(names)), width=width)
     mesh = axes.pcolormesh(values, edgecolors="white", linewidth=0.5, **colours)
-    axes.set_xticks(np.arange(len(clusters)) + 0.5, clusters, rotation=90 * (sum(map(len, clusters)) > 60))
     axes.set_yticks(np.arange(len(names)) + 0.5, names)
     axes.tick_params(length=0, labelsize=8, labeltop=True, labelbottom=False)
+    slant: dict[str, Any] = {} if is_upright else {"rotation": 60, "ha": "left", "rotation_mode": "anchor"}
+    axes.set_xticks(np.arange(len(clusters)) + 0.5, clusters, **slant)
     axes.xaxis.set_label_position("top")
-    axes.set(xlabel="cluster", ylim=(len(names), 0), frame_on=False)
+    axes.set(xlabel="cluster" * is_upright, ylim=(len(names), 0), frame_on=False)
     axes.grid(False)
     bar = figure.colorbar(mesh, shrink=min(1, 12 / len(names)), anchor=(0, 1), pad=0.02, aspect=16)
     bar.outline.set(visible=False)

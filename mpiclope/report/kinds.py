@@ -7,7 +7,7 @@ from types import ModuleType
 from mpiclope.core.files import open_hdf5
 
 # A `page` module has `page(path)`. A `listing` module has `load(path)`, `describe(record, selection)`, which
-# gives JSON, and `lines`, which gives that as text.
+# gives JSON, and `lines`, which gives that as text. For a run, `page` and `load` also take `k` and `names`.
 _PRESENTED = {"page": ("run", "sweep", "study", "kmeans"), "listing": ("run", "sweep", "kmeans")}
 
 

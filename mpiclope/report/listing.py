@@ -23,6 +23,7 @@ class Selection:
     top: int | None = None  # this many of the largest clusters; None for all
     clusters: tuple[int, ...] = ()  # or else exactly these
     items: int = 5  # for each cluster
+    sort: str | None = None  # a profile to rank the clusters by, in place of their size
 
     def among(self, by_size: Sequence[int] | np.ndarray) -> list[int]:
         """The labels to list, given all of them with the largest cluster first."""
@@ -45,7 +46,8 @@ def with_classes(summary: dict[str, Any], labels: np.ndarray, truth: Column | No
     totals = np.bincount(classes, counts).astype(int)
     overall = {names[at]: int(totals[at]) for at in np.argsort(-totals, kind="stable") if totals[at]}
     scores = {"rows": found.rows, "majority": found.majority, "ari": found.ari, "nmi": found.nmi}
-    return summary | {"truth": {"column": truth.name, **scores, "purity": found.purity, "classes": overall}}
+    purities = {"purity": found.purity, "base_rate": found.base_rate}
+    return summary | {"truth": {"column": truth.name, **scores, **purities, "classes": overall}}
 
 
 def classes_table(summary: dict[str, Any]) -> ReportTable:
@@ -61,18 +63,19 @@ def classes_table(summary: dict[str, Any]) -> ReportTable:
     return ReportTable(header, rows, {0: "d", 2: ".1%"})
 
 
-def closing_lines(summary: dict[str, Any], clustered: int, unit: str) -> Iterator[str]:
+def closing_lines(summary: dict[str, Any], clustered: float, unit: str) -> Iterator[str]:
     """The clusters that were not listed, and the agreement with the classes. `unit` is what a row is."""
     if rest := summary["n_clusters"] - len(summary["clusters"]):
         rows = clustered - sum(cluster["size"] for cluster in summary["clusters"])
         yield (
-            f"\nNot listed: {counted(rest, 'cluster')} with {counted(rows, unit)} "
+            f"\nNot listed: {counted(rest, 'cluster')} with {counted(round(rows), unit)} "
             f"({percent(rows / clustered)}). See --top, --all and --cluster."
         )
     if truth := summary["truth"]:
         yield (
             f"\nClasses in {printable(truth['column'])}: purity {truth['purity']:.1%} "
-            f"({truth['majority']:,} of {truth['rows']:,}), ARI {truth['ari']:.3f}, NMI {truth['nmi']:.3f}"
+            f"({truth['majority']:,} of {truth['rows']:,}; base rate {truth['base_rate']:.1%}), "
+            f"ARI {truth['ari']:.3f}, NMI {truth['nmi']:.3f}"
         )
         if summary["clusters"]:
             yield from ("", *classes_table(summary).lines())

@@ -16,7 +16,8 @@ from mpiclope.report.table import cell_text
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#f0e442", "#444444")
 INK, MUTED, PALE, FAINT = "#1c2530", "#66707c", "#b8c0ca", "#dde2e8"
-SHADES = LinearSegmentedColormap.from_list("shades", ["#f7fafc", "#9ccbe8", COLOURS[0], "#06304d"])
+SIDES = {1: COLOURS[3], 0: MUTED, -1: COLOURS[0]}  # above the whole, like it, and below it
+DIFFERENCES = LinearSegmentedColormap.from_list("differences", [SIDES[-1], "#f7f8fa", SIDES[1]], 255)
 WIDTH = 10.0  # inches that fill the page's column
 
 _STYLE: dict[Any, Any] = {

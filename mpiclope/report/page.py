@@ -4,8 +4,8 @@ import io
 import logging
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from mpiclope import __version__
-from mpiclope.core.errors import refusing
+from mpiclope.core.errors import InputError, refusing
 from mpiclope.core.files import replacing
 from mpiclope.core.paths import check_outputs
 from mpiclope.core.text import for_html
@@ -67,15 +67,23 @@ class Page:
         if introduction:
             self.paragraph(introduction)
 
-    def paragraph(self, text: str) -> None:
-        self.markup(f"<p>{for_html(text)}</p>")
+    def paragraph(self, text: str, style: str = "") -> None:
+        self.markup(f'<p class="{style}">{for_html(text)}</p>')
 
-    def bullets(self, texts: Sequence[str]) -> None:
+    def bullets(self, texts: Sequence[str], style: str = "") -> None:
         if texts:
-            self.markup(f"<ul>{''.join(f'<li>{for_html(text)}</li>' for text in texts)}</ul>")
+            items = "".join(f"<li>{for_html(text)}</li>" for text in texts)
+            self.markup(f'<ul class="{style}">{items}</ul>')
 
     def warning(self, text: str) -> None:
-        self.markup(f'<p class="warning">{for_html(text)}</p>')
+        self.paragraph(text, "warning")
+
+    @contextmanager
+    def folded(self, title: str, is_open: bool = False) -> Iterator[None]:
+        """What the block adds is shown when the reader clicks on the title."""
+        self.markup(f"<details{' open' * is_open}><summary>{for_html(title)}</summary>")
+        yield
+        self.markup("</details>")
 
     def headline(self, facts: Mapping[str, Any]) -> None:
         """A row of a few large figures."""
@@ -102,8 +110,11 @@ class Page:
         self.tables[name] = table
         if most is not None and len(table.rows) > most:
             caption += f" The first {most:,} of {len(table.rows):,} rows; --export writes them all."
+        self.framed(name, table.html(most), caption)
+
+    def framed(self, name: str, table_html: str, caption: str) -> None:
         self.markup(
-            f'<figure id="{name}-table"><div class="scroll">{table.html(most)}</div>'
+            f'<figure id="{name}-table"><div class="scroll">{table_html}</div>'
             f"<figcaption>{for_html(caption)}</figcaption></figure>"
         )
 
@@ -144,6 +155,11 @@ class Page:
             with replacing(path) as temporary:
                 table.write_csv(temporary)
         return [*drawings, *sheets]
+
+
+def check_page_name(path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"the page is HTML, so its name must end in .html, unlike {path}")
 
 
 def is_page(path: Path) -> bool:

@@ -14,12 +14,11 @@ from mpiclope.report.listing import MOST_CLASSES, classes_table
 from mpiclope.report.page import Page
 
 
-def new_page(path: Path, about: InputDescription, method: str) -> Page:
+def new_page(path: Path | None, about: InputDescription, subtitle: str) -> Page:
     inputs = [source.name for source in about.sources if source.name != "-"]
     names = listed([Path(name).name for name in inputs], 1 if len(inputs) > 2 else 2)
-    page = Page(
-        f"Clusters of {names}" if inputs else f"Clusters in {path.name}", f"{method}, from {path.name}"
-    )
+    title = f"Clusters of {names}" if inputs else f"Clusters in {path.name}" if path else "Clusters"
+    page = Page(title, f"{subtitle}, from {path.name}" if path else subtitle)
     page.inputs = inputs
     return page
 
@@ -45,7 +44,8 @@ def add_classes(page: Page, summary: dict[str, Any], unit: str, most: int | None
         page.section(
             "Classes",
             f"The column {truth['column']} took no part in the clustering. {truth['majority']:,} of "
-            f"{truth['rows']:,} {unit} ({truth['purity']:.1%}) are in their cluster's most common class. "
+            f"{truth['rows']:,} {unit} ({truth['purity']:.1%}) are in their cluster's most common class, "
+            f"against {truth['base_rate']:.1%} in the most common class of all. "
             f"The adjusted Rand index is {truth['ari']:.3f}, and the normalised mutual information "
             f"{truth['nmi']:.3f}: both are 1 where clusters and classes are the same, and near 0 by chance.",
         )

@@ -2,7 +2,7 @@
 
 import csv
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,22 +34,44 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
 
 
+def amount(number: float) -> str:
+    """To four digits, or in whole numbers from there up. A count gets no decimals."""
+    return f"{number:,.0f}" if 999.95 <= abs(number) < 1e15 else f"{number:.4g}"
+
+
+def measure(number: float) -> str:
+    """`amount` with its trailing zeros, so that the figures of a column look equally precise."""
+    return f"{number:#.4g}" if 0.001 <= abs(number) < 999.95 else amount(number)
+
+
+def fine_percent(share: float) -> str:
+    return f"{share:.1%}" if 0.001 <= share < 0.9995 else percent(share)
+
+
 def times(ratio: float) -> str:
     return f"{ratio:.1f}" if ratio < 99.95 else f"{ratio:,.0f}"
 
 
 class ReportTable:
-    """Cells are text, numbers, or None for a blank. `formats` go by column name or position."""
+    """Cells are text, numbers, or None for a blank. `formats` go by column name or position.
+
+    Columns of numbers are aligned on the right, as are the `figures`: columns of numbers already in words.
+    """
 
     def __init__(
-        self, header: Sequence[str], rows: Iterable[Sequence[Any]], formats: Mapping[Any, str] | None = None
+        self,
+        header: Sequence[str],
+        rows: Iterable[Sequence[Any]],
+        formats: Mapping[Any, str] | None = None,
+        figures: Container[int] = (),
     ) -> None:
         self.header = list(header)
         self.rows = list(rows)
         specs = formats or {}
         self._specs = [specs.get(name, specs.get(column, "")) for column, name in enumerate(self.header)]
         self._numeric = [
-            any(isinstance(row[column], _NUMBER) for row in self.rows) for column in range(len(self.header))
+            column in figures or any(isinstance(row[column], _NUMBER) for row in self.rows)
+            for column in range(len(self.header))
         ]
 
     @classmethod

@@ -24,9 +24,12 @@ def add_timings(
             "so these times say nothing about scaling."
         )
     seconds = {phase: times for phase, times in execution.seconds.items() if times.any()}
-    # A first run's compiling would dwarf all the rest.
-    drawn = {phase: times for phase, times in seconds.items() if phase != "compile"}
-    page.figure("timings", _phase_bars(drawn, execution.n_ranks), "Wall time by phase, without compiling.")
+    if execution.n_ranks > 1:
+        # A first run's compiling would dwarf all the rest.
+        drawn = {phase: times for phase, times in seconds.items() if phase != "compile"}
+        page.figure(
+            "timings", _phase_bars(drawn, execution.n_ranks), "Wall time by phase, without compiling."
+        )
     columns = {
         "Rank": range(execution.n_ranks),
         "Host": execution.hosts,

@@ -14,7 +14,8 @@ def test_a_written_file_reads_back_as_what_was_made(tmp_path, monkeypatch, kind,
     made, path = generate.KINDS[kind](200, 3), tmp_path / f"data{suffix}"
     generate.write(kind, path, 200, 3, truth=made.truth is not None)
     truth = made.truth and ("1" if kind == "baskets" and suffix != ".h5" else made.truth.name)
-    dataset = read_files([path], ReadOptions(truth=truth))
+    bins = 0 if kind == "subscribers" and suffix != ".h5" else None  # its measures are compared as written
+    dataset = read_files([path], ReadOptions(truth=truth, bins=bins))
     assert sets_of(dataset) == sets_of(made)
     assert (truth and cells_of(dataset.truth)) == (truth and cells_of(made.truth))
 

@@ -31,16 +31,17 @@ def read_csv(path):
 def test_a_run_in_the_browser(command, shop):
     command("report", shop)
     seen = rendered(shop.with_suffix(".html"))
-    assert set(seen.figures) == {"sizes", "heat-map", "histograms", "convergence", "timings"}
+    assert set(seen.figures) == {"sizes", "heat-map"}
     assert seen.tables["cluster-sizes-table"][1:] == [
         ["1", "3", "60.0%", "3", "8", "2.7"],
         ["0", "2", "40.0%", "3", "5", "1.7"],
     ]
     assert seen.tables["cluster-classes-table"][1] == ["1", "3", "66.7%", "1", "2"]
     assert {"beer", "nuts", "tea", "67%", "all"} <= set(seen.figures["heat-map"])
-    assert "Cluster 1: N = 3" in seen.figures["histograms"]
+    assert seen.tables["clusters-table"][1] == ["1", "beer", "", "3", "60%", "2.7"]
+    assert "80.0%) are in their cluster's most common class, against 60.0%" in seen.text
     assert "beer 100% 1.7 nuts 67% 1.1" in " ".join(seen.text.split())
-    assert "In no cluster: 1 empty transaction." in seen.text
+    assert "In no cluster: 1 empty basket." in seen.text
 
 
 def test_figures_draw_the_runs_numbers(shop):
@@ -49,15 +50,13 @@ def test_figures_draw_the_runs_numbers(shop):
     assert (day.datavalues.tolist(), night.datavalues.tolist()) == ([1, 2], [2, 0])
     axes = figures["heat-map"].axes[0]
     names = [label.get_text() for label in axes.get_yticklabels()]
-    shares = dict(zip(names, axes.collections[0].get_array().tolist(), strict=True))
-    assert shares == {"beer": [1, 0, 0.6], "nuts": [2 / 3, 0.5, 0.6], "tea": [0, 1, 0.4], "bag": [1, 1, 1]}
-    heights, edges, _ = figures["histograms"].axes[0].patches[0].get_data()
-    assert (heights.tolist(), edges.tolist()) == ([3, 2], [0, 2, 3])
-    assert [list(axes.lines[0].get_ydata()) for axes in figures["convergence"].axes] == [
-        [0.5] * 2,
-        [6, 0],
-        [2, 2],
-    ]
+    coloured = dict(zip(names, axes.collections[0].get_array().round(3).tolist(), strict=True))
+    assert coloured == {
+        "beer": [0.4, -0.6, 0],
+        "nuts": [0.067, -0.1, 0],
+        "tea": [-0.4, 0.6, 0],
+        "bag": [0] * 3,
+    }
 
 
 def test_names_stay_text_in_the_page_and_its_exports(command, store, tmp_path, caplog):
@@ -96,6 +95,7 @@ def test_a_huge_run_makes_a_small_page_and_a_full_export(store, tmp_path):
     seen = rendered(tmp_path / "run.html", width=520)
     for words in ("24 largest of 20,000", "--max-passes", "fewer than 5", "256 ranks took turns"):
         assert words in seen.text
+    assert list(report.figures["convergence"].axes[0].lines[0].get_ydata()) == list(range(1, 101))
     lengths = {file.stem: len(read_csv(file)) - 1 for file in report.export(tmp_path / "out", formats=())}
     assert lengths == {
         "cluster-sizes": k,
@@ -108,11 +108,9 @@ def test_a_huge_run_makes_a_small_page_and_a_full_export(store, tmp_path):
 
 def test_one_cluster_is_described_by_its_commonest_items(store, tmp_path):
     report = page(store(tmp_path / "run.h5", [["rare", "common"], ["common"]], [0, 0]))
-    assert [label.get_text() for label in report.figures["heat-map"].axes[0].get_yticklabels()] == [
-        "common",
-        "rare",
-    ]
-    assert "One cluster holds 100%" in report.html()
+    html = report.html()
+    assert html.index("One cluster holds 100%") < html.index("<td>common</td>") < html.index("<td>rare</td>")
+    assert not report.figures
 
 
 def test_the_same_run_gives_the_same_page_which_replaces_the_last(command, shop):
@@ -177,8 +175,8 @@ def test_rows_with_no_cluster_or_class_are_counted(command, store, tmp_path):
     path = store(tmp_path / "run.h5", [["a"], ["b"]], [0, 1], truth=nameless)
     assert page(path).tables["cluster-classes"].rows == [[0, 0, None, 0], [1, 1, 1.0, 1]]
     path = store(tmp_path / "run.h5", [[], []], [-1, -1])
-    assert "2 empty transactions" in command("show", path)
-    assert set(page(path).figures) == {"convergence", "timings"}
+    assert "2 empty baskets" in command("show", path)
+    assert set(page(path).figures) == set()
 
 
 def test_a_report_leaves_matplotlibs_settings_alone(python, shop, tmp_path):

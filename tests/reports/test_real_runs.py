@@ -49,6 +49,11 @@ def test_mushroom_on_two_ranks_in_the_browser(mpiclope, data, tmp_path):
 def test_a_regrouped_run_says_so(command, data, tmp_path):
     command("fit", data / "groceries.csv", "-r", 2, "-k", 6, "--max-passes", 1, "-o", tmp_path / "run.h5")
     html = page(tmp_path / "run.h5").html()
-    for words in ("whole milk", "items on average", "by likelihood", "The passes come before the regrouping"):
+    for words in (
+        "whole milk",
+        "items on average",
+        "by likelihood",
+        "The passes come before the mixture model",
+    ):
         assert words in html
     assert "reached --max-passes" not in html + command("show", tmp_path / "run.h5")

@@ -7,18 +7,27 @@ from mpiclope.core.errors import InputError
 from mpiclope.core.files import create_hdf5
 
 SHOP = """\
-2 clusters of 5 transactions and 4 items; r = 2, profit 0.5
-In no cluster: 1 empty transaction.
+2 clusters of 5 baskets and 4 items; r = 2, profit 0.5
+100% of the baskets are in clusters of fewer than 5; a lower r or -k gives larger ones. Leave out
+  -r to have it chosen.
+In no cluster: 1 empty basket.
+These clusters were not tested against chance: with -r, CLOPE divides even random baskets. A fit
+  without -r tests its result.
 
-Cluster  N  Of all  W  S  Height  Share    Lift  Item
-      1  3   60.0%  3  8     2.7   100%     1.7  beer
-                                    67%     1.1  nuts
-                                   100%     1.0  bag
-      0  2   40.0%  3  5     1.7   100%     2.5  tea
-                                   100%     1.0  bag
-                                    50%     0.8  nuts
+Cluster  Baskets  Of all  Mean items  Name
+      1        3   60.0%         2.7  beer
+      0        2   40.0%         2.5  tea
+    all        5  100.0%         2.6
 
-Classes in class: purity 80.0% (4 of 5), ARI 0.167, NMI 0.433
+Cluster  Share    Lift  Item
+      1   100%     1.7  beer
+           67%     1.1  nuts
+          100%     1.0  bag
+      0   100%     2.5  tea
+          100%     1.0  bag
+           50%     0.8  nuts
+
+Classes in class: purity 80.0% (4 of 5; base rate 60.0%), ARI 0.167, NMI 0.433
 
 Cluster  Rows  Purity  day  night
       1     3   66.7%    1      2
@@ -40,10 +49,11 @@ def test_a_listing_worked_by_hand(command, shop):
 
 def test_json_has_the_same_figures_in_full(command, shop):
     summary = json.loads(command("show", shop, "--json", "--items", 1))
-    beer = {"item": "beer", "count": 3, "share": 1.0, "lift": pytest.approx(5 / 3)}
+    beer = {"item": "beer", "count": 3, "share": 1.0, "lift": pytest.approx(5 / 3), "text": "beer"}
     classes = {"night": 2, "day": 1}
     first = {
         "cluster": 1,
+        "name": "beer",
         "size": 3,
         "width": 3,
         "area": 8,
@@ -57,8 +67,8 @@ def test_json_has_the_same_figures_in_full(command, shop):
 
 def test_thousands_of_clusters_fill_a_few_screens(command, many):
     text = command("show", many)
-    assert len(text.splitlines()) < 100 and max(map(len, text.splitlines())) < 100
-    assert "Not listed: 2,975 clusters with 2,975 transactions (99%)" in text
+    assert len(text.splitlines()) < 120 and max(map(len, text.splitlines())) < 100
+    assert "Not listed: 2,975 clusters with 2,975 baskets (99%)" in text
     assert "c0 (1), c1 (1), c7 (1)" in text
 
 
@@ -75,18 +85,19 @@ def test_choosing_clusters(command, many, options, labels):
     summary = json.loads(command("show", many, "--json", *options))
     assert [cluster["cluster"] for cluster in summary["clusters"]] == labels
     text = command("show", many, "--items", 1, *(options or ["--all"]))
-    assert [int(line.split()[-1]) for line in text.splitlines() if "  item " in line] == labels
+    assert [int(line.split()[-1]) for line in text.splitlines() if "  item " in line] == labels * 2
 
 
 def test_no_items_gives_a_line_a_cluster(command, shop):
-    assert "Height\n      1  3   60.0%  3  8     2.7\n      0" in command("show", shop, "--items", 0)
+    text = command("show", shop, "--items", 0)
+    assert "2.7  beer\n      0" in text and "Lift" not in text
 
 
 def test_names_cannot_steer_the_terminal(command, store, tmp_path):
     name = "a\x1b[2J\nb\x9b"
     path = store(tmp_path / "run.h5", [[name], ["x"]], [0, 1], [name, "y"], truth_name=name)
     text = command("show", path)
-    assert text.count(r"a\x1b[2J\nb\x9b") == 3 and text.replace("\n", "").isprintable()
+    assert text.count(r"a\x1b[2J\nb\x9b") == 4 and text.replace("\n", "").isprintable()
     printed = command("show", path, "--json")
     assert printed.strip().isprintable() and json.loads(printed)["clusters"][0]["items"][0]["item"] == name
 

@@ -98,7 +98,7 @@ def test_a_damaged_run_is_refused(command, damage):
     if damage == "cut":
         os.truncate("run.h5", 5000)
     with pytest.raises(InputError, match=r"run\.h5"):
-        command("predict run.h5 shoppers.csv")
+        command("export run.h5 --labels labels.csv")
 
 
 def test_labels_carry_the_identifier_and_keep_standard_output_to_themselves(command):

@@ -1,56 +1,105 @@
-"""The figures of a CLOPE run's page."""
+"""The figures of a CLOPE run's page. A cluster's `title` is its label and name."""
 
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
+from mpiclope.core.text import for_figure
+from mpiclope.data.tree import MergeTree
 from mpiclope.report import figures, look
-from mpiclope.report.run.profiles import Profiles
-from mpiclope.report.table import percent
+from mpiclope.report.run.profiles import Profile
+from mpiclope.report.table import amount, percent
 
-ACROSS = 4  # histograms in a row
+_MOST_PANELS = 3  # of a category's values, side by side
+_WRITTEN_IN = 16  # a heat map with more columns has no room for numbers
 
 
-def heat_map(shares: np.ndarray, items: Sequence[str], clusters: Sequence[str]) -> Figure:
-    """`shares` is [items, clusters], and its last column is the whole input."""
-    figure = figures.heat_map(shares, items, clusters, cmap=look.SHADES, vmin=0)
-    axes, colour_bar = figure.axes
-    colour_bar.yaxis.set_major_formatter(PercentFormatter(1))
-    if len(clusters) <= 13:
-        for (row, column), share in np.ndenumerate(shares):
-            ink = "white" if share > 0.5 * shares.max() else look.INK
-            text = percent(share) if share else ""
-            axes.text(
-                column + 0.5, row + 0.55, text, color=ink, size=7, ha="center", va="center", in_layout=False
-            )
-    axes.axvline(len(clusters) - 1, color="white", linewidth=4)
+def profile(profile: Profile, clusters: np.ndarray, titles: Sequence[str]) -> Figure:
+    """The clusters from the highest figure down, each with its interval, against a line for the whole."""
+    drawn = profile.telling[: 1 if len(profile.values) <= 2 else _MOST_PANELS]
+    order = np.argsort(-profile.figures[clusters, drawn[0]], kind="stable")
+    clusters, places = clusters[order], np.arange(len(clusters))
+    figure, (panels,) = look.subplots(
+        1, len(drawn), height=0.8 + 0.23 * len(places), squeeze=False, sharey=True
+    )
+    for axes, at in zip(panels, drawn, strict=True):
+        if profile.quartiles is not None:
+            _quartile_bars(axes, profile.quartiles[clusters])
+        sides = profile.sides[clusters, at]
+        colours = [look.SIDES[side] for side in sides]
+        axes.scatter(profile.figures[clusters, at], places, 22, colours, zorder=4, clip_on=False)
+        axes.axvline(profile.figures[-1, at], color=look.INK, linestyle="--", linewidth=0.8)
+        # A tiny cluster's interval for a mean can dwarf all the rest, so it does not set the scale.
+        limits = axes.get_xlim()
+        axes.hlines(
+            places, *(ends[clusters, at] for ends in profile.intervals), colours, linewidth=1.6, zorder=3
+        )
+        axes.xaxis.set_major_locator(MaxNLocator(6 // len(drawn) + 1, steps=[1, 2, 5, 10]))
+        if profile.values:
+            axes.set_xlim(0, min(axes.get_xlim()[1], 1))
+            axes.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
+        else:
+            axes.set_xlim(limits)
+            axes.xaxis.set_major_formatter(FuncFormatter(lambda number, _: amount(number)))
+        axes.set_title(for_figure(profile.headings[at], 30 // len(drawn) + 6), size=9)
+        axes.tick_params("y", length=0)
+    room = 66 - 8 * len(drawn)
+    panels[0].set_yticks(places, [for_figure(_clipped(titles[at], room), room) for at in order], size=8)
+    panels[0].set_ylim(len(places) - 0.4, -0.6)
     return figure
 
 
-def histograms(profiles: Profiles, clusters: np.ndarray) -> Figure:
-    rows = -(-len(clusters) // ACROSS)
-    inches = 0.3 + 1.7 * rows
-    figure, grid = look.subplots(rows, ACROSS, height=inches, squeeze=False)
-    # Fixed margins, since measuring a dozen panels takes longer than drawing them.
-    figure.set_layout_engine(None)
-    figure.subplots_adjust(0.1, 0.55 / inches, 0.97, 1 - 0.25 / inches, wspace=0.42, hspace=0.5)
-    for axes, cluster in zip(grid.flat, clusters, strict=False):
-        # One step for all items of a count, as a cluster may have a million items.
-        counts, repeats = np.unique(profiles.counts(cluster)[1], return_counts=True)
-        axes.stairs(
-            counts[::-1], np.cumsum([0, *repeats[::-1]]), fill=True, edgecolor=look.COLOURS[0], linewidth=1
-        )
-        size, width, height = profiles.sizes[cluster], profiles.widths[cluster], profiles.heights[cluster]
-        axes.plot([0, width, width], [height, height, 0], color=look.COLOURS[1], linewidth=1.3)
-        axes.set_title(f"Cluster {cluster}: N = {size:,}", size=9, y=1)
-        axes.set(xlim=(-0.02 * width, 1.03 * width), ylim=(0, 1.04 * counts[-1]))
-        for axis, end in ((axes.xaxis, width), (axes.yaxis, counts[-1])):
-            axis.set_ticks([0, end], ["0", f"{end:,}"], size=8)
-        axes.grid(False)
-    for unused in grid.flat[len(clusters) :]:
-        unused.set_visible(False)
-    figure.supxlabel("items, most common first", size=9, x=0.5 * min(1, len(clusters) / ACROSS))
-    figure.supylabel("occurrences", size=9, x=0.002)
+def _clipped(title: str, most: int) -> str:
+    """From the end, since a name's first phrase says most."""
+    return title if len(title) <= most else f"{title[: most - 1].rstrip(', ')}…"
+
+
+def _quartile_bars(axes: Axes, quartiles: np.ndarray) -> None:
+    places, (lower, median, upper) = np.arange(len(quartiles)), quartiles.T
+    axes.hlines(places, lower, upper, look.FAINT, linewidth=9)
+    axes.plot(median, places, "|", color=look.MUTED, markersize=9)
+
+
+def levels(tree: MergeTree, shown: int) -> Figure:
+    """The held-out gain by the number of clusters, with the level of the page marked."""
+    figure, axes = look.subplots(height=2.6, width=7)
+    counts = np.arange(1, len(tree) + 1)
+    axes.fill_between(counts, tree.gains - tree.errors, tree.gains + tree.errors, alpha=0.2, linewidth=0)
+    axes.plot(counts, tree.gains, marker="o" if len(counts) <= 40 else "")
+    axes.plot(shown, tree.gains[shown - 1], "o", color=look.SIDES[1], markersize=8, label="this page")
+    axes.set(xlabel="number of clusters", ylabel="score (bits saved)")
+    axes.legend(loc="lower right")
+    axes.xaxis.set_major_locator(MaxNLocator(12, steps=[1, 2, 5, 10], integer=True))
+    return figure
+
+
+def heat_map(
+    shares: np.ndarray, items: Sequence[str], titles: Sequence[str], breaks: Sequence[int]
+) -> Figure:
+    """`shares` is [items, clusters], and its last column is the whole. Lines go above the `breaks`."""
+    differences = shares - shares[:, -1:]
+    reach = max(np.abs(differences).max(), 0.01)
+    figure = figures.heat_map(
+        differences,
+        items,
+        [_clipped(title, 34) for title in titles],
+        cmap=look.DIFFERENCES,
+        vmin=-reach,
+        vmax=reach,
+    )
+    axes, colour_bar = figure.axes
+    colour_bar.yaxis.set_major_formatter(PercentFormatter(1, symbol=None))
+    colour_bar.set_ylabel("points above the whole", size=8)
+    if len(titles) <= _WRITTEN_IN:
+        for (row, column), share in np.ndenumerate(shares):
+            ink = "white" if abs(differences[row, column]) > 0.65 * reach else look.INK
+            text = percent(share)
+            axes.text(
+                column + 0.5, row + 0.55, text, color=ink, size=7, ha="center", va="center", in_layout=False
+            )
+    axes.hlines(breaks, 0, len(titles), look.MUTED, linewidth=0.6)
+    axes.axvline(len(titles) - 1, color="white", linewidth=4)
     return figure

@@ -1,178 +1,224 @@
-"""The page for one CLOPE run."""
+"""The page for one CLOPE run. What was found comes first, and how it was computed last."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mpiclope.core.text import counted, for_html, shorten
-from mpiclope.data.quality import FEWEST_ROWS, Balance
+from mpiclope.core.text import counted, shown
+from mpiclope.data.quality import FEWEST_ROWS
 from mpiclope.records.run import Run
 from mpiclope.report import look, sections
 from mpiclope.report.figures import convergence
 from mpiclope.report.listing import Selection
 from mpiclope.report.page import Page
-from mpiclope.report.run import figures
-from mpiclope.report.run.listing import cap_warning, describe, measures_table
-from mpiclope.report.run.profiles import Profiles
+from mpiclope.report.run import figures, markup, tables
+from mpiclope.report.run.summary import describe
+from mpiclope.report.run.tables import Entry
+from mpiclope.report.run.verdict import FIRM, LOOSE
+from mpiclope.report.run.view import RunView
 from mpiclope.report.sections import which
-from mpiclope.report.table import ReportTable, percent, times
+from mpiclope.report.table import ReportTable, percent
 from mpiclope.report.timings import add_timings
 
 # The page's size is bounded by these, however many clusters and items there are.
 SHOWN_IN_FULL = 64
 LARGEST = 24  # the clusters shown if a run has more than SHOWN_IN_FULL
 DRAWN = 32  # side by side in one figure
-HISTOGRAMS = 12
-HEAT_MAP_ITEMS = 40
-PROFILE_ITEMS = 6
+PROFILES_DRAWN = 12
+HEAT_MAP_ITEMS = 60
+WHOLE_COLUMN = 8  # the heat map has every value of a column that has no more than this
 EXPORTED_ITEMS = 10
-SHORT_NAME = 16  # if no item's name is longer, profiles go three to a row
 _METHODS = {"clope": "CLOPE", "p-clope": "p-CLOPE", "rw-clope": "RW-CLOPE"}
 
 
+def page(path: Path, **level: Any) -> Page:
+    return page_of(RunView(Run.load(path), **level), path)
+
+
 @look.applied()
-def page(path: Path) -> Page:
-    run = Run.load(path)
-    profiles = Profiles(run.histograms, len(run.codebook))
-    largest = profiles.by_size[: LARGEST if run.n_clusters > SHOWN_IN_FULL else None]
-    summary = describe(run, Selection(len(largest), items=PROFILE_ITEMS), profiles)
-    method = f"{_METHODS[run.settings.method]} at repulsion {run.settings.repulsion:g}"
-    page = sections.new_page(path, run.input, method)
-    _overview(page, run, profiles, summary)
+def page_of(view: RunView, path: Path | None = None) -> Page:
+    """`path` is the run's file, if it has one."""
+    run = view.run
+    summary = describe(view, Selection(LARGEST if run.n_clusters > SHOWN_IN_FULL else None, items=0))
+    page = sections.new_page(path, run.input, "Groups of similar " + summary["row"] + "s")
+    _verdict(page, summary)
     if run.n_clusters:
-        _sizes(page, profiles, largest[:DRAWN], summary)
-        _heat_map(page, profiles, largest[:DRAWN], run.codebook.item_names)
-        _profiles(page, summary)
-        _histograms(page, profiles, largest[:HISTOGRAMS], summary)
-        sections.add_classes(page, summary, "transactions")
-    _convergence(page, run)
+        largest = view.contrasts.by_size[: min(DRAWN, len(summary["clusters"]))]
+        _overview(page, view, largest, summary)
+        _profiles(page, view, largest, summary)
+        sections.add_classes(page, summary, f"{summary['row']}s")
+        if summary["truth"] and run.n_clusters > 1 and not summary["weighted"]:
+            sections.add_sizes(page, summary, view.contrasts.sizes, largest, f"{summary['row']}s")
+        _levels(page, view)
+        _cards(page, view, summary)
+        if run.n_clusters > 1:
+            _heat_map(page, view, largest, summary)
+    _method(page, run, summary)
     add_timings(page, run.execution, run.fit_seconds, {"Clusters held": run.clustering.clusters_held})
     _provenance(page, run)
-    page.attachments.append(lambda: _full_tables(describe(run, Selection(items=EXPORTED_ITEMS), profiles)))
+    page.attachments.append(lambda: _full_tables(describe(view, Selection(items=EXPORTED_ITEMS))))
     return page
 
 
-def _overview(page: Page, run: Run, profiles: Profiles, summary: dict[str, Any]) -> None:
-    truth = summary["truth"]
-    page.headline(
-        {
-            "Transactions": summary["transactions"],
-            "Items": summary["n_items"],
-            "Clusters": run.n_clusters,
-            "Profit": f"{run.clustering.profit:.5g}",
-            "Purity": f"{truth['purity']:.1%}" if truth else None,
-            "Clustering time": f"{run.fit_seconds:.3g} s",
-        }
-    )
-    page.bullets(run.method_notes)
-    for warning in cap_warning(summary):
+def _verdict(page: Page, summary: Entry) -> None:
+    for warning in summary["warnings"]:
         page.warning(warning)
-    if run.settings.n_clusters is None and run.n_clusters:
-        advice = "Leave out -r to have it chosen." if run.asked.repulsion else ""
-        largest, scattered = Balance.of(profiles.sizes)
-        if largest >= 0.8:
-            page.warning(f"One cluster holds {percent(largest)} of the rows; a higher r splits it. {advice}")
-        if scattered >= 0.5:
-            page.warning(
-                f"{percent(scattered)} of the rows are in clusters of fewer than {FEWEST_ROWS}; "
-                f"a lower r or -k gives larger ones. {advice}"
-            )
+    page.paragraph(summary["found"], "lead")
+    page.bullets(summary["findings"], "findings")
+    if summary["trust"]:
+        page.paragraph(" ".join(summary["trust"]), "trust")
 
 
-def _sizes(page: Page, profiles: Profiles, largest: np.ndarray, summary: dict[str, Any]) -> None:
-    sizes, held = profiles.sizes, np.cumsum(profiles.sizes[profiles.by_size]) / profiles.rows
-    sentences = [f"The largest cluster holds {percent(held[0])} of the transactions."]
-    if 1 < (most := int(np.searchsorted(held, 0.9)) + 1) < len(sizes):
-        sentences.append(f"It takes {most:,} of the {len(sizes):,} clusters to hold 90%.")
-    if len(small := sizes[sizes < FEWEST_ROWS]):
-        share = percent(small.sum() / profiles.rows)
+def _overview(page: Page, view: RunView, largest: np.ndarray, summary: Entry) -> None:
+    sizes, rows = view.contrasts.sizes, f"{summary['row']}s"
+    sentences = [f"A cluster is a group of {rows} that are alike."]
+    if len(view.run.names) < len(sizes):
+        sentences.append("Its name says what sets it apart, and need not be true of every member.")
+    if summary["families"]:
+        sentences.append("A family is a group of clusters that are alike.")
+    if len(summary["clusters"]) < len(sizes):
+        held = np.cumsum(sizes[view.contrasts.by_size]) / summary["clustered"]
+        sentences.append(f"It takes {np.searchsorted(held, 0.9) + 1:,} clusters to hold 90% of the {rows}.")
+    if len(small := sizes[sizes < FEWEST_ROWS]) and not summary["weighted"]:
+        share = percent(small.sum() / summary["clustered"])
         sentences.append(
-            f"Under {FEWEST_ROWS} transactions: {counted(len(small), 'cluster')}, with {share} in all."
+            f"Under {FEWEST_ROWS} {rows}: {counted(len(small), 'cluster')}, with {share} in all."
         )
-    if empty := summary["transactions"] - profiles.rows:
-        sentences.append(f"In no cluster: {counted(empty, 'empty transaction')}.")
-    page.section("Sizes", " ".join(sentences))
-    sections.add_sizes(page, summary, sizes, largest, "transactions")
+    if summary["empty"]:
+        sentences.append(f"In no cluster: {counted(summary['empty'], 'empty ' + summary['row'])}.")
+    page.section("The clusters", " ".join(sentences))
+    caption = [f"{which(summary['clusters'], len(sizes))}."]
+    if view.stability is not None:
+        caption.append(
+            "Stability is how closely a refit finds the same members, from 0 to 1: "
+            f"firm from {FIRM}, and loose under {LOOSE}."
+        )
+    if summary["profiles"]:
+        caption.append("Small figures are 95% intervals. ▲ is clearly above the whole, and ▼ clearly below.")
+    page.framed("clusters", markup.overview(summary), " ".join(caption))
+    if len(summary["clusters"]) < len(sizes) and (not summary["truth"] or summary["weighted"]):
+        sections.add_sizes(page, summary | {"truth": None}, sizes, largest, rows)
 
 
-def _profiles(page: Page, summary: dict[str, Any]) -> None:
+def _titles(view: RunView, clusters: np.ndarray) -> list[str]:
+    return [f"{label}: {name}" for label, name in zip(clusters.tolist(), view.names(clusters), strict=True)]
+
+
+def _profiles(page: Page, view: RunView, largest: np.ndarray, summary: Entry) -> None:
+    if view.profiles:
+        page.section("Profiles", "These columns took no part in forming the clusters, and are compared here.")
+    for number, (profile, entry) in enumerate(zip(view.profiles, summary["profiles"], strict=True), 1):
+        name, table = f"profile-{number}", tables.profile_table(summary, entry)
+        if len(largest) > 1 and number <= PROFILES_DRAWN:
+            dot = "a share" if profile.values else "the mean"
+            bars = "" if profile.values else " A grey bar spans the quartiles, with a tick at the median."
+            page.figure(
+                name,
+                figures.profile(profile, largest, _titles(view, largest)),
+                f"{which(largest, summary['n_clusters'])}. A dot is {dot}, with its 95% interval, "
+                f"and the dashed line is the whole.{bars}",
+            )
+        with page.folded(f"The figures for {shown(profile.column)}", is_open=name not in page.figures):
+            page.table(name, table, f"Known counts the {summary['row']}s that have a value.")
+
+
+def _levels(page: Page, view: RunView) -> None:
+    tree = view.fitted.tree
+    if tree is None or len(tree) < 3 or not tree.gains.max() > 0:
+        return
+    reached = {
+        share: next(k for k in range(1, len(tree) + 1) if tree.kept(k) >= share) for share in (0.5, 0.75, 0.9)
+    }
+    enough = sorted({k for k in reached.values() if k < len(tree)})
+    keeps = ", ".join(f"{k} keep {percent(tree.kept(k))}" for k in enough)
     page.section(
-        "Profiles",
-        f"{which(summary['clusters'], summary['n_clusters'])}, with the items that set each apart, "
-        "then its commonest. Share is the part of the cluster that has the item. "
-        "The tick on a bar is that part of the whole input, and lift is the first over the second.",
+        "How many clusters",
+        f"The score says how much better the clusters describe {view.words.row}s that were kept out "
+        "of the fit than a single group does. Where the curve flattens, more add little."
+        + f" Fewer clusters keep part of the best score: {keeps}."
+        * bool(keeps),
     )
-    clusters = summary["clusters"]
-    lengths = [cluster["area"] / cluster["size"] for cluster in clusters]
-    with_lengths = max(lengths) > 1.2 * min(lengths)  # the rows of a table hardly differ
-    cards = "\n".join(_card(cluster, summary["clustered"], with_lengths) for cluster in clusters)
-    short = all(len(item["item"]) <= SHORT_NAME for cluster in clusters for item in cluster["items"])
-    page.markup(f'<div class="cards{" narrow" * short}">\n{cards}\n</div>')
+    caption = "The band is one standard error. The option -k N writes this page for any of these numbers."
+    page.figure("levels", figures.levels(tree, view.run.n_clusters), caption)
 
 
-def _card(cluster: dict[str, Any], rows: int, with_length: bool) -> str:
-    about = [counted(cluster["size"], "transaction")]
-    if with_length:
-        about[0] += f" · {cluster['area'] / cluster['size']:,.1f} items on average"
-    if classes := cluster.get("classes"):
-        name, count = next(iter(classes.items()))
-        about.append(f"Class {shorten(name, 28)}: {percent(count / sum(classes.values()))}")
-    items = "".join(
-        f"<tr><td>{for_html(shorten(item['item'], 80))}</td>"
-        f'<td><div class="bar"><b style="width:{item["share"]:.1%}"></b>'
-        f'<i style="left:{item["share"] / item["lift"]:.1%}"></i></div></td>'
-        f'<td class="number">{for_html(percent(item["share"]))}</td>'
-        f'<td class="number">{times(item["lift"])}</td></tr>'
-        for item in cluster["items"]
-    )
-    head = '<tr><th>Item</th><th></th><th class="number">Share</th><th class="number">Lift</th></tr>'
-    title = f"Cluster {cluster['cluster']} <small>{for_html(percent(cluster['size'] / rows))} of all</small>"
-    lines = "<br>".join(map(for_html, about))
-    return f"<section><h3>{title}</h3><p>{lines}</p><table>{head}{items}</table></section>"
-
-
-def _heat_map(page: Page, profiles: Profiles, largest: np.ndarray, names: list[str]) -> None:
-    items = profiles.telling_items(largest, min(HEAT_MAP_ITEMS, 10 + 4 * len(largest)))
-    page.section("Items by cluster", "The share of each cluster's transactions that have each item.")
-    shares = np.column_stack([profiles.shares(largest, items), profiles.overall[items]])
-    figure = figures.heat_map(shares, [names[item] for item in items], [*map(str, largest), "all"])
-    caption = (
-        f"{which(largest, len(profiles.sizes))}, and {counted(len(items), 'item')} that best describe them."
-    )
-    page.figure("heat-map", figure, f"{caption} The last column is the whole input.")
-
-
-def _histograms(page: Page, profiles: Profiles, clusters: np.ndarray, summary: dict[str, Any]) -> None:
+def _cards(page: Page, view: RunView, summary: Entry) -> None:
+    what = "value" if summary["row"] == "row" else "item"
     page.section(
-        "Histograms",
-        "CLOPE sees a cluster of N transactions as the histogram of its items. Its width W is the number of "
-        "distinct items, its area S their occurrences, and its height S / W. "
-        "The taller and narrower it is, the more the transactions are alike.",
+        "What sets each apart",
+        f"{which(summary['clusters'], summary['n_clusters'])}, with the most telling {what}s. "
+        f"Share is the part of the cluster that has the {what}, "
+        f"and the tick on the bar is that part of all {summary['row']}s. "
+        "A lift of 2 means twice as common as overall.",
     )
-    caption = f"{which(clusters, len(profiles.sizes))}. The line is the rectangle of equal width and area."
-    page.figure("histograms", figures.histograms(profiles, clusters), caption)
-    page.table(
-        "cluster-sizes", measures_table(summary), f"{which(summary['clusters'], len(profiles.sizes))}."
-    )
+    page.markup(markup.cards(view, summary))
 
 
-def _convergence(page: Page, run: Run) -> None:
-    passes = run.clustering.passes
+def _heat_map(page: Page, view: RunView, largest: np.ndarray, summary: Entry) -> None:
+    contrasts, drawn = view.contrasts, set(largest.tolist())
+    clusters = np.array([each["cluster"] for each in tables.in_order(summary) if each["cluster"] in drawn])
+    telling = contrasts.telling_items(largest, min(HEAT_MAP_ITEMS * 2 // 3, 10 + 4 * len(largest)))
+    if view.words.is_table:
+        blocks = _by_column(view, telling)
+    else:  # each item stands with the others of the cluster that has most of it
+        homes = contrasts.shares(clusters, telling).argmax(axis=1)
+        blocks = [telling[homes == home].tolist() for home in np.unique(homes)]
+    items = np.concatenate(blocks)
+    page.section(
+        "Side by side",
+        f"The share of each cluster's {summary['row']}s that have each of the most telling "
+        f"{'values' if view.words.is_table else 'items'}. Orange is above the whole, and blue below.",
+    )
+    shares = np.column_stack([contrasts.shares(clusters, items), contrasts.overall[items]])
+    texts, breaks = [view.words.items[item] for item in items], np.cumsum(list(map(len, blocks)))[:-1]
+    figure = figures.heat_map(shares, texts, [*_titles(view, clusters), "all"], breaks.tolist())
+    page.figure("heat-map", figure, f"{which(largest, summary['n_clusters'])}. The last column is the whole.")
+
+
+def _by_column(view: RunView, telling: np.ndarray) -> list[list[int]]:
+    """The values of the most telling columns that there is room for, in the input's order."""
+    assert view.run.codebook.item_columns is not None
+    blocks: dict[int, list[int]] = {}
+    wanted, room = set(telling.tolist()), HEAT_MAP_ITEMS
+    for column in dict.fromkeys(view.run.codebook.item_columns[telling].tolist()):
+        items = view.words.in_order(column)
+        items = items if len(items) <= WHOLE_COLUMN else [item for item in items if item in wanted]
+        if len(items) <= room:
+            blocks[column], room = items, room - len(items)
+    return [blocks[column] for column in sorted(blocks)]
+
+
+def _method(page: Page, run: Run, summary: Entry) -> None:
+    passes, method = run.clustering.passes, _METHODS[run.settings.method]
     ending = (
-        "Nothing moved in the last pass." if run.clustering.converged else "Rows still moved in the last."
+        "nothing moved in the last"
+        if run.clustering.converged
+        else f"{summary['row']}s still moved in the last"
     )
+    sentences = [f"{method} ran at repulsion {run.settings.repulsion:g}. Passes: {len(passes):,}; {ending}."]
     if run.mixture is not None or run.settings.polish:
-        ending += f" The passes come before the {'polishing' if run.mixture is None else 'regrouping'}."
-    page.section("Convergence", f"Passes: {len(passes):,}. {ending}")
+        sentences.append(
+            f"The passes come before the {'polishing' if run.mixture is None else 'mixture model'}."
+        )
+    sentences.append(f"The profit, CLOPE's own measure, is {run.clustering.profit:.5g} for these clusters.")
+    page.section("Method", " ".join(sentences))
+    page.bullets(run.method_notes)
     moves, clusters = [each.moves for each in passes], [each.n_clusters for each in passes]
     profits, seconds = [each.profit for each in passes], [each.seconds for each in passes]
-    if passes:
-        series = {"Profit": profits, "Transactions placed or moved": moves, "Clusters": clusters}
-        page.figure("convergence", convergence(series, "pass"))
-    header = ["Pass", "Moves", "Clusters", "Profit", "Seconds"]
-    rows = zip(range(1, len(passes) + 1), moves, clusters, profits, seconds, strict=True)
-    page.table("passes", ReportTable(header, rows, {"Profit": ".9g", "Seconds": ".4f"}), most=10)
+    with page.folded("CLOPE's passes and histograms"):
+        if len(passes) > 2:
+            series = {
+                "Profit": profits,
+                f"{summary['row'].title()}s placed or moved": moves,
+                "Clusters": clusters,
+            }
+            page.figure("convergence", convergence(series, "pass"))
+        header = ["Pass", "Moves", "Clusters", "Profit", "Seconds"]
+        rows = zip(range(1, len(passes) + 1), moves, clusters, profits, seconds, strict=True)
+        page.table("passes", ReportTable(header, rows, {"Profit": ".9g", "Seconds": ".4f"}), most=10)
+        caption = f"A cluster's N {summary['row']}s have W distinct items, S in all. Its height is S / W."
+        page.table("cluster-sizes", tables.measures_table(summary), caption)
 
 
 def _provenance(page: Page, run: Run) -> None:
@@ -180,20 +226,20 @@ def _provenance(page: Page, run: Run) -> None:
         "Layout": run.codebook.options.format,
         "Clustering options": " ".join(run.asked.options()) or "none",
         "As chosen from the data": " ".join(run.settings.options()) if run.settings != run.asked else None,
-        "SHA-256 of the transactions": run.digest,
+        "Digest of the data": run.digest or None,
     }
     sections.add_input(page, run.input, run.execution, facts)
 
 
-def _full_tables(summary: dict[str, Any]) -> dict[str, ReportTable]:
+def _full_tables(summary: Entry) -> dict[str, ReportTable]:
     """Every cluster, for export. Classes take a row each, as there may be thousands."""
-    clusters = summary["clusters"]
-    items = ((cluster["cluster"], *item.values()) for cluster in clusters for item in cluster["items"])
-    tables = {
-        "cluster-sizes": measures_table(summary),
-        "cluster-items": ReportTable(["Cluster", "Item", "Count", "Share", "Lift"], items),
+    clusters, keys = summary["clusters"], ("item", "count", "share", "lift", "text")
+    items = ((cluster["cluster"], *map(item.get, keys)) for cluster in clusters for item in cluster["items"])
+    full = {
+        "cluster-sizes": tables.measures_table(summary),
+        "cluster-items": ReportTable(["Cluster", *map(str.title, keys)], items),
     }
     if summary["truth"]:
         cells = ((cluster["cluster"], *cell) for cluster in clusters for cell in cluster["classes"].items())
-        tables["cluster-classes"] = ReportTable(["Cluster", "Class", "Rows"], cells)
-    return tables
+        full["cluster-classes"] = ReportTable(["Cluster", "Class", "Rows"], cells)
+    return full

@@ -1,0 +1,64 @@
+"""The fitted input, read again so that `export` can put the labels beside its own columns."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from mpiclope.core.errors import InputError
+from mpiclope.core.mpi import Ranks
+from mpiclope.core.text import counted, listed
+from mpiclope.data.columns import Column, Table, find_column
+from mpiclope.data.labelled import LabelledRows
+from mpiclope.data.rows import JobRows
+from mpiclope.readers.files import read_files, read_table
+from mpiclope.readers.vocabulary import classes
+from mpiclope.records import version_1
+from mpiclope.records.run import Run
+
+
+class FittedInput:
+    """It refuses any other input, even the same rows in another order: they would get each other's labels."""
+
+    def __init__(self, paths: Sequence[str], run: Run, stored: Iterable[LabelledRows]) -> None:
+        self._paths, self._run = paths, run
+        self._labels = np.concatenate([block.labels for block in stored])
+        self._dataset = read_files(paths, known=run.codebook)
+        rows = JobRows.of(Ranks(), self._dataset.transactions)
+        if rows.digest != run.digest and version_1.digest(rows) != run.digest:
+            cause = "its values or their order differ"
+            if len(rows) != len(self._labels):
+                cause = f"it has {counted(len(rows), 'row')} to label, not {len(self._labels):,}"
+            raise InputError(
+                f"{listed(paths, 2)} is not the input that the run was fitted on: {cause}. "
+                "`mpiclope predict` labels other data"
+            )
+
+    def lines(self) -> Iterator[LabelledRows]:
+        """Every line with its label. In the long format that is its basket's, or -1 if it has no key."""
+        labels = np.append(self._labels, np.int32(-1))
+        for table, rows in self._numbered_lines():
+            yield LabelledRows(labels[rows], table.columns)
+
+    def _numbered_lines(self) -> Iterator[tuple[Table, np.ndarray]]:
+        """The input's own columns, some lines at a time, and the transaction of each line."""
+        codebook, end = self._run.codebook, 0
+        keys = [field.name for field in codebook.fields if field.role == "basket"]
+        own = self._dataset.identifiers[: len(keys)]
+        baskets = {
+            key: row for row, key in enumerate(zip(*(c.cells().to_pylist() for c in own), strict=True))
+        }
+        for table in [read_table(self._paths, codebook.options)]:
+            if keys:
+                columns = [
+                    classes(table.columns[find_column(key, table.names)], codebook.options) for key in keys
+                ]
+                yield table, _looked_up(columns, baskets)
+            else:
+                yield table, np.arange(end, end := end + len(table))
+
+
+def _looked_up(keys: list[Column], baskets: dict[tuple[str, ...], int]) -> np.ndarray:
+    """A run of lines with one key is looked up once."""
+    changes = np.any([np.diff(key.codes, prepend=-2) for key in keys], axis=0)
+    heads = zip(*(key.take(changes).cells().to_pylist() for key in keys), strict=True)
+    return np.array([baskets.get(head, -1) for head in heads], int)[np.cumsum(changes) - 1]

@@ -1,0 +1,83 @@
+"""What a fitted `CLOPE` shows of itself: in a notebook, as a frame and as a page."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mpiclope.data.arrays import to_numpy
+from mpiclope.data.columns import Column
+
+if TYPE_CHECKING:
+    from mpiclope.report.run.view import RunView
+
+Names = Mapping[int, str] | str | Path | None
+
+
+class Presenting:
+    """Every method is local. `k` and `names` are as `-k` and `--names`; names may also be a dict by label."""
+
+    run_: Any
+    labels_: np.ndarray
+
+    def summary(self, k: int | None = None, names: Names = None) -> Any:
+        """A pandas frame with a row for each cluster: the table of `mpiclope export --clusters`."""
+        from mpiclope.report.run.frame import clusters_table
+
+        return clusters_table(self._view(k, names)).to_pandas()
+
+    def report(self, path: str | Path, k: int | None = None, names: Names = None) -> None:
+        """Writes the page of `mpiclope report`."""
+        from mpiclope.report.page import check_page_name
+        from mpiclope.report.run.page import page_of
+
+        check_page_name(Path(path))
+        page_of(self._view(k, names)).write(Path(path))
+
+    def describe(self, top: int | None = 20, items: int = 5) -> list[dict[str, Any]]:
+        """The largest clusters and the items that set each apart, as in `mpiclope show --json`."""
+        from mpiclope.report.listing import Selection
+        from mpiclope.report.run.summary import describe
+
+        return describe(self._view(), Selection(top=top, items=items))["clusters"]
+
+    @property
+    def keys_(self) -> np.ndarray:
+        """In the long format, the basket that each of `labels_` is for. Several columns give tuples."""
+        count = sum(field.role == "basket" for field in self.run_.codebook.fields)
+        keys = [_cells(column) for column in self.run_.input.identifiers[:count]]
+        if not keys:
+            raise AttributeError("keys_ is for a fit in the long format, with basket= and item=")
+        keys = [cells[len(cells) - len(self.labels_) :] for cells in keys]
+        return (
+            keys[0]
+            if count == 1
+            else np.fromiter(zip(*(each.tolist() for each in keys), strict=True), object)
+        )
+
+    @property
+    def _repr_html_(self) -> Any:
+        """Until it is fitted, a model looks as any of scikit-learn's does."""
+        if not hasattr(self, "labels_"):
+            return super()._repr_html_  # type: ignore[misc]
+        from mpiclope.report.run.notebook import notebook_html
+
+        return lambda: notebook_html(self._view())
+
+    def _repr_mimebundle_(self, **_options: Any) -> dict[str, str]:
+        html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": repr(self), **html}
+
+    def _view(self, k: int | None = None, names: Names = None) -> "RunView":
+        from mpiclope.records.names import GivenNames, read_names
+        from mpiclope.report.run.view import RunView
+
+        if isinstance(names, str | Path):
+            return RunView(self.run_, k, read_names(Path(names)))
+        return RunView(self.run_, k, None if names is None else GivenNames(dict(names)))
+
+
+def _cells(column: Column) -> np.ndarray:
+    values = np.array(column.values.to_pylist(), object) if column.is_text else to_numpy(column.values)
+    return values[column.codes]

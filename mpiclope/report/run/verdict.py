@@ -1,0 +1,129 @@
+"""What a run found and how far to trust it, in sentences for someone who has never heard of CLOPE."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mpiclope.core.text import counted, shorten
+from mpiclope.data.quality import FEWEST_ROWS, Balance
+from mpiclope.data.repeats import repeats_sentence
+from mpiclope.report.run.profiles import Profile
+from mpiclope.report.run.view import RunView
+from mpiclope.report.table import amount, fine_percent, measure, percent
+
+# These are judgements, and were not fitted to any data.
+FAINT = 0.5  # bits a row: with a smaller gain, a row says little about which cluster it is from
+FIRM, LOOSE = 0.75, 0.5  # stabilities
+
+
+def firmness(stability: float) -> str:
+    return "firm" if stability >= FIRM else "fair" if stability >= LOOSE else "loose"
+
+
+def has_no_groups(view: RunView) -> bool:
+    """Whether the fit was tested, and no number of clusters passed."""
+    tree = view.fitted.tree
+    return tree is not None and not any(tree.gain(count + 1).is_clear for count in range(len(tree)))
+
+
+def found(view: RunView) -> str:
+    run, row = view.run, view.words.row
+    n_rows = int(np.count_nonzero(run.labels >= 0)) or round(view.contrasts.rows)
+    weight = "" if run.row_weights is None else f", with a total weight of {amount(view.contrasts.rows)},"
+    subject = f"{counted(n_rows, row)}{weight}"
+    if has_no_groups(view):
+        divided = f"{'were' if n_rows > 1 else 'was'} divided into {run.n_clusters:,} clusters as asked"
+        return f"{subject} {divided}." if run.n_clusters > 1 else f"The {subject.rstrip(',')} stay together."
+    return f"{subject} fall{'s' * (n_rows == 1)} into {counted(run.n_clusters, 'cluster')}."
+
+
+def warnings(view: RunView) -> Iterator[str]:
+    """What makes the result weak, the gravest first."""
+    run, rows = view.run, f"{view.words.row}s"
+    if has_no_groups(view):
+        yield (
+            f"No groups were found. No division of the {rows} holds for others that it was not fitted to."
+            + " These clusters are arbitrary: do not act on them." * (run.n_clusters > 1)
+        )
+        return
+    if view.fitted.tree is not None and run.n_clusters > 1:
+        gain, best = view.fitted.tree.gain(run.n_clusters), view.fitted.tree.gains.argmax() + 1
+        if not gain.is_clear:
+            yield f"These clusters do not hold for {rows} that they were not fitted to. Try -k {best}."
+        elif gain.bits < FAINT:
+            yield f"The clusters are faint: they overlap so much that many {rows} fit another about as well."
+    if view.stability is not None and (loose := _share(view, view.stability < LOOSE)) >= 0.5:
+        yield f"The clusters are unstable: a refit redraws those that hold {percent(loose)} of the {rows}."
+    if run.mixture is None:
+        yield from _repulsion_warnings(view, rows)
+
+
+def _repulsion_warnings(view: RunView, rows: str) -> Iterator[str]:
+    run = view.run
+    if not run.clustering.converged:
+        yield f"The run reached --max-passes while {rows} were still moving."
+    if run.settings.n_clusters is None and run.n_clusters:
+        advice = " Leave out -r to have it chosen." if run.asked.repulsion else ""
+        largest, scattered = Balance.of(view.contrasts.sizes)
+        if largest >= 0.8:
+            yield f"One cluster holds {percent(largest)} of the {rows}; a higher r splits it.{advice}"
+        if scattered >= 0.5:
+            yield (
+                f"{percent(scattered)} of the {rows} are in clusters of fewer than {FEWEST_ROWS}; "
+                f"a lower r or -k gives larger ones.{advice}"
+            )
+
+
+def trust(view: RunView) -> Iterator[str]:
+    """How the clusters were made and tested."""
+    run, rows = view.run, f"{view.words.row}s"
+    if run.n_clusters > 1 and run.tree is not None and run.tree.gain(run.n_clusters).is_clear:
+        yield f"The clusters are more than chance: they also hold for {rows} that were kept out of the fit."
+        assert view.stability is not None
+        yield _stability(view, view.stability, rows)
+    elif run.tree is None and run.mixture is None and run.asked.repulsion:
+        yield (
+            f"These clusters were not tested against chance: with -r, CLOPE divides even random {rows}. "
+            "A fit without -r tests its result."
+        )
+    if run.n_clusters < view.fitted.n_clusters:
+        assert view.fitted.tree is not None
+        kept = view.fitted.tree.kept(run.n_clusters)
+        keeps = f", and keep {percent(kept)} of what the best number of clusters explains" if kept > 0 else ""
+        yield f"They are the fit's {view.fitted.n_clusters:,} clusters, merged{keeps}."
+    if run.mixture is not None and run.n_clusters > 1:
+        yield f"A mixture model made the clusters: each {view.words.row} is in its likeliest one."
+    if run.repeated_columns:
+        yield repeats_sentence(run.repeated_columns)
+
+
+def _stability(view: RunView, stability: np.ndarray, rows: str) -> str:
+    is_firm, n_loose = stability >= FIRM, np.count_nonzero(stability < LOOSE)
+    firm = f"{is_firm.sum():,} of them, with {percent(_share(view, is_firm))} of the {rows},"
+    which = "all of them" if is_firm.all() else firm if is_firm.any() else "none of them"
+    advice = f" Take the {n_loose:,} marked loose as no more than a hint." if n_loose else ""
+    return f"A refit finds {which} again with nearly the same members.{advice}"
+
+
+def _share(view: RunView, clusters: np.ndarray) -> float:
+    return float(view.contrasts.sizes[clusters].sum() / view.contrasts.rows)
+
+
+def findings(view: RunView) -> Iterator[str]:
+    """For each profile, the clusters that are most surely above and below the whole."""
+    for profile in view.profiles if view.run.n_clusters > 1 else ():
+        figure = profile.telling[0]
+        (lows, highs), sides = (ends[:, figure] for ends in profile.intervals), profile.sides[:, figure]
+        extremes = []
+        for verb, side, surest in ("rises", 1, lows), ("falls", -1, -highs):
+            if (sides == side).any():
+                cluster = int(np.where(sides == side, surest, -np.inf).argmax())
+                (name,) = view.names([cluster])
+                extremes.append(f"{verb} to {_said(profile, cluster, figure)} in cluster {cluster} ({name})")
+        whole = f"{'is' if profile.values else 'averages'} {_said(profile, -1, figure)} overall."
+        rest = f"It {', and '.join(extremes)}." if extremes else "No cluster clearly differs from that."
+        yield f"{shorten(profile.headings[figure], 60)} {whole} {rest}"
+
+
+def _said(profile: Profile, line: int, figure: int) -> str:
+    return (fine_percent if profile.values else measure)(profile.figures[line, figure])
