@@ -1,6 +1,7 @@
 """The few lines that `fit`, `kmeans` and `predict` end with."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,8 +13,11 @@ from mpiclope.data.columns import Column
 from mpiclope.data.dataset import Dataset, InputDescription
 from mpiclope.data.quality import FEWEST_ROWS, Balance
 from mpiclope.data.repeats import repeats_sentence
+from mpiclope.readers.numbers import is_number
 from mpiclope.records.kmeans import KMeansRun
 from mpiclope.records.run import Run
+
+_MANY_CLASSES = 50
 
 
 def fit_lines(ranks: Ranks, run: Run) -> Iterator[str]:
@@ -34,7 +38,14 @@ def fit_lines(ranks: Ranks, run: Run) -> Iterator[str]:
     if run.repeated_columns:
         yield repeats_sentence(run.repeated_columns)
     yield from _truth_lines(ranks, run.labels, run.input.truth)
+    if run.input.truth is not None and _is_measure(run.input.truth):
+        yield "  each of its numbers counts as a class: --profile summarises a measure"
     yield from _timing_lines(run, _way_text(run))
+
+
+def _is_measure(truth: Column) -> bool:
+    some = replace(truth, values=truth.values[:_MANY_CLASSES]).texts()
+    return len(some) == _MANY_CLASSES and all(map(is_number, some))
 
 
 def _way_text(run: Run) -> str:

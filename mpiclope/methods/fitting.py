@@ -7,6 +7,7 @@ from typing import Any
 from mpiclope.data.clustering import Outcome
 from mpiclope.data.dataset import InputDescription
 from mpiclope.data.packed import Rows
+from mpiclope.data.repeats import repeated_columns
 from mpiclope.data.rows import JobRows
 from mpiclope.engine.layouts import layout_for
 from mpiclope.methods.search import search, warm_up
@@ -43,6 +44,7 @@ class Fit:
             digest=digest,
             method_notes=list(self.outcome.notes),
             tree=self.outcome.tree,
+            repeated_columns=repeated_columns(rows, about.codebook),
         )
 
 

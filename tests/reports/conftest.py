@@ -1,6 +1,8 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from mpiclope.cli.main import parse
@@ -53,13 +55,29 @@ def shop(store, tmp_path):
     return store(tmp_path / "shop.h5", [basket.split() for basket in baskets], [0, 1, 1, -1, 0, 1], classes)
 
 
+@pytest.fixture(scope="session")
+def subscribers(tmp_path_factory):
+    """A real fit with two profiles. Its `frame` is the input with each row's cluster."""
+    folder = tmp_path_factory.mktemp("subscribers")
+    table, run, labels = (folder / name for name in ("subscribers.csv", "run.h5", "labels.csv"))
+    reading, fitting = ["--id", "customer", "--profile", "left", "--profile", "spend"], ["-k", 6]
+    run_command("generate", "subscribers", "-n", 1500, "-o", table)
+    run_command("fit", table, *reading, *fitting, "-o", run, "--labels", labels)
+    frame = pd.read_csv(table).merge(pd.read_csv(labels))
+    return SimpleNamespace(table=table, run=run, frame=frame, reading=reading, fitting=fitting)
+
+
+def run_command(*words):
+    args = parse(list(map(str, words)))
+    args.run(Ranks(), args)
+
+
 @pytest.fixture
 def command(capsys):
     """Runs a command in this process, and returns what it printed."""
 
     def run(*words):
-        args = parse(list(map(str, words)))
-        args.run(Ranks(), args)
+        run_command(*words)
         return capsys.readouterr().out
 
     return run
