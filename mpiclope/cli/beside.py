@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from mpiclope.core.errors import InputError
+from mpiclope.core.memory import Memory
 from mpiclope.core.mpi import Ranks
 from mpiclope.core.text import counted, listed
+from mpiclope.data.arrays import text_array, to_arrow
 from mpiclope.data.columns import Column, Table, find_column
 from mpiclope.data.labelled import LabelledRows
 from mpiclope.data.rows import JobRows
@@ -47,7 +50,7 @@ class FittedInput:
         baskets = {
             key: row for row, key in enumerate(zip(*(c.cells().to_pylist() for c in own), strict=True))
         }
-        for table in [read_table(self._paths, codebook.options)]:
+        for table in self._own_columns():
             if keys:
                 columns = [
                     classes(table.columns[find_column(key, table.names)], codebook.options) for key in keys
@@ -55,6 +58,22 @@ class FittedInput:
                 yield table, _looked_up(columns, baskets)
             else:
                 yield table, np.arange(end, end := end + len(table))
+
+    def _own_columns(self) -> Iterator[Table]:
+        """Baskets have none but their identifiers and a list of their items, unless they came as a table."""
+        dataset, codebook = self._dataset, self._run.codebook
+        is_cut_from_a_table = codebook.options.split or any(field.role == "flag" for field in codebook.fields)
+        if codebook.options.format != "baskets" or (codebook.named and is_cut_from_a_table):
+            yield read_table(self._paths, codebook.options)
+            return
+        import pyarrow.compute as pc
+
+        names, (between,) = text_array(codebook.item_names), text_array([", "])
+        for block in Memory().slices(len(dataset)):
+            rows = dataset.transactions[block]
+            lists = pa.LargeListArray.from_arrays(to_arrow(rows.starts), names.take(to_arrow(rows.items)))
+            items = Column("items", np.arange(len(rows)), pc.binary_join(lists, between), distinct=False)
+            yield Table([*(column.take(block) for column in dataset.identifiers), items], named=True)
 
 
 def _looked_up(keys: list[Column], baskets: dict[tuple[str, ...], int]) -> np.ndarray:

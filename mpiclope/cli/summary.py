@@ -1,5 +1,6 @@
 """The few lines that `fit`, `kmeans` and `predict` end with."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -7,13 +8,12 @@ import numpy as np
 
 from mpiclope.core.mpi import Ranks
 from mpiclope.core.paths import STANDARD_STREAM
-from mpiclope.core.text import counted
+from mpiclope.core.text import NUMBER, counted
 from mpiclope.data.agreement import job_agreement
 from mpiclope.data.columns import Column
 from mpiclope.data.dataset import Dataset, InputDescription
 from mpiclope.data.quality import FEWEST_ROWS, Balance
 from mpiclope.data.repeats import repeats_sentence
-from mpiclope.readers.numbers import is_number
 from mpiclope.records.kmeans import KMeansRun
 from mpiclope.records.run import Run
 
@@ -45,7 +45,7 @@ def fit_lines(ranks: Ranks, run: Run) -> Iterator[str]:
 
 def _is_measure(truth: Column) -> bool:
     some = replace(truth, values=truth.values[:_MANY_CLASSES]).texts()
-    return len(some) == _MANY_CLASSES and all(map(is_number, some))
+    return len(some) == _MANY_CLASSES and all(re.match(NUMBER, text) for text in some)
 
 
 def _way_text(run: Run) -> str:

@@ -25,6 +25,7 @@ from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.estimators.base import MPIEstimator, seed_of
 from mpiclope.estimators.incremental import extend
+from mpiclope.estimators.keys import basket_keys
 from mpiclope.estimators.presenting import Presenting
 from mpiclope.methods import fitting
 from mpiclope.options.fit import Settings
@@ -123,6 +124,7 @@ class CLOPE(Presenting, ClusterMixin, MPIEstimator):
                 self._publish(done.outcome.settings, done.outcome.clustering, dataset.codebook, notes)
             else:
                 self._adopt(ranks.broadcast_object(done.record(rows, about, on_root=True)))
+            self._keys = basket_keys(ranks, about, X)
             if ranks.is_root and not self.converged_ and done.outcome.mixture is None:
                 warnings.warn(
                     f"rows were still moving after max_passes={self.max_passes}", ConvergenceWarning, 2
@@ -140,6 +142,7 @@ class CLOPE(Presenting, ClusterMixin, MPIEstimator):
             dataset = Dataset.read_on_root(ranks, lambda: self._read_more(X, grow=True))
             earlier = len(self.run_.labels)
             self._adopt(extend(ranks, self.run_, dataset))
+            self._keys = basket_keys(ranks, dataset.description, X)
         self.labels_ = self.labels_[earlier:]
         return self
 
@@ -162,6 +165,7 @@ class CLOPE(Presenting, ClusterMixin, MPIEstimator):
         )
         model.set_params(**{name: getattr(run.codebook.options, name) for name in _READ_DEFAULTS})
         model._adopt(run)
+        model._keys = basket_keys(Ranks(), run.input)
         return model
 
     @property
@@ -169,6 +173,14 @@ class CLOPE(Presenting, ClusterMixin, MPIEstimator):
         """All that `save` writes."""
         check_is_fitted(self)
         return self._record.run
+
+    @property
+    def keys_(self) -> np.ndarray:
+        """In the long format, the basket that each of `labels_` is for."""
+        check_is_fitted(self)
+        if self._keys is None:
+            raise AttributeError("keys_ is for a fit in the long format, with basket= and item=")
+        return self._keys
 
     @property
     def item_names_(self) -> np.ndarray:

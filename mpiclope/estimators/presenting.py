@@ -4,11 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from mpiclope.data.arrays import to_numpy
-from mpiclope.data.columns import Column
-
 if TYPE_CHECKING:
     from mpiclope.report.run.view import RunView
 
@@ -19,7 +14,6 @@ class Presenting:
     """Every method is local. `k` and `names` are as `-k` and `--names`; names may also be a dict by label."""
 
     run_: Any
-    labels_: np.ndarray
 
     def summary(self, k: int | None = None, names: Names = None) -> Any:
         """A pandas frame with a row for each cluster: the table of `mpiclope export --clusters`."""
@@ -43,20 +37,6 @@ class Presenting:
         return describe(self._view(), Selection(top=top, items=items))["clusters"]
 
     @property
-    def keys_(self) -> np.ndarray:
-        """In the long format, the basket that each of `labels_` is for. Several columns give tuples."""
-        count = sum(field.role == "basket" for field in self.run_.codebook.fields)
-        keys = [_cells(column) for column in self.run_.input.identifiers[:count]]
-        if not keys:
-            raise AttributeError("keys_ is for a fit in the long format, with basket= and item=")
-        keys = [cells[len(cells) - len(self.labels_) :] for cells in keys]
-        return (
-            keys[0]
-            if count == 1
-            else np.fromiter(zip(*(each.tolist() for each in keys), strict=True), object)
-        )
-
-    @property
     def _repr_html_(self) -> Any:
         """Until it is fitted, a model looks as any of scikit-learn's does."""
         if not hasattr(self, "labels_"):
@@ -76,8 +56,3 @@ class Presenting:
         if isinstance(names, str | Path):
             return RunView(self.run_, k, read_names(Path(names)))
         return RunView(self.run_, k, None if names is None else GivenNames(dict(names)))
-
-
-def _cells(column: Column) -> np.ndarray:
-    values = np.array(column.values.to_pylist(), object) if column.is_text else to_numpy(column.values)
-    return values[column.codes]

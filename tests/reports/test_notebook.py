@@ -34,12 +34,20 @@ def test_report_writes_the_page(model, tmp_path):
         model.report(tmp_path / "data.csv")
 
 
-@pytest.mark.parametrize("keys", [[30, 10, 20], [3.5, 1.0, 2.0], ["c", "a", "b"]])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        [30, 10, 20],
+        [3.5, 1.0, 2.0],
+        ["c", "a", "b"],
+        pd.to_datetime(["2020-03-01", "2020-01-01", "2020-02-01"]),
+    ],
+)
 def test_keys_line_labels_up_with_their_baskets(keys):
     c, a, b = keys
     frame = pd.DataFrame({"who": [c, a, c, b, a, b], "what": ["tea", "saw", "milk", "tea", "nail", "milk"]})
     model = CLOPE(repulsion=2, basket="who", item="what").fit(frame)
     assert frame["who"].map(pd.Series(model.labels_, model.keys_)).tolist() == [0, 1, 0, 0, 1, 0]
     model.partial_fit(frame[frame["who"] == a])
-    assert (model.keys_.tolist(), model.labels_.tolist()) == ([a], [1])
+    assert (list(model.keys_), model.labels_.tolist()) == ([a], [1])
     assert not hasattr(CLOPE(repulsion=2).fit(frame), "keys_")

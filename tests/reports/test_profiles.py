@@ -20,7 +20,7 @@ rows = st.lists(st.tuples(st.integers(-1, K - 1), numbers, st.integers(0, 3)), m
 
 
 def columns_of(rows, weighted):
-    """Labels, numbers and weights; then the known numbers of each cluster and of all, each repeated by weight."""
+    """Labels, numbers and weights; then the known numbers of each cluster and of all, repeated by weight."""
     labels, cells, weights = map(np.array, zip(*rows, strict=True))
     counts = np.where(np.isnan(cells), 0, weights if weighted else 1)
     groups = [
@@ -111,12 +111,23 @@ def test_long_form_takes_a_first_value_or_a_sum_and_shows_descriptions(command, 
     lines = ["who,code,text,town,units"]
     for who in range(12):
         codes, town = (("A1", "A2"), "Bath") if who % 2 else (("B1", "B2", "B3"), "York")
-        lines += [
-            f"c{who},{code},{code[0] * 3} {code != 'B3'},{town if n == 0 else 'Hull'},{who}"
-            for n, code in enumerate(codes)
-        ]
+        for code, place in zip(codes, [town, "Hull", "Hull"], strict=False):
+            lines.append(f"c{who},{code},{code[0] * 3} {code != 'B3'},{place},{who}")
     (tmp_path / "till.csv").write_text("\n".join(lines))
-    options = ["--basket", "who", "--item", "code", "--item-name", "text", "--profile", "town", "--profile-sum", "units", "-r", "2"]
+    options = [
+        "--basket",
+        "who",
+        "--item",
+        "code",
+        "--item-name",
+        "text",
+        "--profile",
+        "town",
+        "--profile-sum",
+        "units",
+        "-r",
+        "2",
+    ]
     command("fit", tmp_path / "till.csv", *options, "-o", tmp_path / "run.h5")
     command("export", tmp_path / "run.h5", "--clusters", tmp_path / "out.csv")
     table = pd.read_csv(tmp_path / "out.csv")
