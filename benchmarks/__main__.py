@@ -14,6 +14,7 @@ ALL = [
     "reports",
     "methods",
     "checkpoints",
+    "damage",
     "study",
     "kmeans",
 ]

@@ -20,7 +20,10 @@ fi
 # An -o among the arguments comes later, and so wins.
 status=0
 "$launch" -n "$SLURM_NTASKS" mpiclope fit -o "run-$SLURM_JOB_ID.h5" --resume "$@" || status=$?
-if ((status == 75)); then
-    exec scontrol requeue "$SLURM_JOB_ID"
+# 138 is USR1 before Python was up to catch it. Twice would mean that the time limit leaves no time.
+if ((status == 75 || (status == 138 && ${SLURM_RESTART_COUNT:-0} == 0))); then
+    # One task of an array has the array's own number, and that would requeue them all.
+    task=${SLURM_ARRAY_TASK_ID:+${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID}
+    exec scontrol requeue "${task:-$SLURM_JOB_ID}"
 fi
 exit $status

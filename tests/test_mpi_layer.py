@@ -9,6 +9,7 @@ import pytest
 from conftest import ENVIRONMENT
 
 from mpiclope.cli.main import COMMANDS
+from mpiclope.core.mpi import _is_built_for_pmix
 
 HELP = """
 import sys
@@ -20,6 +21,9 @@ for words in [], *([name] for name in COMMANDS):
         assert end.code == 0
 print(sorted({"numpy", "numba", "h5py", "mpi4py", "pyarrow", "matplotlib"} & set(sys.modules)))
 """
+WITHOUT_MPI = (
+    "import sys; sys.modules['mpi4py.MPI'] = None; from mpiclope.cli.main import main; sys.exit(main())"
+)
 # Prints how often each rank compiled a small kernel.
 COMPILE = """
 import logging, numpy as np
@@ -58,24 +62,37 @@ def both_libraries(python):
 
 def test_open_mpi_refuses_mpichs_launcher(both_libraries, mpiclope, tmp_path):
     open_mpi = {"MPI4PY_LIBMPI": "libmpi.so.40", "OMPI_MCA_ess_singleton_isolated": "1"}
-    done = mpiclope("generate", "letters", "-o", tmp_path / "a.dat", ranks=2, env=open_mpi, check=False)
+    done = mpiclope("fit", "any.csv", "-o", tmp_path / "a.h5", ranks=2, env=open_mpi, check=False)
     assert done.returncode == 2
     assert done.stderr.count("mpiclope: the launcher started 2 processes") == 1, done.stderr
     assert not list(tmp_path.iterdir())
 
 
 def test_mpich_does_no_work_under_open_mpis_launcher(both_libraries, tmp_path):
-    command = [sys.executable, "-m", "mpiclope", "generate", "letters", "-o", tmp_path / "a.dat"]
+    command = [sys.executable, "-m", "mpiclope", "fit", "any.csv", "-o", tmp_path / "a.h5"]
     launcher = ["mpiexec.openmpi", "-n", "2"]
     done = subprocess.run([*launcher, *command], env=ENVIRONMENT, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr.count("use this library's own mpiexec")) == (2, 1)
     assert not list(tmp_path.iterdir())
 
 
-def test_a_missing_library_is_one_line_that_says_what_to_do(python):
-    absent = (
-        "import sys; sys.modules['mpi4py.MPI'] = None; from mpiclope.cli.main import main; sys.exit(main())"
+def test_mpich_that_was_built_for_pmix_is_told_from_the_rest():
+    assert _is_built_for_pmix(
+        "MPICH configure:\t--with-device=ch4:ucx --with-pmix=/usr/lib/pmix2 --enable-shared"
     )
-    done = python("-c", absent, "fit", "any.csv", check=False)
+    assert _is_built_for_pmix("MPICH configure:\t--with-pmi=pmix")
+    assert not _is_built_for_pmix("MPICH configure:\t--with-pmix=no --with-pmi=pmi2 --with-pm=hydra")
+
+
+def test_commands_for_one_process_start_no_mpi_and_run_once(python):
+    words = "-c", WITHOUT_MPI, "generate", "letters", "-n", 3
+    assert len(python(*words, ranks=2).stdout.splitlines()) == 3
+    assert (
+        len(python(*words, env={"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0"}).stdout.splitlines()) == 3
+    )
+
+
+def test_a_missing_library_is_one_line_that_says_what_to_do(python):
+    done = python("-c", WITHOUT_MPI, "fit", "any.csv", check=False)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "pip install mpich" in done.stderr

@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from mpiclope.cli import reading
-from mpiclope.core.paths import check_outputs, print_text
+from mpiclope.core.paths import Hdf5Output, check_outputs, print_text
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run_on_root(args: argparse.Namespace) -> None:
     from mpiclope.records.inputs import save_dataset
 
-    check_outputs([args.output], args.inputs)
+    check_outputs([Hdf5Output(args.output, "dataset")], args.inputs)
     dataset = reading.read(args)
     save_dataset(args.output, dataset)
     for note in dataset.notes:

@@ -110,7 +110,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 def _check(args: argparse.Namespace) -> None:
     if not args.checkpoint_every >= 0:
         raise InputError(f"--checkpoint-every must be 0 seconds or more, not {args.checkpoint_every:g}")
-    outputs.check(args, also_written=args.checkpoint or f"{outputs.result_path(args)}{_CHECKPOINT_SUFFIX}")
+    outputs.check(args, checkpoint=args.checkpoint or f"{outputs.result_path(args)}{_CHECKPOINT_SUFFIX}")
 
 
 def _checkpoint(args: argparse.Namespace, digest: str, asked: Settings) -> tuple[Path, str]:

@@ -13,11 +13,13 @@ from typing import Any, NoReturn
 
 from mpiclope import __version__
 from mpiclope.cli import memory
+from mpiclope.core import launcher
 from mpiclope.core.errors import InputError, Stop, running_out
 from mpiclope.core.signals import signals
 
 # Each is a module here with `add_arguments(parser)`, and either a collective `run(ranks, args)` or a local
-# `run_on_root(args)`. It imports what is heavy inside that function, so that `--help` stays quick.
+# `run_on_root(args)`, for which MPI is not started. It imports what is heavy inside that function, so that
+# `--help` stays quick.
 COMMANDS = {
     "fit": "cluster a table or baskets",
     "show": "list a run's clusters and what sets each apart",
@@ -32,7 +34,6 @@ COMMANDS = {
     "compile": "build every kernel now, so that no later command has to",
 }
 _OBJECTS_A_COLLECTION = 50_000  # with Python's 700, collecting garbage is a tenth of a small fit's time
-_LAUNCHER_RANKS = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -50,6 +51,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
             module = import_module(f"mpiclope.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=getattr(module, "run", partial(_on_root, module)))
+            command.set_defaults(needs_mpi=hasattr(module, "run"))
     return parser.parse_args(words)
 
 
@@ -59,10 +61,10 @@ def _on_root(module: Any, ranks: Any, args: argparse.Namespace) -> None:
 
 def main(words: Sequence[str] | None = None) -> int:
     """With no `words`, it takes the process for its own."""
-    # Until MPI is up, only the launcher can say which process speaks for all.
-    signals.speaks = next((os.environ[name] for name in _LAUNCHER_RANKS if name in os.environ), "0") == "0"
+    signals.speaks = launcher.is_first()  # until MPI is up
     if words is not None:
         return _run(words)
+    _fill_closed_streams()
     signals.watch()
     gc.set_threshold(_OBJECTS_A_COLLECTION)  # most objects are imported code that never dies
     atexit.register(gc.freeze)
@@ -76,9 +78,11 @@ def _run(words: Sequence[str]) -> int:
     speaks = signals.speaks
     try:
         args = parse(words)
-        from mpiclope.core.mpi import world
+        if not (args.needs_mpi or speaks):
+            return 0
+        from mpiclope.core.mpi import Ranks, world
 
-        ranks = world()
+        ranks = world() if args.needs_mpi else Ranks()
         speaks = signals.speaks = ranks.is_root
         logging.basicConfig(format="%(message)s")
         logging.getLogger("mpiclope").setLevel(logging.INFO if speaks else logging.ERROR)
@@ -90,3 +94,14 @@ def _run(words: Sequence[str]) -> int:
             print(f"mpiclope: {stop}", file=sys.stderr)
         return stop.exit_code
     return 0
+
+
+def _fill_closed_streams() -> None:
+    """Or the next file to be opened would take the stream's number. Input and output still fail."""
+    for name, mode, flag in (
+        ("stdin", "r", os.O_WRONLY),
+        ("stdout", "w", os.O_RDONLY),
+        ("stderr", "w", os.O_WRONLY),
+    ):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, flag), mode))

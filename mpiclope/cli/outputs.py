@@ -1,17 +1,27 @@
 """The result file, the labels and the summary of a command. Only the root writes."""
 
 import argparse
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mpiclope.core.errors import InputError
-from mpiclope.core.paths import STANDARD_STREAM, check_outputs, default_output, print_text, save_as_new
+from mpiclope.core.paths import (
+    STANDARD_STREAM,
+    Hdf5Output,
+    check_outputs,
+    default_output,
+    print_text,
+    save_as_new,
+)
 from mpiclope.core.text import printable
 
 if TYPE_CHECKING:
     from mpiclope.core.mpi import Ranks
+
+_LABELS_HEADER = re.compile(r"[^,\t]*[,\t]cluster([,\t](name|score|unseen|surprise|distance))*")
 
 
 def add_arguments(parser: argparse.ArgumentParser, row: str) -> None:
@@ -26,15 +36,31 @@ def result_path(args: argparse.Namespace) -> Path | None:
     return args.suffix and (args.output or default_output(args.inputs[0], args.suffix))
 
 
-def check(args: argparse.Namespace, also_read: Any = None, also_written: Any = None) -> None:
-    """Refuses, before the work starts, any output that could not be written or would replace an input."""
+def check(args: argparse.Namespace, also_read: Any = None, checkpoint: Any = None) -> None:
+    """Refuses, before the work starts, any output that could not be written or would cost the user a file."""
     from mpiclope.records.labels import check_labels_name
 
     result = result_path(args)
-    if STANDARD_STREAM in (str(result), str(also_written)):
+    if STANDARD_STREAM in (str(result), str(checkpoint)):
         raise InputError("HDF5 cannot go to standard output: name a file (only --labels can be -)")
-    check_outputs([result, args.labels, also_written], filter(None, [*args.inputs, also_read]))
     check_labels_name(args.labels)
+    kind = "run" if args.command == "fit" else args.command
+    written = Hdf5Output(result, kind), args.labels, Hdf5Output(checkpoint, "checkpoint")
+    check_outputs(written, filter(None, [*args.inputs, also_read]), _has_only_labels)
+
+
+def _has_only_labels(path: Path) -> bool:
+    """Whether its columns are those of a labels file, which leaves no room for data."""
+    from pyarrow import ArrowException, parquet
+    from xopen import xopen
+
+    try:
+        with xopen(path, "rb", threads=0) as file:
+            first_line = file.readline(4096).decode(errors="replace")
+        names = ",".join(parquet.read_schema(path).names) if first_line.startswith("PAR1") else first_line
+    except (OSError, EOFError, ArrowException):
+        return False
+    return bool(_LABELS_HEADER.fullmatch(names.rstrip("\n")))
 
 
 def deliver(

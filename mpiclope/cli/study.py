@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from mpiclope import __version__
 from mpiclope.cli import reading
 from mpiclope.core.errors import InputError, Interrupted, Stop
-from mpiclope.core.paths import check_outputs, print_text
+from mpiclope.core.paths import Hdf5Output, check_outputs, print_text
 from mpiclope.core.signals import signals
 from mpiclope.options.fit import DISTRIBUTIONS, Settings
 from mpiclope.options.study import OWN_INPUT, SERIES, STRONG_INPUTS, WEAK_INPUTS, Case, Grid
@@ -162,7 +162,7 @@ def _check_options(args: argparse.Namespace) -> None:
         raise InputError("the published series has its own input: add strong or weak to --series")
     if args.scale is not None and not (math.isfinite(args.scale) and args.scale > 0):
         raise InputError(f"--scale must be above 0, not {args.scale}")
-    check_outputs([args.output.absolute()], args.inputs)
+    check_outputs([Hdf5Output(args.output.absolute(), "study")], args.inputs)
 
 
 def _grid(args: argparse.Namespace, dataset: "Dataset | None") -> Grid:

@@ -4,6 +4,7 @@ import ctypes
 import os
 import pickle
 import platform
+import re
 import sys
 import time
 import traceback
@@ -18,17 +19,17 @@ from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
 
+from mpiclope.core import launcher
 from mpiclope.core.clock import Clock
 from mpiclope.core.errors import InputError, Stop
 from mpiclope.core.memory import Memory
+from mpiclope.core.signals import signals
 
 T = TypeVar("T")
 
 # MPI_DOUBLE_INT is a padded C struct: a packed dtype would be misread without an error.
 SCORE_INDEX = np.dtype([("score", np.float64), ("index", np.int32)], align=True)
 
-# Not SLURM_NTASKS, which a batch script inherits even when it starts one process.
-_LAUNCHER_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
 _MOST_BYTES = 1 << 30  # in one message, since counts are C ints before MPI 4
 _BYTES = ctypes.c_char * 2**40  # a view of memory that is long enough for any message
 _TAG = 31_415  # unlikely to be that of a message of the user's own program
@@ -56,19 +57,38 @@ def library_version() -> str:
 
 def world() -> "Ranks":
     """All ranks of this job. Refuses a launcher that belongs to another MPI library."""
-    name = next((name for name in _LAUNCHER_SIZES if name in os.environ), "")
-    # MPICH would abort as it starts under Open MPI's launcher, without naming the cause.
-    foreign = name == "OMPI_COMM_WORLD_SIZE" and _mpi().get_vendor()[0] == "MPICH"
-    if not foreign and not _mpi().Is_initialized():
+    if launcher.is_alone_in_slurm_shell():
+        return Ranks()  # MPI would take it for a task, and abort or wait for the others
+    mpi, (size, variable) = _mpi(), launcher.size()
+    is_mpich, has_pmix = mpi.get_vendor()[0] == "MPICH", _is_built_for_pmix(mpi.Get_library_version())
+    # Unless it speaks PMIx, MPICH would abort as it starts under Open MPI's launcher, and name no cause.
+    foreign = variable == launcher.OPEN_MPI and is_mpich and not has_pmix
+    if not foreign and not mpi.Is_initialized():
         # Or a bare Open MPI 4 process forks a daemon, which is slow, and aborts on a host with no network.
         os.environ.setdefault("OMPI_MCA_ess_singleton_isolated", "1")
-        _mpi().Init_thread(_mpi().THREAD_MULTIPLE)  # at lower levels, waiting MPICH ranks never yield
-    if foreign or (int(os.environ.get(name, 1)) > 1 and _mpi().COMM_WORLD.Get_size() == 1):
+        mpi.Init_thread(mpi.THREAD_MULTIPLE)  # at lower levels, waiting MPICH ranks never yield
+    if foreign or (size > 1 and mpi.COMM_WORLD.Get_size() == 1):
+        cure = "use this library's own mpiexec, or srun --mpi=pmi2 for MPICH and --mpi=pmix for Open MPI"
+        if is_mpich and has_pmix:
+            cure = "it was built for PMIx, so use Open MPI's mpiexec or srun --mpi=pmix"
         raise InputError(
-            f"the launcher started {os.environ[name]} processes ({name}) but {library_version()} sees one: "
-            "use this library's own mpiexec, or srun --mpi=pmi2 for MPICH and --mpi=pmix for Open MPI"
+            f"the launcher started {size} processes ({variable}) but {library_version()} sees one: {cure}"
         )
-    return Ranks(_mpi().COMM_WORLD)
+    if launcher.HYDRA in os.environ and size > 1:
+        signals.exit = _abort_quietly
+    return Ranks(mpi.COMM_WORLD)
+
+
+def _is_built_for_pmix(mpich_version: str) -> bool:
+    """MPICH's account of itself includes the options of its build."""
+    return bool(re.search(r"--with-(pmix(?!=no\b)|pmi=pmix)", mpich_version))
+
+
+def _abort_quietly(status: int) -> None:
+    """When one rank exits, Hydra kills the rest, and may report their status and not this one."""
+    time.sleep(0.1 if signals.speaks else 1)  # for the root's last line to get out
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    _mpi().COMM_WORLD.Abort(status)
 
 
 class Ranks:

@@ -1,5 +1,6 @@
 """Where results go. Paths are checked before the work starts, so that none of it is lost."""
 
+import io
 import itertools
 import os
 import re
@@ -9,13 +10,25 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, NamedTuple, cast
 
+from mpiclope.core import launcher
 from mpiclope.core.errors import InputError, refusing
 from mpiclope.core.signals import signals
+from mpiclope.core.text import printable_lines
 
 STANDARD_STREAM = "-"
 Location = str | Path
+_FORMAT_BY_START = {b"\x89HDF": "HDF5", b"PAR1": "Parquet", b"\x1f\x8b": "gzip", b"%PDF": "PDF"}
+_FORMAT_BY_SUFFIX = {
+    ".h5": "HDF5",
+    ".hdf5": "HDF5",
+    ".parquet": "Parquet",
+    ".pq": "Parquet",
+    ".gz": "gzip",
+    ".pdf": "PDF",
+}
+_RUNS = ("run", "kmeans")  # kinds that may replace each other
 
 
 def output_stem(source: Location) -> str:
@@ -53,7 +66,32 @@ def save_as_new(save: Callable[[Path], None], source: Location, suffix: str) -> 
 
 @contextmanager
 def standard_output() -> Iterator[BinaryIO]:
-    """Its bytes. It is no failure if the reader closes the pipe early, as `head` does."""
+    """For UTF-8 text. What may be a terminal gets no control characters; a launcher hides whether it is."""
+    with _standard_output() as stream:
+        yield cast(BinaryIO, _Terminal(stream)) if stream.isatty() or launcher.is_launched() else stream
+
+
+def print_text(text: str) -> None:
+    """To standard output. A character that its encoding lacks is spelled out as an escape."""
+    with _standard_output() as stream:
+        stream.write(f"{text}\n".encode(sys.stdout.encoding, "backslashreplace"))
+
+
+class _Terminal(io.RawIOBase):
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, lines: Any) -> int:
+        self._stream.write(printable_lines(lines := bytes(lines)))
+        return len(lines)
+
+
+@contextmanager
+def _standard_output() -> Iterator[BinaryIO]:
+    """It is no failure if the reader closes the pipe early, as `head` does."""
     try:
         sys.stdout.flush()
         yield sys.stdout.buffer
@@ -64,24 +102,60 @@ def standard_output() -> Iterator[BinaryIO]:
             raise InputError(f"cannot write to standard output: {error.strerror}") from error
 
 
-def print_text(text: str) -> None:
-    """To standard output. A character that its encoding lacks is spelled out as an escape."""
-    with standard_output() as stream:
-        stream.write(f"{text}\n".encode(sys.stdout.encoding, "backslashreplace"))
+class Hdf5Output(NamedTuple):
+    """An output that is an HDF5 file of this kind, whatever its name ends in."""
+
+    path: Location | None
+    kind: str
 
 
-def check_outputs(outputs: Iterable[Location | None], inputs: Iterable[Location]) -> None:
-    """Refuses an output that is an input, another output, or cannot be written. Skips None and `-`."""
-    sources = {_file_key(source) for source in inputs} - {None}
-    taken: set[str] = set()
-    for path in (Path(output) for output in outputs if output is not None and str(output) != STANDARD_STREAM):
-        if _file_key(path) in sources:
+def check_outputs(
+    outputs: Iterable[Hdf5Output | Location | None],
+    inputs: Iterable[Location],
+    is_ours: Callable[[Path], bool] = lambda _: False,
+) -> None:
+    """Refuses an output that cannot be written, or would cost the user a file. Skips None and `-`.
+
+    It may replace only an empty file or one of its own kind, and no input or other output. A pipe hides which
+    file feeds it, so then it may replace only our own HDF5 files, and those of which `is_ours` is sure.
+    """
+    inputs = list(inputs)
+    sources, taken = {_file_key(source) for source in inputs} - {None}, set()
+    for output in outputs:
+        location, kind = output if isinstance(output, Hdf5Output) else (output, "")
+        if location is None or str(location) == STANDARD_STREAM:
+            continue
+        if _file_key(path := Path(location)) in sources:
             raise InputError(f"cannot write {path}: it is an input")
         if os.path.realpath(path) in taken:
             raise InputError(f"cannot write two outputs to {path}")
         taken.add(os.path.realpath(path))
         with refusing(f"cannot write {path}"):
             _rehearse(path)
+            if loss := _loss(path, kind, is_ours if any(map(_is_pipe, inputs)) else lambda _: True):
+                raise OSError(f"{loss}; delete it first, or choose another name")
+
+
+def _loss(path: Path, hdf5_kind: str, is_safe: Callable[[Path], bool]) -> str | None:
+    """Why the file at this path must not be replaced, if there is a reason."""
+    if not path.exists() or not path.stat().st_size:
+        return None
+    with path.open("rb") as file:
+        head = file.read(4096)
+    found = next((name for start, name in _FORMAT_BY_START.items() if head.startswith(start)), None)
+    found = found or ("binary data" if b"\0" in head else "text")
+    wanted = "HDF5" if hdf5_kind else _FORMAT_BY_SUFFIX.get(path.suffix.lower(), "text")
+    if found != wanted:
+        return f"it holds {found}, and not {wanted}"
+    if found != "HDF5":
+        return None if is_safe(path) else "it may be the file that is piped in"
+    from mpiclope.core.files import open_hdf5
+
+    try:
+        with open_hdf5(path, *(_RUNS if hdf5_kind in _RUNS else filter(None, [hdf5_kind]))):
+            return None
+    except InputError as error:
+        return str(error).replace(str(path), "it", 1)
 
 
 def _rehearse(path: Path) -> None:
@@ -97,8 +171,18 @@ def _rehearse(path: Path) -> None:
 
 def _file_key(location: Location) -> tuple[int, int] | None:
     """A file's identity, by whatever name, link or redirection it is reached. None if there is no file."""
+    status = _status(location)
+    return status and (status.st_dev, status.st_ino)
+
+
+def _is_pipe(location: Location) -> bool:
+    """A launcher may hand on standard input through a socket."""
+    status = _status(location)
+    return status is not None and (stat.S_ISFIFO(status.st_mode) or stat.S_ISSOCK(status.st_mode))
+
+
+def _status(location: Location) -> os.stat_result | None:
     try:
-        status = os.stat(sys.stdin.fileno() if str(location) == STANDARD_STREAM else location)  # noqa: PTH116
+        return os.stat(sys.stdin.fileno() if str(location) == STANDARD_STREAM else location)  # noqa: PTH116
     except (OSError, ValueError):
         return None
-    return status.st_dev, status.st_ino

@@ -9,7 +9,7 @@ import os
 import select
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Thread
@@ -31,6 +31,7 @@ class Signals:
         self.has_progressed = False  # whether a checkpoint has work that this job did not find in it
         self.checkpoint: Path | None = None  # one that --resume would continue from
         self.unfinished: set[Path] = set()  # files to delete if the process ends now
+        self.exit: Callable[[int], object] = os._exit  # ends the process with this status
         self._seconds, self._since = 0.0, 0.0
 
     def watch(self) -> None:
@@ -104,7 +105,7 @@ class Signals:
                 break  # a second Ctrl-C does not wait
         self._end(self.stop(first))
 
-    def _end(self, stop: Interrupted) -> NoReturn:
+    def _end(self, stop: Interrupted) -> None:
         for path in list(self.unfinished):
             with suppress(OSError):
                 path.unlink()
@@ -112,7 +113,7 @@ class Signals:
             if self.speaks:
                 start = "\r\x1b[K" if os.isatty(2) else ""  # over a progress bar
                 os.write(2, f"{start}mpiclope: {stop}\n".encode(sys.getfilesystemencoding(), "replace"))
-        os._exit(stop.exit_code)
+        self.exit(stop.exit_code)
 
 
 def _handle(handler: Any) -> dict[int, Any]:

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 # Controls, line breaks, changes of writing direction, and what UTF-8 or XML cannot hold.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_UNPRINTABLE_IN_LINES = re.compile(rf"{_UNPRINTABLE.pattern}(?<![\t\n])(?<!\r(?=\n))")
+_PLAIN_BYTES = b"\t\n" + bytes(range(0x20, 0x7F))
 
 # A spreadsheet would run a cell that matches FORMULA and not NUMBER. pyarrow's RE2 uses both patterns too.
 FORMULA = r"^([ \n]*[=+\-@]|[\t\r])"
@@ -19,6 +21,14 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def printable_lines(lines: bytes) -> bytes:
+    """`printable` for UTF-8 text that keeps its tabs and its ends of lines."""
+    if not lines.translate(None, _PLAIN_BYTES):
+        return lines
+    text = lines.decode(errors="backslashreplace")
+    return _UNPRINTABLE_IN_LINES.sub(lambda found: printable(found[0]), text).encode()
 
 
 def for_html(text: str) -> str:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks
-from mpiclope.core.paths import check_outputs
+from mpiclope.core.paths import Hdf5Output, check_outputs
 
 
 class MPIEstimator(BaseEstimator):
@@ -25,7 +25,7 @@ class MPIEstimator(BaseEstimator):
     def save(self, path: str | Path) -> None:
         """Writes the HDF5 file that the command would. Local, even with `comm`."""
         check_is_fitted(self)
-        check_outputs([path], [])
+        check_outputs([Hdf5Output(path, "run")], [])
         self.run_.save(Path(path))
 
     @contextmanager

@@ -75,6 +75,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MP
             warnings.warn(self.run_.warnings()[-1], ConvergenceWarning, 2)
         return self
 
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """`fit`, and then on every rank the `transform` of rank 0's X."""
+        self.fit(X)
+        with self._ranks() as ranks:
+            return ranks.from_root(lambda: self.transform(X))
+
     def predict(self, X: Any) -> np.ndarray:
         """Each row's nearest centre. Local, even with `comm`, as are `score` and `transform`."""
         return lloyd.predict(Ranks(), self._points(X), self._centres())[0]

@@ -64,6 +64,7 @@ def test_every_rank_gets_the_estimators_result_or_its_error():
     expected = KMeans(4, max_iter=5).fit_predict(POINTS)
     assert np.array_equal(model.labels_, expected)
     assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(POINTS), expected)
+    assert np.array_equal(model.fit_transform(on_root(POINTS)), model.transform(POINTS))
     for bad in ([[1.0], [np.nan]], [["a"], ["b"]]):
         with pytest.raises(InputError, match="column col1"):
             model.fit(on_root(bad))

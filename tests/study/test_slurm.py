@@ -52,18 +52,21 @@ def slurm():
             print(*(log.read_text() for log in Path(folder).glob("slurm*.log")))
 
 
+@pytest.fixture(scope="module")
+def mpi_kind(python):
+    library = python("-c", "from mpi4py import MPI; print(MPI.get_vendor())").stdout
+    return "pmix" if "Open" in library else "pmi2"
+
+
 @pytest.fixture
-def submit(slurm, python, tmp_path, monkeypatch):
+def submit(slurm, mpi_kind, tmp_path, monkeypatch):
     """Edits a copy of the settings as a user would, and returns the jobs' ids by name."""
     monkeypatch.chdir(tmp_path)
-    library = python("-c", "from mpi4py import MPI; print(MPI.get_vendor())").stdout
     scripts = shutil.copytree(ROOT / "slurm", tmp_path / "my scripts")
 
-    def run(*words, ranks):
+    def run(*words, ranks, options=""):
         with (scripts / "settings.sh").open("a") as settings:
-            settings.write(
-                f"PARTITION=debug RANKS={ranks} MPI_KIND={'pmix' if 'Open' in library else 'pmi2'}\n"
-            )
+            settings.write(f"PARTITION=debug RANKS={ranks} MPI_KIND={mpi_kind} SBATCH_OPTIONS+=({options})\n")
         return dict(re.findall(r"(\w+): job (\d+)", slurm(scripts / "submit.sh", *words)))
 
     return run
@@ -156,6 +159,49 @@ def test_a_fit_checkpoints_and_requeues_itself(slurm, submit):
     unbroken = driver.cluster(cases.job(generate.letters(8000)), Settings(repulsion=3))
     with h5py.File("run.h5") as run:
         assert np.array_equal(run["labels"], unbroken.labels)
+
+
+def test_a_task_that_makes_no_progress_is_requeued_once_and_alone(slurm, submit):
+    os.mkfifo("endless.csv")
+    array = submit("fit", "endless.csv", "-r", 2, ranks="2", options="--array=0-1 --hold")["fit"]
+    task = f"{array}_1"  # the last has the array's own number
+
+    def state(name):
+        record = dict(re.findall(r"(\w+)=(\S+)", slurm("scontrol", "show", "job", name)))
+        return record["JobState"], record["Restarts"]
+
+    def warn_while_it_reads():
+        wait_until(lambda: state(task)[0] == "RUNNING", 30)
+        with Path("endless.csv").open("w"):
+            slurm("scancel", "--signal=USR1", task)
+            wait_until(lambda: state(task)[0] not in ("RUNNING", "COMPLETING"))
+
+    slurm("scontrol", "release", task)
+    warn_while_it_reads()
+    assert (state(f"{array}_0"), state(task)) == (("PENDING", "0"), ("PENDING", "1")), logs()
+    time.sleep(2)
+    slurm("scontrol", "update", f"job={task}", "StartTime=now")
+    warn_while_it_reads()
+    assert state(task) == ("FAILED", "1")
+    assert logs().count("no progress since it was requeued") == 1
+    slurm("scancel", array)
+
+
+def test_commands_work_in_an_interactive_shell(slurm, mpi_kind, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("typed").write_text(f"""
+        mpiclope generate letters -n 200 -o a.dat
+        mpiclope fit a.dat -r 2 -o lone.h5
+        srun --overlap --mpi={mpi_kind} -n 2 mpiclope fit a.dat -r 2 -o two.h5 </dev/null
+        exit
+    """)
+    keyboard = "echo source typed; until [[ -e over ]]; do sleep 0.1; done"
+    session = f"srun -n 2 --mpi={mpi_kind} --pty bash --norc; touch over"
+    said = slurm("bash", "-c", f"({keyboard}) | script -qec '{session}' /dev/null")
+    for name, n_ranks in ("lone.h5", 1), ("two.h5", 2):
+        assert Path(name).exists(), said
+        with h5py.File(name) as run:
+            assert run.attrs["n_ranks"] == n_ranks
 
 
 def test_one_command_submits_the_lot(slurm, submit):
