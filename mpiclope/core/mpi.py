@@ -10,7 +10,7 @@ import time
 import traceback
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -67,6 +67,8 @@ def world() -> "Ranks":
         # Or a bare Open MPI 4 process forks a daemon, which is slow, and aborts on a host with no network.
         os.environ.setdefault("OMPI_MCA_ess_singleton_isolated", "1")
         mpi.Init_thread(mpi.THREAD_MULTIPLE)  # at lower levels, waiting MPICH ranks never yield
+        if is_mpich and sys.platform == "linux":
+            _unlink_shared_memory()
     if foreign or (size > 1 and mpi.COMM_WORLD.Get_size() == 1):
         cure = "use this library's own mpiexec, or srun --mpi=pmi2 for MPICH and --mpi=pmix for Open MPI"
         if is_mpich and has_pmix:
@@ -82,6 +84,17 @@ def world() -> "Ranks":
 def _is_built_for_pmix(mpich_version: str) -> bool:
     """MPICH's account of itself includes the options of its build."""
     return bool(re.search(r"--with-(pmix(?!=no\b)|pmi=pmix)", mpich_version))
+
+
+def _unlink_shared_memory() -> None:
+    """Collective. MPICH 5 names it after the job, and leaves it behind if ranks end without MPI_Finalize.
+
+    A requeued job would then find the old contents under its name, and crash as it starts.
+    """
+    _mpi().COMM_WORLD.Barrier()  # every rank has mapped it
+    for name in set(re.findall(rb"/dev/shm/mpich_\w+", Path("/proc/self/maps").read_bytes())):
+        with suppress(OSError):
+            Path(os.fsdecode(name)).unlink()
 
 
 def _abort_quietly(status: int) -> None:
