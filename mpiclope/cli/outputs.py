@@ -43,10 +43,10 @@ def check(args: argparse.Namespace, also_read: Any = None, checkpoint: Any = Non
     result = result_path(args)
     if STANDARD_STREAM in (str(result), str(checkpoint)):
         raise InputError("HDF5 cannot go to standard output: name a file (only --labels can be -)")
-    check_labels_name(args.labels)
     kind = "run" if args.command == "fit" else args.command
     written = Hdf5Output(result, kind), args.labels, Hdf5Output(checkpoint, "checkpoint")
     check_outputs(written, filter(None, [*args.inputs, also_read]), _has_only_labels)
+    check_labels_name(args.labels)
 
 
 def _has_only_labels(path: Path) -> bool:

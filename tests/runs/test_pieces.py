@@ -100,9 +100,9 @@ def test_an_input_is_known_under_another_name(tmp_path, link):
 
 
 def test_checking_outputs_changes_nothing(tmp_path):
-    (tmp_path / "old.h5").write_text("kept")
-    check_outputs([tmp_path / "old.h5", tmp_path / "new.csv", None, "-"], ["absent.csv"])
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"old.h5": "kept"}
+    (tmp_path / "old.csv").write_text("kept")
+    check_outputs([tmp_path / "old.csv", tmp_path / "new.csv", None, "-"], ["absent.csv"])
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"old.csv": "kept"}
 
 
 def test_a_default_output_is_taken_before_it_is_written(tmp_path, monkeypatch):

@@ -159,7 +159,7 @@ def test_under_a_launcher_it_measures_that_rank_count(study, mpiclope):
         ("till.txt -r 2 --scale 2", "INPUT replaces"),
         ("till.txt -r 2 -o till.txt", "it is an input"),
         ("absent.txt -r 2", "absent.txt"),
-        ("-o till.txt", "till.txt is not a stored result"),
+        ("-o till.txt", "till.txt: it holds text"),
         ("-o other.h5", "another study .*--repeats 7"),
         ("-o absent/study.h5", "cannot write"),
         ("--launcher no-such-launcher", "cannot find the launcher"),
