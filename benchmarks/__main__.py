@@ -15,6 +15,7 @@ ALL = [
     "methods",
     "checkpoints",
     "damage",
+    "signals",
     "study",
     "kmeans",
 ]

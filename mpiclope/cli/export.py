@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from mpiclope.cli import level
 from mpiclope.core.errors import InputError
-from mpiclope.core.paths import STANDARD_STREAM, check_outputs
+from mpiclope.core.paths import STANDARD_STREAM, Hdf5Output, check_outputs
 
 if TYPE_CHECKING:
     from mpiclope.data.labelled import LabelledRows
@@ -50,7 +50,8 @@ def run_on_root(args: argparse.Namespace) -> None:
     view = RunView(Run.load(args.file, rows=bool(args.clusters)), **level.given(args, args.file))
     sources = [source.name for source in view.run.input.sources if source.name != STANDARD_STREAM]
     read = [args.file, *sources, *(args.beside or ()), *filter(None, [args.names])]
-    check_outputs([args.clusters, args.labels, args.model], read)
+    check_outputs([args.clusters, args.labels, Hdf5Output(args.model, "run")], read)
+    _spare_run(args.model)
     # Whatever can be refused is settled before the first file is written.
     table = args.clusters and clusters_table(view, args.sort)
     blocks = args.labels and _named(view, _rows(args, view))
@@ -79,6 +80,16 @@ def _check(args: argparse.Namespace) -> None:
         raise InputError("--beside reads its input twice, so it needs a file")
     check_labels_name(args.clusters)
     check_labels_name(args.labels)
+
+
+def _spare_run(model: Path | None) -> None:
+    """A model is a run without its rows, so it may replace only another model."""
+    from mpiclope.core.files import open_hdf5
+
+    if model and model.exists() and model.stat().st_size:
+        with open_hdf5(model) as file:
+            if len(file.get("labels", ())):
+                raise InputError(f"cannot write {model}: it holds a run's labels, which a model lacks")
 
 
 def _rows(args: argparse.Namespace, view: "RunView") -> "Iterator[LabelledRows]":

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from mpiclope.core.errors import InputError
-from mpiclope.core.paths import check_outputs, standard_output
+from mpiclope.core.paths import Hdf5Output, check_outputs, standard_output
 
 _KINDS = {
     "shoppers": "a readable table of habits, with a `customer` and a true `segment`",
@@ -33,7 +33,8 @@ def run_on_root(args: argparse.Namespace) -> None:
         raise InputError("letters have no planted groups for --truth")
     if args.kind == "subscribers" and Path(args.output).suffix.lower() in (".h5", ".hdf5"):
         raise InputError("subscribers have measures to cut into bins: write CSV, and `mpiclope encode` it")
-    check_outputs([args.output], [])
+    is_encoded = Path(args.output).suffix.lower() in (".h5", ".hdf5")
+    check_outputs([Hdf5Output(args.output, "dataset") if is_encoded else args.output], [])
     path = None if args.output == "-" else Path(args.output)
     try:
         with standard_output():

@@ -23,6 +23,10 @@ from mpiclope import CLOPE, InputError
         ("sweep shoppers.csv -o run.h5", "is a run file"),
         ("encode shoppers.csv -o run.h5", "is a run file"),
         ("generate letters -o run", "holds HDF5"),
+        ("generate letters -o run.h5", "is a run file"),
+        ("export run --model mine.csv", "holds text"),
+        ("export run --model run.h5", "holds a run's labels"),
+        ("export run.h5 --clusters run", "holds HDF5"),
     ],
 )
 def test_a_file_of_another_kind_is_not_replaced(command, line, reason):
