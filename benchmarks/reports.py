@@ -1,4 +1,4 @@
-"""`show` and `report`, as whole commands, on a small run and on two of a million rows.
+"""`show`, `report` and `export`, as whole commands, on a small run and on two of a million rows.
 
 The large runs have their rows dealt to clusters at random. That is harder than a real fit:
 rows with little in common make the widest histograms, and so the most to read and rank.
@@ -13,18 +13,27 @@ import numpy as np
 
 from benchmarks.timing import command_cost, print_table
 from mpiclope import generate
-from mpiclope.data.columns import Column
+from mpiclope.data.columns import Column, Measure
 from mpiclope.data.dataset import Dataset
 from mpiclope.data.histograms import Histograms
 from mpiclope.data.transactions import Transactions
 from mpiclope.records.run import Run
 
 ROWS = 1_000_000
-COMMANDS = ("show", "show --all", "show --json", "report", "report --export")
+COMMANDS = (
+    "show",
+    "show --all",
+    "show --json",
+    "report",
+    "report --export",
+    "export --clusters",
+    "export --labels",
+)
+OUTPUTS = {"--export": "", "--clusters": ".clusters.csv", "--labels": ".labels.csv"}  # and their suffixes
 
 
 def dealt(run: Run, transactions: Transactions, n_clusters: int) -> Run:
-    """`run`, had it put these rows in this many clusters."""
+    """`run`, had it put these rows in this many clusters. They have classes, and two columns to profile."""
     random = np.random.default_rng(0)
     labels = random.permutation(np.arange(len(transactions), dtype=np.int32) % n_clusters)
     return replace(
@@ -34,6 +43,10 @@ def dealt(run: Run, transactions: Transactions, n_clusters: int) -> Run:
         input=replace(
             Dataset.of(transactions).description,
             truth=Column.of_texts("class", map(str, random.integers(20, size=len(labels)).tolist())),
+            profiles=[
+                Measure("spend", random.lognormal(size=len(labels))),
+                Column.of_texts("left", random.choice(["yes", "no"], len(labels)).tolist()),
+            ],
         ),
     )
 
@@ -42,7 +55,8 @@ def measure(name: str, path: Path) -> list[object]:
     run, cells = Run.load(path), []
     for command in COMMANDS:
         verb, *options = command.split()
-        options += [str(path.with_suffix(""))] if "--export" in options else []
+        if options and options[-1] in OUTPUTS:
+            options.append(str(path.with_suffix(OUTPUTS[options[-1]])))
         cost = command_cost(verb, path, *options)
         if cost.seconds < 2:  # short enough for noise to matter
             cost = min(cost, command_cost(verb, path, *options))

@@ -75,6 +75,17 @@ def test_among_many_clusters_chance_marks_none_and_a_real_difference_is_marked()
     assert {line: side for line, side in enumerate(profile.sides[:, yes]) if side} == {7: 1}
 
 
+def test_one_row_with_a_rare_value_is_no_finding():
+    labels, cells = np.arange(600) % 20, ["home"] * 540 + ["near"] * 59 + ["far"]
+    profile = Profile.of(Column.of_texts("c", cells), labels, 20)
+    assert not profile.sides.any()
+
+
+def test_a_long_tail_is_no_finding():
+    cells, labels = np.random.default_rng(0).lognormal(0, 1, 200_000), np.arange(200_000) % 10_000
+    assert not Profile.of(Measure("m", cells), labels, 10_000).sides.any()
+
+
 def test_rare_values_count_as_one(monkeypatch):
     monkeypatch.setattr(profiles, "MOST_VALUES", 2)
     profile = Profile.of(Column.of_texts("c", "dcbbbaaa"), np.zeros(8, int), 1)

@@ -11,13 +11,13 @@ SHOP = """\
 100% of the baskets are in clusters of fewer than 5; a lower r or -k gives larger ones. Leave out
   -r to have it chosen.
 In no cluster: 1 empty basket.
-These clusters were not tested against chance: with -r, CLOPE divides even random baskets. A fit
-  without -r tests its result.
+These clusters were not tested against chance: a fit with -r divides even random baskets. One
+  without it tests its result.
 
 Cluster  Baskets  Of all  Mean items  Name
       1        3   60.0%         2.7  beer
       0        2   40.0%         2.5  tea
-    all        5  100.0%         2.6
+    all        5    100%         2.6
 
 Cluster  Share    Lift  Item
       1   100%     1.7  beer

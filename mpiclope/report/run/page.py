@@ -1,5 +1,6 @@
 """The page for one CLOPE run. What was found comes first, and how it was computed last."""
 
+from collections.abc import Sized
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from mpiclope.report.page import Page
 from mpiclope.report.run import figures, markup, tables
 from mpiclope.report.run.summary import describe
 from mpiclope.report.run.tables import Entry
-from mpiclope.report.run.verdict import FIRM, LOOSE
+from mpiclope.report.run.verdict import FIRM, LOOSE, fewer_clusters, has_no_groups
 from mpiclope.report.run.view import RunView
 from mpiclope.report.sections import which
 from mpiclope.report.table import ReportTable, percent
@@ -88,7 +89,7 @@ def _overview(page: Page, view: RunView, largest: np.ndarray, summary: Entry) ->
     if summary["empty"]:
         sentences.append(f"In no cluster: {counted(summary['empty'], 'empty ' + summary['row'])}.")
     page.section("The clusters", " ".join(sentences))
-    caption = [f"{which(summary['clusters'], len(sizes))}."]
+    caption = [_if_some(summary["clusters"], summary)]
     if view.stability is not None:
         caption.append(
             "Stability is how closely a refit finds the same members, from 0 to 1: "
@@ -99,6 +100,11 @@ def _overview(page: Page, view: RunView, largest: np.ndarray, summary: Entry) ->
     page.framed("clusters", markup.overview(summary), " ".join(caption))
     if len(summary["clusters"]) < len(sizes) and (not summary["truth"] or summary["weighted"]):
         sections.add_sizes(page, summary | {"truth": None}, sizes, largest, rows)
+
+
+def _if_some(drawn: Sized, summary: Entry) -> str:
+    """Says so if clusters are left out."""
+    return f"{which(drawn, summary['n_clusters'])}." if len(drawn) < summary["n_clusters"] else ""
 
 
 def _titles(view: RunView, clusters: np.ndarray) -> list[str]:
@@ -116,7 +122,7 @@ def _profiles(page: Page, view: RunView, largest: np.ndarray, summary: Entry) ->
             page.figure(
                 name,
                 figures.profile(profile, largest, _titles(view, largest)),
-                f"{which(largest, summary['n_clusters'])}. A dot is {dot}, with its 95% interval, "
+                f"{_if_some(largest, summary)} A dot is {dot}, with its 95% interval, "
                 f"and the dashed line is the whole.{bars}",
             )
         with page.folded(f"The figures for {shown(profile.column)}", is_open=name not in page.figures):
@@ -125,19 +131,12 @@ def _profiles(page: Page, view: RunView, largest: np.ndarray, summary: Entry) ->
 
 def _levels(page: Page, view: RunView) -> None:
     tree = view.fitted.tree
-    if tree is None or len(tree) < 3 or not tree.gains.max() > 0:
+    if tree is None or len(tree) < 3 or has_no_groups(view):
         return
-    reached = {
-        share: next(k for k in range(1, len(tree) + 1) if tree.kept(k) >= share) for share in (0.5, 0.75, 0.9)
-    }
-    enough = sorted({k for k in reached.values() if k < len(tree)})
-    keeps = ", ".join(f"{k} keep {percent(tree.kept(k))}" for k in enough)
     page.section(
         "How many clusters",
-        f"The score says how much better the clusters describe {view.words.row}s that were kept out "
-        "of the fit than a single group does. Where the curve flattens, more add little."
-        + f" Fewer clusters keep part of the best score: {keeps}."
-        * bool(keeps),
+        f"The score says how much better than a single group the clusters describe {view.words.row}s that "
+        f"were kept out of the fit. Where the curve flattens, more add little. {fewer_clusters(view)}",
     )
     caption = "The band is one standard error. The option -k N writes this page for any of these numbers."
     page.figure("levels", figures.levels(tree, view.run.n_clusters), caption)
@@ -147,7 +146,7 @@ def _cards(page: Page, view: RunView, summary: Entry) -> None:
     what = "value" if summary["row"] == "row" else "item"
     page.section(
         "What sets each apart",
-        f"{which(summary['clusters'], summary['n_clusters'])}, with the most telling {what}s. "
+        f"{_if_some(summary['clusters'], summary)} Each card has the {what}s that mark a cluster most. "
         f"Share is the part of the cluster that has the {what}, "
         f"and the tick on the bar is that part of all {summary['row']}s. "
         "A lift of 2 means twice as common as overall.",
@@ -173,7 +172,7 @@ def _heat_map(page: Page, view: RunView, largest: np.ndarray, summary: Entry) ->
     shares = np.column_stack([contrasts.shares(clusters, items), contrasts.overall[items]])
     texts, breaks = [view.words.items[item] for item in items], np.cumsum(list(map(len, blocks)))[:-1]
     figure = figures.heat_map(shares, texts, [*_titles(view, clusters), "all"], breaks.tolist())
-    page.figure("heat-map", figure, f"{which(largest, summary['n_clusters'])}. The last column is the whole.")
+    page.figure("heat-map", figure, f"{_if_some(largest, summary)} The last column is the whole.")
 
 
 def _by_column(view: RunView, telling: np.ndarray) -> list[list[int]]:

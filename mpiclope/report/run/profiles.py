@@ -67,24 +67,29 @@ class Profile:
     def sides(self) -> np.ndarray:
         """[lines, figures]: 1 where a cluster is clearly above the whole, -1 clearly below, and else 0.
 
-        Among many clusters some interval always misses the whole, so the risk is shared out among them.
+        Among many figures some interval always misses the whole, so the risk is shared out among them all.
         """
-        (lows, highs), whole = self.intervals, self.figures[-1]
-        bar = NormalDist().inv_cdf(1 - RISK / 2 / len(self.known)) ** 2
-        is_clear = (self._surprises > bar) & (self.evidence[:, None] >= FEWEST_ROWS)
-        return is_clear * ((lows > whole).astype(int) - (highs < whole))
+        (lows, highs), whole, n = self.intervals, self.figures[-1], self.evidence[:, None]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            if (
+                self.quartiles is None
+            ):  # the likelihood ratio, as one row with a rare value would pass a z-test
+                outcomes = (self.figures, whole), (1 - self.figures, 1 - whole)
+                distances = 2 * sum(
+                    np.where(own > 0, own * np.log(own / usual), 0) for own, usual in outcomes
+                )
+            else:  # by the larger variance, as one outlier would pass with the whole's
+                distances = (self.figures - whole) ** 2 / np.maximum(self.variances, self.variances[-1])
+        bar = NormalDist().inv_cdf(1 - RISK / 2 / self.figures.size) ** 2
+        return ((n * distances > bar) & (n >= FEWEST_ROWS)) * ((lows > whole).astype(int) - (highs < whole))
 
     @cached_property
     def telling(self) -> list[int]:
         """The figures, from the one in which the clusters differ most. Of a yes and a no, the rarer leads."""
-        spread = np.nansum(self._surprises * (1 - self.figures[-1] * (self.quartiles is None)), axis=0)
-        return np.lexsort((-np.arange(len(spread)), -spread.round(6))).tolist()
-
-    @cached_property
-    def _surprises(self) -> np.ndarray:
-        """Each figure's distance from the whole's in standard errors, squared."""
-        with np.errstate(invalid="ignore", divide="ignore"):
-            return (self.figures - self.figures[-1]) ** 2 * self.evidence[:, None] / self.variances[-1]
+        if len(self.values) == 2:
+            return [1, 0]
+        spread = np.nansum(self.known[:, None] * (self.figures - self.figures[-1]) ** 2, axis=0)
+        return np.argsort(-spread, kind="stable").tolist()
 
 
 class _Rows:

@@ -9,7 +9,7 @@ from mpiclope.report.table import ReportTable, amount, fine_percent, measure, pe
 
 Entry = dict[str, Any]
 MOST_PROFILES = 4  # side by side in the overview
-MOST_SHARES = 6  # of a category, side by side in its own table
+MOST_SHARES = 4  # of a category, side by side in its own table
 _LONGEST_HEADING = 32
 
 
@@ -77,7 +77,7 @@ def overview_table(summary: Entry) -> ReportTable:
     columns: list[tuple[str, list[Any]]] = [
         ("Cluster", [str(cluster["cluster"]) for cluster in clusters]),
         (size_heading(summary), [amount(cluster["size"]) for cluster in clusters]),
-        ("Of all", [f"{cluster['size'] / summary['clustered']:.1%}" for cluster in clusters]),
+        ("Of all", [fine_percent(cluster["size"] / summary["clustered"]) for cluster in clusters]),
     ]
     if summary["row"] == "basket":
         columns.append(("Mean items", [f"{cluster['area'] / cluster['size']:,.1f}" for cluster in clusters]))

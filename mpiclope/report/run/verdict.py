@@ -83,8 +83,8 @@ def trust(view: RunView) -> Iterator[str]:
         yield _stability(view, view.stability, rows)
     elif run.tree is None and run.mixture is None and run.asked.repulsion:
         yield (
-            f"These clusters were not tested against chance: with -r, CLOPE divides even random {rows}. "
-            "A fit without -r tests its result."
+            f"These clusters were not tested against chance: a fit with -r divides even random {rows}. "
+            "One without it tests its result."
         )
     if run.n_clusters < view.fitted.n_clusters:
         assert view.fitted.tree is not None
@@ -95,6 +95,16 @@ def trust(view: RunView) -> Iterator[str]:
         yield f"A mixture model made the clusters: each {view.words.row} is in its likeliest one."
     if run.repeated_columns:
         yield repeats_sentence(run.repeated_columns)
+
+
+def fewer_clusters(view: RunView) -> str:
+    """The least numbers of clusters that keep half, three quarters and nine tenths of the best score."""
+    tree = view.fitted.tree
+    if tree is None or has_no_groups(view):
+        return ""
+    counts = {int(np.argmax(tree.gains >= share * tree.gains.max())) + 1 for share in (0.5, 0.75, 0.9)}
+    keeps = [f"-k {k} keeps {percent(tree.kept(k))}" for k in sorted(counts) if k < view.run.n_clusters]
+    return f"Of the best score, {', '.join(keeps)}." if keeps else ""
 
 
 def _stability(view: RunView, stability: np.ndarray, rows: str) -> str:

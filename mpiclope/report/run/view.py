@@ -69,12 +69,14 @@ class RunView:
 
     @cached_property
     def profiles(self) -> list[Profile]:
-        """A column with no value in any clustered row has none."""
+        """In the order in which they were asked for. A column with no value in a clustered row has none."""
         run = self.run
         made = (
             Profile.of(column, run.labels, run.n_clusters, run.row_weights) for column in run.input.profiles
         )
-        return [profile for profile in made if profile.known[-1]]
+        asked = {plain(column): at for at, column in enumerate(run.codebook.options.profile)}
+        known = (profile for profile in made if profile.known[-1])
+        return sorted(known, key=lambda profile: asked.get(plain(profile.column), len(asked)))
 
     @cached_property
     def stability(self) -> np.ndarray | None:
