@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Callable
 from contextlib import chdir
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from time import perf_counter
 
 from mpiclope.core.errors import InputError
@@ -75,16 +75,18 @@ def run_on_root(args: argparse.Namespace) -> None:
 
     began = perf_counter()
     log.info("compiling kernels for this CPU, which takes a few minutes the first time")
-    with signals.raising(), ProcessPoolExecutor(args.jobs, get_context("spawn")) as pool:
+    pool = ProcessPoolExecutor(args.jobs, get_context("spawn"))
+    with signals.raising(), TemporaryDirectory() as folder, pool:
         try:
-            list(pool.map(_run_group, range(len(GROUPS))))
+            for group in [pool.submit(_run_group, number, folder) for number in range(len(GROUPS))]:
+                group.result()
         finally:
             for worker in active_children():
                 worker.kill()
     print_text(f"the kernels are in {kernel_cache.folder()}, after {perf_counter() - began:.0f} s")
 
 
-def _run_group(number: int) -> None:
+def _run_group(number: int, parent: str) -> None:
     from mpiclope.cli.main import parse
     from mpiclope.core import kernel_cache
     from mpiclope.core.mpi import Ranks
@@ -92,7 +94,7 @@ def _run_group(number: int) -> None:
     kernel_cache.folder()  # settled before the working folder changes
     for stream in 1, 2:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    with TemporaryDirectory() as folder, chdir(folder):
+    with chdir(mkdtemp(dir=parent)):
         for step in *_EXAMPLES, *GROUPS[number]:
             if isinstance(step, str):
                 args = parse(step.split())
