@@ -94,9 +94,10 @@ class Driver:
         ranks, choice, deck = self._ranks, self._choice, vars(self).get("_deck")
         self.close()  # so that two sets of rows or clusters are never held at once
         with ranks.clock.phase("prepare"):
-            may_not_fit = choice.is_free and not self._fits(placement.most_bytes(self._layout))
-            if may_not_fit and not self._fits(placement.n_bytes(self._layout)):
-                choice.divide_clusters()
+            if choice.is_free and not history:  # with one, the last block has settled this
+                may_not_fit = any(ranks.allgather(self._lacks_room(placement.most_bytes(self._layout))))
+                if may_not_fit and any(ranks.allgather(self._lacks_room(placement.n_bytes(self._layout)))):
+                    choice.divide_clusters()
             self.way, n_hands = choice.way, 1 if choice.way == "root" else ranks.size
             deck = deck if deck and (deck.order, deck.n_hands) == (order, n_hands) else None
             self._deck: Deck = deck or Deck(order, n_hands, self._layout, self._encode)
@@ -109,14 +110,14 @@ class Driver:
         """Visits the rest of the order. Yields after each block, with the position and moves up to date."""
         while (first := progress.position) < self.n_steps:
             last = min(first - first % self._block_rows + self._block_rows, self.n_steps)
-            if self._way.is_uneven or self._way.shard.next_visit + last - first > _LAST_VISIT:
-                self._restart()  # deals the clusters anew, and renumbers the ages
-            elif self.way != self._choice.way:
+            if self._way.shard.next_visit + last - first > _LAST_VISIT:
+                self._restart()  # which numbers the visits anew
+            elif self._way.is_uneven or self.way != self._choice.way:
                 self._restart(self._way.history())
+            began = perf_counter()
             moves = self._way.visit(first, last)
             progress.moves, progress.position = progress.moves + moves, last
-            self._choice.after_block(self._way, first, last, moves)
-            self._mind_memory()
+            self._after_block(first, last, moves, perf_counter() - began)
             yield
         self.most_held = max(self.most_held, self._way.shard.n_held)
 
@@ -126,10 +127,7 @@ class Driver:
         return self._way.total_worth() / max(n_placed, 1), self._way.n_clusters
 
     def labels(self) -> np.ndarray:
-        ages = self._way.ages()
-        seats, numbers = np.flatnonzero(ages >= 0), np.full(len(ages) + 1, -1, np.int32)
-        numbers[seats[np.argsort(ages[seats])]] = np.arange(len(seats))
-        return self._deck.collect(self._way.seats, numbers)
+        return self._way.labels()
 
     def close(self) -> None:
         """Lets go of the rows and the clusters."""
@@ -140,18 +138,31 @@ class Driver:
         with self._ranks.clock.phase("prepare"):
             self.take_up(self._deck.order, Placement(self._rows, self.labels(), self._earlier), history)
 
-    def _fits(self, n_bytes: int) -> bool:
-        """Whether every rank has room for clusters of the size that it names. Arrays double as they grow."""
-        lacks = np.array([not self._ranks.memory.has_room_for(2 * n_bytes)], np.int8)
-        self._ranks.allreduce(lacks, "MAX")
-        return not lacks[0]
+    def _lacks_room(self, n_bytes: int) -> bool:
+        """Local. For clusters of this size, whose arrays double as they grow."""
+        return not self._ranks.memory.has_room_for(2 * n_bytes)
 
-    def _mind_memory(self) -> None:
+    def _after_block(self, first: int, last: int, moves: int, seconds: float) -> None:
         self._ranks.memory.trim()
-        if self._fits(self._way.shard.n_bytes):
-            return
-        if self._choice.is_free:
-            return self._choice.divide_clusters()
+        n_bytes = self._way.shard.n_bytes
+        n_copy_bytes = n_bytes * (self._ranks.size if self.way == "clusters" else 1)
+        most = np.array(
+            [
+                seconds,
+                n_copy_bytes,
+                self._lacks_room(n_bytes),
+                self._choice.is_free and self._lacks_room(n_copy_bytes),
+            ]
+        )
+        self._ranks.allreduce(most, "MAX")
+        seconds, n_copy_bytes, lacks_room, lacks_room_for_a_copy = most.tolist()
+        if lacks_room_for_a_copy:
+            self._choice.divide_clusters()
+        elif lacks_room:
+            self._refuse()
+        self._choice.after_block(first, last, moves, seconds, n_copy_bytes)
+
+    def _refuse(self) -> None:
         advice = "use more ranks" if self._settings.way != "rows" else "pass --distribute clusters"
         self._ranks.refuse(
             f"{counted(self._way.n_clusters, 'cluster')} so far do not fit in a rank's memory: "

@@ -7,8 +7,8 @@ all are dealt anew if those that vanish leave the ranks uneven.
 import numpy as np
 
 from mpiclope.core.mpi import SCORE_INDEX
-from mpiclope.engine.shard import DISTURBED, Shard
-from mpiclope.engine.ways import Start, Way, sorted_sum
+from mpiclope.engine.shard import DISTURBED
+from mpiclope.engine.ways import Start, Way
 from mpiclope.kernels import by_clusters
 from mpiclope.kernels.by_clusters import Candidates, Guesses
 from mpiclope.kernels.steps import NOWHERE, extended
@@ -19,26 +19,20 @@ _LEAST_WINDOW, _FIRST_WINDOW, _MOST_WINDOW = 64, 512, 4096
 
 
 class Partition(Way):
-    """Every method is collective. Slot s of rank p is seat s * P + p, so cluster k starts in seat k."""
+    """Every method is collective. Slot s of rank p is seat s * P + p."""
 
     name = "clusters"
 
     def __init__(self, start: Start) -> None:
-        self._ranks, self._deck, self._asked_window = start.ranks, start.deck, start.window
-        self.n_clusters, self._window = start.placement.n_clusters, start.window or _FIRST_WINDOW
-        ages = np.arange(start.ranks.rank, self.n_clusters, start.ranks.size)
-        self.shard = Shard(start.layout, start.placement.dealt, ages, self.n_clusters)
-        self.loads = np.array(
-            [len(range(rank, self.n_clusters, start.ranks.size)) for rank in range(start.ranks.size)]
-        )
-        self.seats = start.placement.labels_in(start.deck)
-        self._ceilings, self._stays = (
-            start.ranks.memory.full(start.deck.n_own, np.inf, np.float64) for _ in range(2)
-        )
+        size, n_clusters = start.ranks.size, start.placement.n_clusters
+        super().__init__(start, start.placement.dealt, np.arange(start.ranks.rank, n_clusters, size))
+        self.loads = np.array([len(range(rank, n_clusters, size)) for rank in range(size)])
+        self._asked_window, self._window = start.window, start.window or _FIRST_WINDOW
+        self._stays = start.ranks.memory.full(start.deck.n_own, np.nan, np.float64)
 
     def visit(self, first: int, last: int) -> int:
         """Every rank sees the whole block, and afterwards keeps what concerns the rows of its hand."""
-        ranks, shard, kept = self._ranks, self.shard, (self.seats, self._ceilings, self._stays)
+        ranks, shard, kept = self._ranks, self.shard, (self._seats, self._ceilings, self._stays)
         with ranks.clock.phase("prepare"):
             rows, (before, ceilings, stays) = self._deck.whole(first, last, *kept)
             slots, owners = np.divmod(before, ranks.size)
@@ -64,15 +58,12 @@ class Partition(Way):
         self.is_uneven = bool(np.ptp(self.loads) > 1 + self.loads.mean() / 4)
         return int(np.count_nonzero(after[0] != before))
 
-    def total_worth(self) -> float:
-        return sorted_sum(np.concatenate(self._ranks.allgather(self.shard.worths)))
-
-    def ages(self) -> np.ndarray:
-        by_rank = self._ranks.allgather(self.shard.ages)
-        ages = np.full((max(map(len, by_rank)), len(by_rank)), -1)
+    def _by_seat(self, by_slot: np.ndarray) -> np.ndarray:
+        by_rank = self._ranks.allgather(by_slot)
+        by_seat = np.full((max(map(len, by_rank)), len(by_rank)), -1, by_slot.dtype)
         for rank, own in enumerate(by_rank):
-            ages[: len(own), rank] = own
-        return ages.ravel()
+            by_seat[: len(own), rank] = own
+        return by_seat.ravel()
 
     def _decide(self, stays: np.ndarray) -> None:
         block, n_rows = self.shard.block, len(stays)

@@ -13,8 +13,7 @@ def way_after(paces, settings=None, moves=1, length=5):
     rows = SimpleNamespace(ranks=SimpleNamespace(size=2), n_filled=ROWS, n_cells=length * ROWS)
     choice = WayChoice(rows, settings or Settings(2))
     for number, pace in enumerate(paces):
-        done = SimpleNamespace(seconds=pace * BLOCK, copy_bytes=0)
-        choice.after_block(done, number * BLOCK, (number + 1) * BLOCK, moves)
+        choice.after_block(number * BLOCK, (number + 1) * BLOCK, moves, pace * BLOCK, 0)
     return choice.way
 
 
@@ -22,11 +21,19 @@ def test_rows_are_dealt_once_the_fit_is_sure_to_be_long():
     assert way_after([1e-6, 1e-6]) == "rows"
     assert way_after([1e-7] * 50) == "root"
     assert way_after([1e-7, 1e-5, 1e-7]) == "root"
-    assert way_after([1e-6] * 99, moves=0) == "root"
+    assert way_after([1e-7] * 90 + [1e-6] * 9, moves=0) == "root"
 
 
 def test_the_root_never_holds_a_large_input_alone():
     assert way_after([], length=68) == "rows"
+
+
+def test_clusters_are_tried_once_at_a_slow_pace_and_kept_while_they_pay():
+    slow = [4e-6] * 2
+    assert way_after(slow, length=68) == "clusters"
+    assert way_after([*slow, *[3e-6] * 20, 9e-6, 9e-6], length=68) == "clusters"
+    assert way_after([*slow, *[3e-6] * 20, 1e-6], length=68) == "rows"
+    assert way_after([*slow, 6e-6, 6e-6, *slow * 3], length=68) == "rows"
 
 
 def test_a_window_alone_deals_the_clusters():

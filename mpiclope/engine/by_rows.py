@@ -6,8 +6,7 @@ All copies make the same moves in the same order, so a cluster has the same slot
 import numpy as np
 
 from mpiclope.engine.choice import Pauses
-from mpiclope.engine.shard import Shard
-from mpiclope.engine.ways import Start, Way, sorted_sum
+from mpiclope.engine.ways import Start, Way
 from mpiclope.engine.windows import Windows
 
 _MOVE_SECONDS = 60e-9  # a low figure for what a move takes one rank
@@ -19,16 +18,9 @@ class ByRows(Way):
     name = "rows"
 
     def __init__(self, start: Start) -> None:
-        self._ranks, self._deck, held = start.ranks, start.deck, start.placement.everywhere
-        self.n_clusters, self.seats = len(held), start.placement.labels_in(start.deck)
-        self.shard = Shard(start.layout, held, np.arange(len(held)), len(held))
+        super().__init__(start, held := start.placement.everywhere, np.arange(len(held)))
         # A study records its collectives on ranks that may take turns, whose times say nothing.
         self._pauses, self._may_pause = Pauses(), start.is_free and not start.ranks.is_intercepted
-        if start.history:
-            self.shard.resume(start.history)
-            self._ceilings = start.deck.deal(start.history.ceilings)
-        else:
-            self._ceilings = start.ranks.memory.empty(start.deck.n_own, np.float64)
         self._windows = Windows(start.ranks, self.shard, start.deck.cells.dtype, start.window)
 
     def visit(self, first: int, last: int) -> int:
@@ -38,13 +30,10 @@ class ByRows(Way):
         self.n_clusters = self.shard.n_held
         return moves
 
-    def total_worth(self) -> float:
-        return sorted_sum(self.shard.worths)
-
     def _in_windows(self, first: int, last: int, touched_share: float) -> int:
         own, first_own = self._deck.own(first, last), (self._ranks.rank - first) % self._ranks.size
         self.shard.open(
-            self._deck.rows(own), last - first, touched_share, self.seats[own], self._ceilings[own]
+            self._deck.rows(own), last - first, touched_share, self._seats[own], self._ceilings[own]
         )
         moves, scoring, in_all = self._windows.decide(last - first, first_own)
         if self._may_pause:
@@ -56,9 +45,9 @@ class ByRows(Way):
 
     def _in_full(self, first: int, last: int, touched_share: float) -> int:
         """Every rank decides the whole block by itself. That is no quicker than one rank, but no slower."""
-        rows, (before, ceilings) = self._deck.whole(first, last, self.seats, self._ceilings)
+        rows, (before, ceilings) = self._deck.whole(first, last, self._seats, self._ceilings)
         self.shard.open(rows, last - first, touched_share, after := before.copy(), ceilings)
         with self._ranks.clock.phase("score"):
             self.shard.decide()
-        self._deck.keep_own(first, last, (after, self.seats), (ceilings, self._ceilings))
+        self._deck.keep_own(first, last, (after, self._seats), (ceilings, self._ceilings))
         return int(np.count_nonzero(after != before))

@@ -6,43 +6,58 @@ collectives, and all ranks therefore choose alike.
 
 from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
-from mpiclope.engine.ways import Way
 from mpiclope.options.fit import Settings
 
 _FEWEST_TO_DEAL = 200_000  # items in all rows; fewer do not repay loading the kernels for dealt rows
 _MOST_ON_ROOT = 64 << 20  # bytes of rows that the root may hold for all
-_MOST_RISKED = 0.04  # the share of a fit's time that may be lost if dealing the rows gains nothing
-# About the seconds that it loses then: in all, for each row, and for each byte of the clusters.
+# About the seconds that changing the way takes: in all, for each row, and for each byte of the clusters.
 _DEALING, _DEALING_A_ROW, _DEALING_A_BYTE = 0.025, 20e-9, 1.5e-9
+_MOST_RISKED = 1 / 8  # the share of a fit's time that a change may take
+# A *pace* is the seconds for a row. Dealing rows gains nothing at a quick one. At a slow one the index has
+# outgrown the caches, and dealing the clusters may gain more, since it divides the index too.
+_QUICK_PACE, _SLOW_PACE = 0.15e-6, 2.5e-6
+_TRIAL_LEEWAY = 1.2  # the pace rises by itself while a first pass adds clusters
 _LONGEST_PAUSE = 16  # blocks
 
 
 class WayChoice:
-    """Unless a way is asked for, rows are dealt, or the clusters once a copy would not fit on every rank.
+    """Unless a way is asked for, it deals rows, or clusters while that is quicker or a copy would not fit.
 
     A small input starts on the root alone, and is dealt only when the fit is sure to be long.
     """
 
     def __init__(self, rows: JobRows[Rows], settings: Settings) -> None:
         """Collective. The methods are local."""
-        self._n_rows, self._seconds, self._last_pace = rows.n_filled, 0.0, 0.0
+        self._n_rows, self._seconds, self._paces = rows.n_filled, 0.0, list[float]()
         self.is_free = settings.way is None and rows.ranks.size > 1 and rows.n_cells >= _FEWEST_TO_DEAL
         is_large = self.is_free and 4 * rows.n_cells + 20 * self._n_rows > _MOST_ON_ROOT
         self.way = settings.way or ("rows" if is_large else "root")
+        self._pace_by_rows = 0.0  # when the clusters were tried, which is done once
 
     def divide_clusters(self) -> None:
+        """For good, since a copy of them would not fit."""
         self.way, self.is_free = "clusters", False
 
-    def after_block(self, way: Way, first: int, last: int, moves: int) -> None:
-        if self.is_free and self.way == "root":
-            pace = way.seconds / (last - first)
-            # A row that moves brings another pass, and as a rule at least two.
-            rows_to_come = self._n_rows - last + (2 * self._n_rows if moves else 0)
-            to_come = rows_to_come * min(pace, self._last_pace)  # one slow block may be the system's doing
-            self._seconds, self._last_pace = self._seconds + way.seconds, pace
-            dealing = _DEALING + _DEALING_A_ROW * self._n_rows + _DEALING_A_BYTE * way.copy_bytes
-            if dealing < min(_MOST_RISKED * (self._seconds + to_come), to_come / 8):
-                self.way = "rows"
+    def after_block(self, first: int, last: int, moves: int, seconds: float, n_copy_bytes: float) -> None:
+        self._seconds += seconds
+        self._paces.append(seconds / (last - first))
+        if not self.is_free or len(self._paces) < 2:
+            return
+        pace = min(self._paces[-2:])  # one slow block may be the system's doing
+        # A row that moves brings another pass, and as a rule at least two.
+        to_come = pace * (self._n_rows - last + (2 * self._n_rows if moves else 0))
+        dealing = _DEALING + _DEALING_A_ROW * self._n_rows + _DEALING_A_BYTE * n_copy_bytes
+        way, is_worth_it = self.way, dealing < _MOST_RISKED * to_come
+        if way == "root" and pace > _QUICK_PACE and is_worth_it:
+            way = "rows"
+        elif way == "rows" and pace > _SLOW_PACE and is_worth_it and not self._pace_by_rows:
+            way, self._pace_by_rows = "clusters", pace
+        elif way == "clusters":
+            has_lost = len(self._paces) == 2 and pace > _TRIAL_LEEWAY * self._pace_by_rows
+            has_sped_up = pace < _SLOW_PACE / 2 and moves and dealing < _MOST_RISKED * self._seconds
+            way = "rows" if has_lost or has_sped_up else way
+        if way != self.way:
+            self.way, self._paces = way, []
 
 
 class Pauses:

@@ -40,21 +40,24 @@ class Shard:
         self.free = np.zeros(len(self.store.clusters) + 1, np.int32)  # a stack; element 0 is its height
         self._free_up(len(ages))
         self.effort = np.zeros(1, np.int64)  # of this block's probes
-        self._n_held, self._last_visits = np.array([len(ages)]), dict[int, int]()
+        self._n_held, self.last_visits = np.array([len(ages)]), dict[int, int]()
         self._indexes: dict[int, Any] = {}
         self._room = self._room_left = 0  # items that may be added, as last made room for and by now
         self.reindex(ALL, np.arange(len(ages), dtype=np.int32))
 
     @property
     def worths(self) -> np.ndarray:
-        worths = self.store.clusters["worth"][: self._members(ALL).max(initial=0) + 1]
-        return worths[worths > 0]
+        """This and the next two are for each slot that has been in use."""
+        return self._used["worth"]
 
     @property
     def ages(self) -> np.ndarray:
-        """Of the cluster in each slot, or -1 if it is empty."""
-        clusters = self.store.clusters
-        return np.where(clusters["size"] > 0, clusters["age"], -1)
+        """An empty slot has -1."""
+        return np.where(self._used["size"] > 0, self._used["age"], -1)
+
+    @property
+    def touched(self) -> np.ndarray:
+        return self._used["touched"]
 
     @property
     def n_held(self) -> int:
@@ -65,22 +68,15 @@ class Shard:
         """About the memory that the clusters take, with their indexes."""
         return self.layout.bytes_in(self.store, self.n_held)
 
-    def history(self) -> History:
-        """Without the ceilings, which the way has."""
-        held = self.store.clusters[self._members(ALL)]
-        held = held[held["size"] > 0]
-        return History(
-            np.empty(0), held["touched"][np.argsort(held["age"])], self._last_visits, self.next_visit
-        )
-
     def resume(self, history: History) -> None:
-        """For a new shard that holds all the clusters of an earlier one."""
-        self.store.clusters["touched"][: len(history.touched)] = history.touched
-        self._last_visits, self.next_visit = dict(history.last_visits), history.next_visit
+        """For a new shard, whose clusters' ages count from 0."""
+        held = self.store.clusters[: self.n_held]
+        held["touched"] = history.touched[held["age"]]
+        self.last_visits, self.next_visit = dict(history.last_visits), history.next_visit
 
     def survey(self, position: int) -> int:
         """How many clusters were touched since the block at this position in the order was last visited."""
-        self._since, self._last_visits[position] = self._last_visits.get(position, 0), self.next_visit
+        self._since, self.last_visits[position] = self.last_visits.get(position, 0), self.next_visit
         suspects = self._members(TOUCHED if TOUCHED in self._indexes and self._since else ALL)
         touched = np.empty(len(suspects), np.int32)
         self._touched = touched[
@@ -146,6 +142,10 @@ class Shard:
                 if not index.has_room(self.store, self._room):
                     self.reindex(level, self._members(level))
         self._room_left -= n_cells
+
+    @property
+    def _used(self) -> np.ndarray:
+        return self.store.clusters[: self._members(ALL).max(initial=0) + 1]
 
     def _members(self, level: int) -> np.ndarray:
         members = self._indexes[level].members

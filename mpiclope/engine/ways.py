@@ -1,12 +1,12 @@
 """What the driver asks of a way of dividing a pass among ranks, and the simplest: the root does it all."""
 
 from abc import ABC, abstractmethod
-from time import perf_counter_ns
 from typing import NamedTuple
 
 import numpy as np
 
 from mpiclope.core.mpi import Ranks
+from mpiclope.data.histograms import Histograms
 from mpiclope.engine.deck import Deck
 from mpiclope.engine.layouts import Layout
 from mpiclope.engine.placement import Placement
@@ -25,37 +25,55 @@ class Start(NamedTuple):
     history: History | None
 
 
-def sorted_sum(worths: np.ndarray) -> float:
-    """The same to the last bit, in whichever slots and on whichever ranks the clusters are."""
-    return float(np.sort(worths).sum())
-
-
 class Way(ABC):
-    """Methods are collective."""
+    """Methods are collective. A cluster's *seat* is its slot, unless a way says otherwise."""
 
     name: str
-    shard: Shard
-    n_clusters: int
-    seats: np.ndarray  # int32 [row of the hand]: where its cluster is kept, or NOWHERE
-    seconds = 0.0  # of the last block, where the root did it alone
-    copy_bytes = 0  # about the memory of the clusters, where the root has them alone
     is_uneven = False  # whether it would gain from starting afresh
+
+    def __init__(self, start: Start, held: Histograms, ages: np.ndarray) -> None:
+        """This rank starts with these clusters, and cluster k is in seat k."""
+        self._ranks, self._deck, self.n_clusters = start.ranks, start.deck, start.placement.n_clusters
+        self.shard = Shard(start.layout, held, ages, self.n_clusters)
+        self._seats = start.placement.labels_in(start.deck)  # this and the ceilings are for the hand's rows
+        if start.history:
+            self.shard.resume(start.history)
+            self._ceilings = start.deck.deal(start.history.ceilings)
+        else:
+            self._ceilings = start.ranks.memory.full(start.deck.n_own, np.inf, np.float64)
 
     @abstractmethod
     def visit(self, first: int, last: int) -> int:
         """Decides the block of rows at these positions in the order. Returns how many moved."""
 
-    @abstractmethod
     def total_worth(self) -> float:
-        """On every rank, the `sorted_sum` of all clusters' worths."""
+        """The same to the last bit, in whichever slots and on whichever ranks the clusters are."""
+        worths = self._by_seat(self.shard.worths)
+        return float(np.sort(worths[worths > 0]).sum())
 
-    def ages(self) -> np.ndarray:
-        """The age of the cluster in each seat, or -1. A seat is a slot, unless a way says otherwise."""
-        return self.shard.ages
+    def labels(self) -> np.ndarray:
+        """Those of this rank's own rows, numbered from the oldest cluster on."""
+        seats = self._oldest_first()
+        numbers = np.full(seats.max(initial=-1) + 2, -1, np.int32)
+        numbers[seats] = np.arange(len(seats))
+        return self._deck.collect(self._seats, numbers)
 
-    def history(self) -> History | None:
+    def history(self) -> History:
         """What lets the next way go on with the rows' ceilings. Without it, one pass probes all clusters."""
-        return None
+        touched = self._by_seat(self.shard.touched)[self._oldest_first()]
+        return History(
+            self._deck.collect(self._ceilings), touched, self.shard.last_visits, self.shard.next_visit
+        )
+
+    def _by_seat(self, by_slot: np.ndarray) -> np.ndarray:
+        """On every rank. A seat that is no slot gets -1."""
+        return by_slot
+
+    def _oldest_first(self) -> np.ndarray:
+        """The seats that have a cluster."""
+        ages = self._by_seat(self.shard.ages)
+        seats = np.flatnonzero(ages >= 0)
+        return seats[np.argsort(ages[seats])]
 
 
 class OnRoot(Way):
@@ -64,31 +82,19 @@ class OnRoot(Way):
     name = "root"
 
     def __init__(self, start: Start) -> None:
-        self._ranks, self._deck, held = start.ranks, start.deck, start.placement.on_root
-        self.n_clusters = start.placement.n_clusters
-        self.shard = Shard(start.layout, held, np.arange(len(held)), self.n_clusters)
-        self.seats = start.placement.labels_in(start.deck)
-        self._ceilings = start.ranks.memory.empty(start.deck.n_own, np.float64)
+        super().__init__(start, held := start.placement.on_root, np.arange(len(held)))
 
     def visit(self, first: int, last: int) -> int:
         ranks, shard, own = self._ranks, self.shard, self._deck.own(first, last)
-        began, before = perf_counter_ns(), self.seats[own].copy()
+        before = (homes := self._seats[own]).copy()
         with ranks.clock.phase("score"):
             touched_share = shard.survey(first) / max(shard.n_held, 1)
-            shard.open(
-                self._deck.rows(own), last - first, touched_share, self.seats[own], self._ceilings[own]
-            )
+            shard.open(self._deck.rows(own), last - first, touched_share, homes, self._ceilings[own])
             shard.decide()
-        took, moves = perf_counter_ns() - began, int(np.count_nonzero(self.seats[own] != before))
-        news = np.array([moves, shard.n_held, shard.n_bytes, shard.next_visit, took])
+        news = np.array([np.count_nonzero(homes != before), shard.n_held])
         ranks.broadcast(news)
-        moves, self.n_clusters, self.copy_bytes, shard.next_visit, took = news.tolist()
-        self.seconds = took / 1e9
+        moves, self.n_clusters = news.tolist()
         return moves
 
-    def total_worth(self) -> float:
-        return self._ranks.broadcast_object(sorted_sum(self.shard.worths))
-
-    def history(self) -> History:
-        history = self._ranks.broadcast_object(self.shard.history())
-        return history._replace(ceilings=self._deck.collect(self._ceilings))
+    def _by_seat(self, by_slot: np.ndarray) -> np.ndarray:
+        return self._ranks.broadcast_object(by_slot)

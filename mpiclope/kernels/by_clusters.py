@@ -54,7 +54,7 @@ _LEEWAY = 0.97  # the threshold, as a share of the winner's score; it changes th
 
 class Guesses(NamedTuple):
     rows: np.ndarray  # GUESS [t]
-    stays: np.ndarray  # float64 [t]: -DeltaRemove, if the row's cluster is here; kept from pass to pass
+    stays: np.ndarray  # float64 [t]: -DeltaRemove if its cluster is here, kept from pass to pass, or NaN
     unsettled: np.ndarray  # uint8 [t]: this rank has reason to think that the row's guess is wrong
     disturbed: np.ndarray  # int32: a stack of slots whose element 0 is its height
     loads: np.ndarray  # int64 [rank]: the clusters that each holds
@@ -114,7 +114,9 @@ def offer(
                     end = keep_untouched(clusters, block.since, new.found, known, end)
         new.starts[t + 1], guess.in_doubt = end, False
         if home != NOWHERE and (
-            clusters[home].disturbed if replay else clusters[home].touched >= block.since
+            clusters[home].disturbed
+            if replay
+            else clusters[home].touched >= block.since or np.isnan(guesses.stays[t])
         ):
             guesses.stays[t] = -steps.score_remove(store, home, row, length)
         found = new.found[new.starts[t] : end]

@@ -67,16 +67,20 @@ def test_labels_are_the_plain_ones(ranks, way, layout, data, r, window, block_ro
 @given(
     data=st.data(),
     r=repulsions,
-    changes=st.tuples(st.integers(1, 12), st.sampled_from([99, 99, 6, 14])),
+    turns=st.lists(
+        st.tuples(st.sampled_from(["rows", "clusters", "root"]), st.integers(1, 7)), min_size=2, max_size=4
+    ),
     pauses=st.lists(st.booleans(), min_size=1, max_size=5),
 )
-def test_the_way_may_change_at_any_block(ranks, layout, data, r, changes, pauses):
-    """From the root to rows with the ceilings kept, in and out of pauses, and on to clusters."""
-    blocks, pausing = itertools.count(1), itertools.cycle(pauses)
+def test_the_way_may_change_at_any_block(ranks, layout, data, r, turns, pauses):
+    """From any way to any other with the ceilings kept, and in and out of pauses."""
+    by_block, pausing = (
+        itertools.cycle([way for way, n_blocks in turns for _ in range(n_blocks)]),
+        itertools.cycle(pauses),
+    )
 
     def after_block(choice, *_):
-        block = next(blocks)
-        choice.way = "clusters" if block >= changes[1] else "rows" if block >= changes[0] else "root"
+        choice.way = next(by_block)
 
     weights = "entropy" if layout is WeightedLayout else None
     with (
@@ -113,7 +117,14 @@ def test_auto_deals_rows_unless_the_copies_would_not_fit(ranks, copies, way, res
     alone = driver.cluster(job(transactions), Settings(3.1))
     copy = (2 * transactions.n_items + 100) * max(done.n_clusters for done in alone.passes)
     start = alone.ages[alone.labels][: len(transactions) * ranks.is_root] if resumed else None
-    cheap = {"_DEALING": 0, "_DEALING_A_ROW": 0, "_DEALING_A_BYTE": 0, "_FEWEST_TO_DEAL": 0}
+    cheap = {
+        "_DEALING": 0,
+        "_DEALING_A_ROW": 0,
+        "_DEALING_A_BYTE": 0,
+        "_FEWEST_TO_DEAL": 0,
+        "_QUICK_PACE": 0,
+        "_SLOW_PACE": 1,
+    }
     with (
         forced(TableLayout, 500),
         patch.multiple(choice, **cheap, _MOST_ON_ROOT=2**40 * (not resumed)),
