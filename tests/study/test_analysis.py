@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from study_records import measurement, stored_study
 
-from mpiclope.core.mpi import SCORE_INDEX
+from mpiclope.core.mpi import SCORE_INDEX, Ranks
 from mpiclope.options.study import Case, Grid, Point
 from mpiclope.records.study import MESSAGE_BYTES, load_study
 from mpiclope.report.study.analysis import analyse, collective_seconds, weak_efficiency
@@ -52,11 +52,11 @@ def test_a_file_keeps_its_grid(tmp_path, grid):
 
 def test_weak_scaling_takes_the_first_rows_of_the_scaled_input():
     grid = Grid(series=("weak",), ranks=(1, 2, 4), scale=0.001)
-    rows_of = row_source(grid, None)
+    rows_of = row_source(Ranks(), grid, None)
     for whole, points in grid.weak().items():
         assert [len(rows_of(case)) / ranks for case, ranks in points] == [whole.rows / 4] * 3
-        first = rows_of(points[0].case)
-        assert np.array_equal(first.items, rows_of(whole).items[: first.starts[-1]])
+        first = rows_of(points[0].case).own
+        assert np.array_equal(first.items, rows_of(whole).own.items[: first.starts[-1]])
 
 
 @pytest.mark.parametrize(
