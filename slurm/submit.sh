@@ -21,7 +21,7 @@ submit() {
     echo "$name: job $job, log in slurm-$name-$job.out"
 }
 
-whole=(--nodes="$NODES" --ntasks="${RANKS##*,}")
+whole=(--nodes="$NODES" --ntasks="${RANKS##*,}" ${MEMORY:+"--mem=$MEMORY"})  # --exclusive grants no memory
 
 fit() {
     submit fit "${whole[@]}" --time="$FIT_TIME" -- "$@"
@@ -34,7 +34,7 @@ study() {
     fi
     submit study "${whole[@]}" --time="$STUDY_TIME" -- "$@"
     # Not afterok: a study with a failed point, or one that ran out of time, still has a report.
-    submit report --dependency="afterany:$job" --
+    submit report ${MEMORY:+--mem=2G} --dependency="afterany:$job" --
 }
 
 case ${1:-all} in

@@ -4,14 +4,20 @@ import gc
 import os
 import resource
 import signal
+from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
+from cases import spilling
+from combinations import command
 
+from mpiclope import generate
+from mpiclope.cli.main import main
 from mpiclope.core import memory
 from mpiclope.core.errors import InputError
 from mpiclope.core.memory import BASE_BYTES, Memory
+from mpiclope.core.mpi import Ranks
 
 MB = 1 << 20
 
@@ -74,3 +80,32 @@ def test_a_scratch_folder_that_is_absent_or_full_is_named(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("--memory 600", "a size with its unit"),
+        ("--memory 0.1g", "at least 400M"),
+        ("--scratch absent", "absent is not a folder"),
+        ("--memory 400MB", "clusters so far do not fit in a rank's memory: raise --memory"),
+    ],
+)
+def test_memory_that_cannot_do_gets_one_line(tmp_path, monkeypatch, capsys, words, said):
+    monkeypatch.chdir(tmp_path)
+    generate.write("baskets", Path("baskets.h5"), 90_000)
+    assert main(f"fit baskets.h5 -r 3 {words}".split()) == 2
+    assert said in capsys.readouterr().err.splitlines()[-1]
+    assert [path.name for path in Path().iterdir()] == ["baskets.h5"]
+
+
+@pytest.mark.parametrize("words", ["-r 2", "-r 2 --polish --shuffle", "-r 2 --replicas 2", "-k 3"])
+@pytest.mark.parametrize("kind", ["shoppers", "baskets"])
+def test_rows_in_scratch_files_give_the_same_outputs(tmp_path, monkeypatch, kind, words):
+    monkeypatch.chdir(tmp_path)
+    generate.write(kind, Path("rows.txt"), 1500)
+    command(Ranks(), f"fit rows.txt {words} -o run.h5 --labels held.csv")
+    with spilling():
+        command(ranks := Ranks(), f"fit rows.txt {words} -o run.h5 --labels spilled.csv")
+    assert ranks.memory.scratch.n_bytes > 1500 * 20
+    assert Path("spilled.csv").read_text() == Path("held.csv").read_text()
