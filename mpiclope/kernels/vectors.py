@@ -114,6 +114,17 @@ def where_less(_typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return then(a, b, then, otherwise), emit
 
 
+@intrinsic
+def not_above_zero(_typing: Any, vector: Any) -> Any:
+    """A uint64 with a bit for each lane."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        lanes = builder.fcmp_ordered("<=", args[0], vector.llvm(None))
+        return builder.zext(builder.bitcast(lanes, ir.IntType(vector.llvm.count)), ir.IntType(64))
+
+    return types.uint64(vector), emit
+
+
 @type_callable(operator.add)
 @type_callable(operator.sub)
 def _arithmetic_type(_context: Any) -> Any:

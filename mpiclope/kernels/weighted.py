@@ -13,11 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mpiclope.core.jit import inline, lean_kernel, not_inlined
-from mpiclope.kernels.bits import unsigned
+from mpiclope.kernels.bits import ONE, lowest_bit, unsigned
 from mpiclope.kernels.rule import CLUSTER, Rule
 from mpiclope.kernels.steps import Members, extended
+from mpiclope.kernels.vectors import FLOAT32_LANES, aligned_empty, in_all_lanes, load_vector, not_above_zero
 
-_GROUP = 128  # members that are probed side by side
+_VECTORS = 3  # an odd number, so that one member's terms use all sets of the cache
+_GROUP = _VECTORS * FLOAT32_LANES  # members that are probed side by side
 
 
 class Entropy(NamedTuple):
@@ -74,13 +76,11 @@ class WeightedIndex(NamedTuple):
 
     members: Members
     terms: np.ndarray  # float32 [group, item, _GROUP]: the column's term if the row has this item
-    sums: np.ndarray  # float32 [_GROUP], scratch
 
     @classmethod
     def empty(cls, members: Members, store: WeightedStore, n_cells: int) -> "WeightedIndex":
         n_slots, n_items = len(members.slots), store.counts.shape[1]
-        terms = np.zeros((-(-n_slots // _GROUP), n_items, _GROUP), np.float32)
-        return cls(members, terms, np.empty(_GROUP, np.float32))
+        return cls(members, aligned_empty((-(-n_slots // _GROUP), n_items, _GROUP), np.float32))
 
     def has_room(self, store: WeightedStore, n_cells: int) -> bool:
         return len(self.members.places) == len(store.clusters)
@@ -97,18 +97,16 @@ class WeightedIndex(NamedTuple):
     def probe(
         self, store: WeightedStore, row: np.ndarray, length: int, home: int, found: np.ndarray, end: int
     ) -> int:
-        size, sums, first_found = self.members.size[0], self.sums, end
+        size, first_found = self.members.size[0], end
         for first in range(0, size, _GROUP):
-            lanes = min(_GROUP, size - first)
-            for lane in range(lanes):
-                sums[lane] = 0
-            for column in range(len(row)):
-                terms = self.terms[first // _GROUP, row[column]]
-                for lane in range(lanes):
-                    sums[lane] += terms[lane]
-            for lane in range(lanes):
-                slot = self.members.slots[first + lane]
-                if sums[lane] <= 0 and slot != home and store.clusters[slot].size:
+            left = (
+                _within_limit(self.terms[first // _GROUP], row)
+                & (ONE << unsigned(min(size - first, _GROUP))) - ONE
+            )
+            while left:
+                slot = self.members.slots[unsigned(first) + lowest_bit(left)]
+                left &= left - ONE
+                if slot != home and store.clusters[slot].size:
                     cluster = store.clusters[slot]
                     found[end].slot = slot
                     found[end].score = (
@@ -137,6 +135,18 @@ def spread_rows(
     for t in range(len(rows)):
         for place in range(starts[t], starts[t + 1]):
             rows[t, columns[items[place]]] = numbering[items[place]]
+
+
+@inline
+def _within_limit(terms: np.ndarray, row: np.ndarray) -> int:
+    """A bit for each member of a group whose terms for this row add up to 0 or less."""
+    first = second = third = in_all_lanes(np.float32(0))
+    for column in range(len(row)):
+        place = _VECTORS * row[column]
+        first, second = first + load_vector(terms, place), second + load_vector(terms, place + 1)
+        third = third + load_vector(terms, place + 2)
+    lanes = unsigned(FLOAT32_LANES)
+    return not_above_zero(first) | not_above_zero(second) << lanes | not_above_zero(third) << lanes + lanes
 
 
 @inline
