@@ -25,8 +25,9 @@ demo: $(VENV)/has-mpiclope
 	$(MPIEXEC) -n 2 $(BIN)/mpiclope fit demo/shoppers.csv -r 2 --truth segment -o demo/run.h5
 	$(BIN)/mpiclope show demo/run.h5 --top 5 --items 4
 
+# The install works even if the kernels cannot be kept.
 install: $(VENV)/has-mpiclope
-	$(BIN)/mpiclope compile
+	-$(BIN)/mpiclope compile
 
 # tests/test_on_ranks.py runs tests/mpi. A file stays with one worker, so the Slurm tests share one cluster.
 test: $(VENV)/extra-test install
