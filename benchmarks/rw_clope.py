@@ -21,7 +21,6 @@ from mpiclope.data.agreement import agreement
 from mpiclope.data.dataset import Dataset
 from mpiclope.data.histograms import Histograms
 from mpiclope.data.rows import JobRows
-from mpiclope.methods.common import plain_profit
 from mpiclope.methods.search import search, warm_up
 from mpiclope.options.fit import Settings
 from mpiclope.report import look
@@ -81,7 +80,7 @@ def measure(name: str, dataset: Dataset, method: str, blocks: int, repulsion: fl
     columns = np.unique(rows.item_columns, return_inverse=True)[1]
     return Fit(
         *(name, method, math.factorial(blocks), repulsion, len(histograms), len(found.passes)),
-        equal_profit=plain_profit(histograms, repulsion) * float(columns.max() + 1) ** (repulsion - 1),
+        equal_profit=histograms.profit(repulsion) * float(columns.max() + 1) ** (repulsion - 1),
         entropy_profit=entropy_profit(histograms, columns, repulsion),
         purity=truth.purity,
         nmi=truth.nmi,

@@ -9,6 +9,7 @@ from reading import as_csv, baskets, survey
 
 from mpiclope.cli.main import parse
 from mpiclope.core.errors import InputError, Interrupted
+from mpiclope.methods.regrouping import labelled
 from mpiclope.records.run import Run
 
 _BASKETS = [*baskets(80), ["?"]]
@@ -35,6 +36,12 @@ def command(ranks, line):
     args.run(ranks, args)
 
 
+def signalled_labelling(*arguments):
+    """A mixture makes no passes over the input, so its signal comes here."""
+    signal.raise_signal(signal.SIGUSR1)
+    return labelled(*arguments)
+
+
 def check(alone, ranks, layout, options):
     """Collective. A fit that is stopped alone and resumed on `ranks` gives the labels of an unbroken one."""
     Path("in.csv").write_text(as_csv(LAYOUTS[layout]))
@@ -51,6 +58,7 @@ def check(alone, ranks, layout, options):
                 "mpiclope.cli.progress.ProgressDisplay.on_pass",
                 lambda *_: signal.raise_signal(signal.SIGUSR1),
             ),
+            patch("mpiclope.methods.stages.labelled", signalled_labelling),
             pytest.raises(Interrupted),
         ):
             command(alone, f"{fit} run.h5")

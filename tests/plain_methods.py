@@ -63,44 +63,29 @@ def best_split(cluster, repulsion):
     return max(worth(a, repulsion) + worth(b, repulsion) for a, b in halves) - worth(cluster, repulsion)
 
 
-def log_likelihood(cluster, n_rows):
-    """Of a cluster's rows and their belonging to it, at the Poisson rates that fit them best."""
-    size, counts = len(cluster), Counter(item for row in cluster for item in row).values()
-    return size * math.log(size / n_rows) + sum(n * math.log(n / size) - n for n in counts)
+def chance(row, rows, parts, block_of, smoothing=0.5):
+    """Of a row in the cluster in which each of `rows` has its part. Items that no row has are left out."""
+    overall = Counter(item for each in rows for item in each)
+    counts = {item: sum(p for p, each in zip(parts, rows, strict=True) if item in each) for item in overall}
+    product = 1.0
+    for item in set(row) & set(overall):
+        rivals = [other for other in overall if block_of[other] == block_of[item]]
+        strength = smoothing * len(rivals)
+        prior = strength * overall[item] / sum(overall[other] for other in rivals)
+        product *= (counts[item] + prior) / (sum(counts[other] for other in rivals) + strength)
+    return product
 
 
-def model(rows, shares):
-    """Each cluster's share of the rows and its items' rates. `shares[k][t]` is row t's part in cluster k."""
-    overall = {item: n / len(rows) for item, n in Counter(item for row in rows for item in row).items()}
-    fitted = []
-    for parts in shares:
-        size = sum(parts)
-        counts = {item: sum(p for p, row in zip(parts, rows, strict=True) if item in row) for item in overall}
-        prior = math.sqrt(size) + sum(min(n, 1) for n in counts.values()) / sum(overall.values())
-        rates = {item: (counts[item] + prior * overall[item]) / (size + prior) for item in overall}
-        fitted.append((size / len(rows), rates))
-    return fitted, overall
-
-
-def log_chance(row, rates, binary=()):
-    """Items are Poisson, but for the `binary` ones."""
-    return sum(
-        math.log(max(rate if item in row else 1 - rate, 2**-20))
-        if item in binary
-        else (item in row) * math.log(rate) - rate
-        for item, rate in rates.items()
-    )
-
-
-def multinomial(row, rates):
-    return math.prod(rates[item] / sum(rates.values()) for item in row if item in rates)
+def joint_chances(row, rows, shares, block_of):
+    """Of the row and each cluster. `shares[k][t]` is row t's part in cluster k."""
+    sizes = np.array([sum(parts) + 1 for parts in shares])
+    return sizes / sizes.sum() * [chance(row, rows, parts, block_of) for parts in shares]
 
 
 def wholly(labels):
     return [[float(own == n) for own in labels] for n in range(max(labels) + 1)]
 
 
-def bits_saved(rows, labels, new_row):
-    fitted, overall = model(rows, wholly(labels))
-    likelihood = sum(share * multinomial(new_row, rates) for share, rates in fitted)
-    return math.log2(likelihood / multinomial(new_row, overall))
+def bits_saved(row, rows, shares, block_of):
+    alone = chance(row, rows, [1] * len(rows), block_of)
+    return math.log2(joint_chances(row, rows, shares, block_of).sum() / alone)

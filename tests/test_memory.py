@@ -107,5 +107,5 @@ def test_rows_in_scratch_files_give_the_same_outputs(tmp_path, monkeypatch, kind
     command(Ranks(), f"fit rows.txt {words} -o run.h5 --labels held.csv")
     with spilling():
         command(ranks := Ranks(), f"fit rows.txt {words} -o run.h5 --labels spilled.csv")
-    assert ranks.memory.scratch.n_bytes > 1500 * 20
+    assert ranks.memory.scratch.n_bytes > 1500 * (20 if "-r" in words else 8)  # a mixture keeps labels alone
     assert Path("spilled.csv").read_text() == Path("held.csv").read_text()

@@ -20,7 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="OUT.csv",
         help="each row's cluster, as CSV or .parquet (default: -, standard output)",
     )
-    add("--scores", action="store_true", help="add each row's score and unseen items (k-means: distance)")
+    add(
+        "--scores",
+        action="store_true",
+        help="add each row's score, unseen items and surprise (k-means: distance)",
+    )
     level.add_arguments(parser)
     memory.add_arguments(parser)
     reading.add_arguments(parser)
@@ -42,8 +46,10 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
     stored, names = ranks.from_root(lambda: level.model(args, args.run_file))
     dataset = Dataset.read_on_root(ranks, lambda: reading.read(args, stored.codebook))
-    labels, scores, unseen = Predictor(stored).predict(ranks, dataset)
-    extras = name_column(labels, names) | ({"score": scores, "unseen": unseen} if args.scores else {})
+    labels, scores, unseen, surprise = Predictor(stored).predict(ranks, dataset, surprise=args.scores)
+    extras = name_column(labels, names)
+    if surprise is not None:
+        extras |= {"score": scores, "unseen": unseen, "surprise": surprise}
     own = LabelledRows(labels, dataset.identifiers, None, extras)
     outputs.deliver(ranks, args, prediction_lines(labels, unseen, dataset), lambda: [own])
 

@@ -14,10 +14,12 @@ from mpiclope.data.columns import Column
 from mpiclope.data.dataset import Dataset, InputDescription
 from mpiclope.data.quality import FEWEST_ROWS, Balance
 from mpiclope.data.repeats import repeats_sentence
+from mpiclope.data.tree import MergeTree
 from mpiclope.records.kmeans import KMeansRun
 from mpiclope.records.run import Run
 
 _MANY_CLASSES = 50
+_LEVELS_SHOWN = 4
 
 
 def fit_lines(ranks: Ranks, run: Run) -> Iterator[str]:
@@ -27,20 +29,35 @@ def fit_lines(ranks: Ranks, run: Run) -> Iterator[str]:
     contents = f"{counted(n_rows, 'transaction')}, {counted(len(run.codebook), 'item')}"
     yield from _input_lines(run.input, contents)
     yield from run.method_notes
-    yield (
-        f"{counted(run.n_clusters, 'cluster')} at r = {run.settings.repulsion:.12g}, "
-        f"profit {clustering.profit:.9g}, {_ending(run)}"
-    )
+    if run.mixture is None:
+        yield (
+            f"{counted(run.n_clusters, 'cluster')} at r = {run.settings.repulsion:.12g}, "
+            f"profit {clustering.profit:.9g}, {_ending(run)}"
+        )
+    else:
+        yield f"{counted(run.n_clusters, 'cluster')} by a mixture model"
     yield (
         f"  the largest holds {largest:.1%} of the rows; "
         f"{scattered:.1%} are in clusters of fewer than {FEWEST_ROWS}"
     )
+    if run.tree is not None and len(run.tree) > 1:
+        yield from _tree_lines(run.tree)
     if run.repeated_columns:
         yield repeats_sentence(run.repeated_columns)
     yield from _truth_lines(ranks, run.labels, run.input.truth)
     if run.input.truth is not None and _is_measure(run.input.truth):
         yield "  each of its numbers counts as a class: --profile summarises a measure"
     yield from _timing_lines(run, _way_text(run))
+
+
+def _tree_lines(tree: MergeTree) -> Iterator[str]:
+    gain, stability = tree.gain(len(tree)), tree.stability[: len(tree)]
+    yield f"  they save {gain.bits:.2f} +/- {gain.error:.2f} bits on a held-out row, against one cluster"
+    fewer = np.unique(np.geomspace(2, len(tree), _LEVELS_SHOWN + 1).round().astype(int))[:-1]
+    if gain.is_clear and len(fewer):
+        kept = ", ".join(f"{n} keep {max(tree.kept(n), 0):.0%}" for n in fewer)
+        yield f"  fewer keep part of that structure: {kept} (show -k N)"
+    yield f"  stability in refits (0 to 1): median {np.median(stability):.2f}, lowest {stability.min():.2f}"
 
 
 def _is_measure(truth: Column) -> bool:
@@ -95,8 +112,6 @@ def _timing_lines(run: Run | KMeansRun, remark: str = "") -> Iterator[str]:
 def _ending(run: Run) -> str:
     count = len(run.clustering.passes)
     passes = f"{count} pass{'es' * (count != 1)}"
-    if run.mixture is not None:  # the passes only seeded the regrouping, and need not have settled
-        return f"regrouped after {passes}"
     if run.clustering.converged:
         return f"converged in {passes}"
     return f"not converged: stopped at the cap of {passes} (--max-passes)"

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mpiclope.data.histograms import Histograms
 from mpiclope.data.mixture import Mixture
 from mpiclope.data.tree import MergeTree
 from mpiclope.options.fit import Settings
@@ -33,10 +34,11 @@ class Outcome:
     """Of a whole search, which may choose r before the passes and regroup after them."""
 
     clustering: Clustering
-    settings: Settings  # with what was chosen filled in: a fit with these gives the same labels
+    settings: Settings  # with what was chosen filled in
     mixture: Mixture | None = None  # what assigned the rows by likelihood; None if the profit did
     notes: tuple[str, ...] = ()  # sentences for the summary
     tree: MergeTree | None = None
+    histograms: Histograms | None = None  # with the rows' weights, on every rank. None: not counted yet
 
 
 @dataclass

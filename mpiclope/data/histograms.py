@@ -14,7 +14,10 @@ _MOST_TALLIES, _BATCH = 1 << 24, 1 << 22  # counts and items; they bound the mem
 
 @dataclass(frozen=True)
 class Histograms:
-    """Cluster k holds `items[starts[k]:starts[k + 1]]`, in rising order, `counts[...]` times each."""
+    """Cluster k holds `items[starts[k]:starts[k + 1]]`, in rising order, `counts[...]` times each.
+
+    With row weights, counts and sizes are sums of weights, which may be float64.
+    """
 
     starts: np.ndarray  # int64 [K + 1]
     items: np.ndarray  # int32
@@ -77,7 +80,7 @@ class Histograms:
             only = filled[0] if filled else cls.empty()
             lacking = max(map(len, parts)) - len(only)
             return cls.joined([only, cls.empty(lacking)]) if lacking else only
-        sizes = np.zeros(max(map(len, parts)), np.int64)
+        sizes = np.zeros(max(map(len, parts)), np.result_type(*(part.sizes for part in filled)))
         for part in filled:
             sizes[: len(part)] += part.sizes
         cells = np.concatenate([part.clusters << 32 | part.items for part in filled])
@@ -100,6 +103,11 @@ class Histograms:
         np.add.at(sizes, into, self.sizes)
         return _summed(np.repeat(into.astype(np.int64) << 32, self.widths) | self.items, self.counts, sizes)
 
+    def profit(self, repulsion: float) -> float:
+        """CLOPE's, without entropy weights."""
+        worths = self.areas * (self.sizes / np.maximum(self.widths, 1) ** float(repulsion))
+        return float(worths.sum() / (self.sizes.sum() or 1))
+
     @property
     def widths(self) -> np.ndarray:
         """W: each cluster's distinct items."""
@@ -108,7 +116,7 @@ class Histograms:
     @property
     def areas(self) -> np.ndarray:
         """S: the summed lengths of each cluster's transactions."""
-        return np.diff(starts_of(self.counts)[self.starts])
+        return np.diff(np.concatenate(([0], np.cumsum(self.counts)))[self.starts])
 
     @property
     def clusters(self) -> np.ndarray:
@@ -126,6 +134,6 @@ def _summed(cells: np.ndarray, counts: np.ndarray, sizes: np.ndarray) -> Histogr
     order = np.argsort(cells, kind="stable")  # the cells come in sorted runs, which this sort only merges
     cells = cells[order]
     firsts = np.flatnonzero(np.diff(cells, prepend=-1))
-    cells, counts = cells[firsts], np.add.reduceat(counts[order], firsts, dtype=np.int32)
+    cells, counts = cells[firsts], np.add.reduceat(counts[order], firsts, dtype=counts.dtype)
     starts = np.searchsorted(cells, np.arange(len(sizes) + 1) << 32)
     return Histograms(starts, cells.astype(np.int32), counts, sizes)

@@ -34,12 +34,7 @@ class MergeTree:
 
     def above(self, n_clusters: int) -> "MergeTree":
         """The tree whose leaves are the clusters of this level."""
-        n_leaves, n_done = len(self), len(self) - n_clusters
-        leaves = level(self.merges[:n_done], n_leaves)[1]
-        nodes = np.concatenate((leaves, np.arange(n_leaves + n_done, 2 * n_leaves - 1)))
-        numbers = np.empty(2 * n_leaves - 1, np.int32)
-        numbers[nodes] = np.arange(len(nodes))
-        merges = numbers[self.merges[n_done:]]
+        _, nodes, merges = above(self.merges, n_clusters)
         return MergeTree(merges, self.gains[:n_clusters], self.errors[:n_clusters], self.stability[nodes])
 
     def is_sound(self, n_clusters: int) -> bool:
@@ -63,3 +58,23 @@ def level(merges: np.ndarray, n_leaves: int) -> tuple[np.ndarray, np.ndarray]:
     nodes, firsts, groups = np.unique(tops[:n_leaves], return_index=True, return_inverse=True)
     order = np.argsort(firsts)
     return np.argsort(order).astype(np.int32)[groups], nodes[order]
+
+
+def above(merges: np.ndarray, n_clusters: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The tree above a level: its leaf for each old leaf, the old number of each node, and its merges."""
+    n_leaves, n_done = len(merges) + 1, len(merges) + 1 - n_clusters
+    into, leaves = level(merges[:n_done], n_leaves)
+    nodes = np.concatenate((leaves, np.arange(n_leaves + n_done, 2 * n_leaves - 1)))
+    numbers = np.empty(2 * n_leaves - 1, np.int32)
+    numbers[nodes] = np.arange(len(nodes))
+    return into, nodes, numbers[merges[n_done:]]
+
+
+def spans(merges: np.ndarray, n_leaves: int) -> np.ndarray:
+    """[nodes, 2]: with the leaves in the order in which the tree is drawn, each node's first and last + 1."""
+    widths, firsts, pairs = [1] * n_leaves, [0] * (n_leaves + len(merges)), merges.tolist()
+    for one, other in pairs:
+        widths.append(widths[one] + widths[other])
+    for node, (one, other) in reversed(list(enumerate(pairs, n_leaves))):
+        firsts[one], firsts[other] = firsts[node], firsts[node] + widths[one]
+    return np.stack((firsts, np.add(firsts, widths)), axis=1)

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.base import ClusterMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -42,15 +42,16 @@ _READ_DEFAULTS = {
 }
 
 
-class CLOPE(Presenting, ClusterMixin, MPIEstimator):
+class CLOPE(Presenting, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, MPIEstimator):
     """Clusters a table of categories, baskets, or the rows of a sparse matrix.
 
     Parameters
     ----------
     repulsion : float in (0, 20], optional
-        The higher, the tighter and the more numerous the clusters. None chooses it from the data.
+        The higher, the tighter and the more numerous the clusters. It gives classic CLOPE. With
+        None, the clusters that predict held-out rows best are returned: most often a mixture model's.
     n_clusters : int, optional
-        Regroup the clusters into exactly this many.
+        Fit a mixture model of exactly this many.
     method, blocks, replicas, weights, polish, max_passes, distribute, window, shuffle
         As the options of `mpiclope fit`.
     random_state : int, RandomState or None
@@ -110,13 +111,16 @@ class CLOPE(Presenting, ClusterMixin, MPIEstimator):
     ) -> None:
         self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Clusters the rows of X, forgetting any earlier fit. `y` is ignored."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Clusters the rows of X, forgetting any earlier fit. `y` is ignored.
+
+        `sample_weight` is as a `row_weights` column: whole numbers are counts, and fractions survey weights.
+        """
         with self._ranks() as ranks:
             settings = ranks.from_root(self._settings)
-            dataset = Dataset.read_on_root(ranks, lambda: self._read_first(X))
+            dataset = Dataset.read_on_root(ranks, lambda: self._read_first(X, sample_weight))
             rows, about = JobRows.of(ranks, dataset.transactions), dataset.description
-            done = fitting.fit(rows, settings)
+            done = fitting.fit(rows, settings, weights=dataset.row_weights)
             if ranks.size == 1:
                 kept = _put_aside(rows.own)
                 self._record = _Deferred(lambda: done.record(JobRows.of(Ranks(), kept()), about))
@@ -151,8 +155,27 @@ class CLOPE(Presenting, ClusterMixin, MPIEstimator):
         return self._predict(X).labels
 
     def score_samples(self, X: Any) -> np.ndarray:
-        """What `predict` chose by: DeltaAdd, or the cluster's probability if regrouped; NaN for -1."""
+        """What `predict` chose by: DeltaAdd, or the cluster's probability in a mixture; NaN for -1."""
         return self._predict(X).scores
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """[rows, clusters]: each cluster's probability, given the row."""
+        dataset = self._read_more(X, grow=False)
+        return self._record.predictor.probabilities(dataset)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """`predict_proba`, as features for the next step of a pipeline."""
+        return self.predict_proba(X)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The mean log-likelihood of the rows, without their unseen items. `y` is ignored."""
+        dataset = self._read_more(X, grow=False)
+        weights = None if sample_weight is None else _checked_weights(sample_weight, len(dataset))
+        return float(np.average(self._record.predictor.log_likelihoods(dataset), weights=weights))
+
+    def surprise(self, X: Any) -> np.ndarray:
+        """The bits that each row's items take on average. The higher, the worse it fits any cluster."""
+        return cast(np.ndarray, self._predict(X, surprise=True).surprise)
 
     @classmethod
     def load(cls, path: str | Path, comm: Any = None) -> Self:
@@ -198,6 +221,10 @@ class CLOPE(Presenting, ClusterMixin, MPIEstimator):
             (held.counts, held.items, held.starts), (len(held), len(self.run_.codebook)), copy=True
         )
 
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_clusters_
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags = replace(tags.input_tags, sparse=True, categorical=True, string=True, allow_nan=True)
@@ -206,7 +233,7 @@ class CLOPE(Presenting, ClusterMixin, MPIEstimator):
     def _settings(self) -> Settings:
         return Settings(seed=seed_of(self.random_state), **{name: getattr(self, name) for name in _PASSED_ON})
 
-    def _read_first(self, X: Any) -> Dataset:
+    def _read_first(self, X: Any, sample_weight: Any) -> Dataset:
         _check_shape(X)
         given = {
             name: getattr(self, name)
@@ -216,6 +243,10 @@ class CLOPE(Presenting, ClusterMixin, MPIEstimator):
         dataset = read_python(X, ReadOptions(**given) if given else NO_OPTIONS)
         if not len(dataset):
             raise InputError("X has no rows")
+        if sample_weight is not None:
+            if dataset.row_weights is not None:
+                raise InputError("give sample_weight or row_weights, not both")
+            dataset = replace(dataset, row_weights=_checked_weights(sample_weight, len(dataset)))
         for note in dataset.notes:
             log.warning("%s", note)
         return dataset
@@ -232,9 +263,9 @@ class CLOPE(Presenting, ClusterMixin, MPIEstimator):
                 raise InputError(message) from error
             raise
 
-    def _predict(self, X: Any) -> Prediction:
+    def _predict(self, X: Any, surprise: bool = False) -> Prediction:
         dataset = self._read_more(X, grow=False)
-        return self._record.predictor.predict(Ranks(), dataset)
+        return self._record.predictor.predict(Ranks(), dataset, surprise)
 
     def _adopt(self, run: Run) -> None:
         self._record = _Deferred(lambda: run)
@@ -283,6 +314,17 @@ def _put_aside(rows: Rows) -> Callable[[], Rows]:
         rows, starts=rows.starts.copy(), items=rows.items.astype(np.min_scalar_type(rows.n_items))
     )
     return lambda: replace(narrow, items=narrow.items.astype(np.int32))
+
+
+def _checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    weights = np.array(sample_weight, np.float64)
+    if weights.shape != (n_rows,):
+        raise InputError(
+            f"sample_weight must have the shape ({n_rows},), one for each label, not {weights.shape}"
+        )
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("sample_weight must be finite, and not negative")
+    return weights
 
 
 def _check_shape(X: Any) -> None:

@@ -10,10 +10,9 @@ from mpiclope import driver
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.clustering import Clustering
 from mpiclope.data.dataset import Dataset
+from mpiclope.data.likelihood import mixture_of
 from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
-from mpiclope.methods.common import plain_profit
-from mpiclope.methods.likelihood import mixture_of
 from mpiclope.prediction.predict import Predictor
 from mpiclope.records.execution import Execution
 from mpiclope.records.run import Run
@@ -31,13 +30,14 @@ def extend(ranks: Ranks, run: Run, batch: Dataset) -> Run:
     if mixture is not None:
         assert run.settings.repulsion is not None
         mixture = mixture_of(histograms, rows.own.n_items, rows.own.item_columns)
-        profit = plain_profit(histograms, run.settings.repulsion)
+        profit = histograms.profit(run.settings.repulsion)
     labels = np.concatenate((run.labels, *ranks.allgather(placed.labels)))
     return replace(
         run,
         clustering=replace(placed, labels=labels, profit=profit),
         histograms=histograms,
         mixture=mixture,
+        tree=run.tree if len(histograms) == run.n_clusters else None,
         input=replace(
             run.input, codebook=batch.codebook, truth=None, identifiers=[], row_weights=None, profiles=[]
         ),

@@ -1,134 +1,135 @@
-"""Chooses the repulsion, and whether to regroup, by how well clusters predict held-out rows."""
+"""Finds the clusters of a fit without a repulsion, or with a number of clusters, by one score.
+
+Clusters are fitted to a draw less one fold, and predict that fold. `Gain.score` turns the bits that they save
+into the score. It picks r, the number of clusters, and whether CLOPE's own clusters or a mixture's are best.
+"""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from statistics import median_high
 
 import numpy as np
 
-from mpiclope.core.mpi import Ranks
-from mpiclope.data.packed import Rows
-from mpiclope.data.quality import FEWEST_ROWS, Balance, Gain, as_good_as_any
-from mpiclope.data.rows import JobRows
-from mpiclope.methods.trials import Probe, Trials
-from mpiclope.options.fit import REPULSIONS, Settings
+from mpiclope.data.likelihood import Counts
+from mpiclope.data.quality import Curve
+from mpiclope.data.transactions import Transactions
+from mpiclope.data.tree import MergeTree
+from mpiclope.engine.checkpoint import NoCheckpoints
+from mpiclope.kernels.numbering import note_first_rows
+from mpiclope.methods.finishing import finish
+from mpiclope.methods.hierarchy import matches, merges_of
+from mpiclope.methods.membership import MOST_CLUSTERS
+from mpiclope.methods.refits import Fold, Judged, Refit, sample_size
+from mpiclope.methods.sample import N_FOLDS, Draw, Sample
+from mpiclope.methods.sharing import side_by_side
+from mpiclope.methods.trials import best_repulsion
+from mpiclope.methods.weights import WeightedRows
+from mpiclope.options.fit import Settings
 
-# The numbers in this module are judgements, with which the data sets of docs/methods.md were measured.
-CLUSTER_COUNTS = (64, 56, 48, 40, 36, 32, 28, 24, 22, 20, 18, *range(16, 1, -1))
-# CLOPE's own clusters give way to any with a tenth more gain, or the same gain and a third fewer clusters.
-_GAIN_SHARE, _COUNT_SHARE = 0.9, 2 / 3
-_MOST_CLUSTERS = 500  # to regroup into unasked, since each row is scored against every one
-
-
-class Advice(NamedTuple):
-    """Whether to regroup CLOPE's clusters, and the evidence."""
-
-    counts: list[int]  # numbers of clusters to regroup into, the preferred first; none keeps CLOPE's
-    gain: Gain
-    reason: str = ""
-    subject: str = "Such clusters"  # names, for the verdict, what the gain was measured on
+PHASE = "search"
+_EFFORT = 300_000_000  # once the refits have taken this much, no further pair of them begins
 
 
 @dataclass(frozen=True)
 class Choice:
-    """What the sample says, before the fit."""
+    """What the folds say. Methods are collective, and every rank has the same."""
 
-    trials: Trials
-    probe: Probe
-    gains: dict[int, Gain]  # by the number of clusters that the probe's were regrouped into
-    settings: Settings
-    reason: str
-    seeds_only: bool  # the fit will be regrouped, whatever it gives
+    rows: WeightedRows
+    draw: Draw
+    settings: Settings  # with the repulsion
+    refits: list[Refit]
 
-    def advise(self, rows: JobRows[Rows], labels: np.ndarray) -> Advice:
-        """Collective. The root decides for all, since logarithms may round otherwise on another node."""
-        sizes, sampled = rows.sizes(labels), rows.pick(labels, self.trials.places)
-        return rows.ranks.from_root(lambda: self._advice(sampled, sizes))
+    @classmethod
+    def make(cls, rows: WeightedRows, draw: Draw, asked: Settings, checkpoints: NoCheckpoints) -> "Choice":
+        ranks, n_folds, refits = rows.rows.ranks, min(N_FOLDS, len(draw.order)), list[Refit]()
+        settings = replace(asked, repulsion=asked.repulsion or best_repulsion(ranks, draw, asked))
 
-    def _advice(self, sampled: np.ndarray, sizes: np.ndarray) -> Advice:
-        if count := self.settings.n_clusters:
-            return Advice([count], self.gains[count])
-        own = min(self.probe.gain, self.trials.gain_of(sampled, sizes), key=lambda gain: gain.bits)
-        if sizes.sum() < 2 * FEWEST_ROWS or not self.gains:  # no two clusters could be of use
-            return Advice([], own)
-        reason = _fault(sizes, own, self.gains)
-        if not reason and not self.seeds_only:
-            return Advice([], own)
-        reason, counts = reason or "on a sample they did not hold up", as_good_as_any(self.gains)
-        large = min(int(np.sum(sizes >= FEWEST_ROWS)), _MOST_CLUSTERS)
-        if _is_better(own, self.gains) and large > counts[0]:  # more groups than a sample can show
-            return Advice([large], own, reason, "Before regrouping, such clusters")
-        return Advice(counts, self.gains[counts[0]], reason)
+        def wants_more() -> bool:
+            spent = sum(refit.effort for refit in refits)
+            return len(refits) < n_folds and (len(refits) % 2 == 1 or spent < _EFFORT)
 
-    def verdict(self, advice: Advice) -> str:
-        gain = advice.gain
-        figures = (
-            f"they save {gain.bits:.2f} +/- {gain.error:.2f} of {self.trials.baseline:.1f} bits a row, "
-            f"on {self.trials.held_out_rows:,} rows"
-        )
-        if gain.is_clear:
-            return f"{advice.subject} predict held-out rows better than one cluster does: {figures}."
-        return f"{advice.subject} do NOT predict held-out rows better than one cluster does: {figures}."
+        while wants_more():
+            checkpoints.keep(PHASE)
+            # More ranks try more folds at once, and drop those that a lone rank would not have reached.
+            folds = range(len(refits), min(len(refits) + ranks.size, n_folds))
+            for refit in side_by_side(ranks, lambda fold: Fold(draw, settings, fold).refit(), folds):
+                refits += [refit] if wants_more() else []
+        return cls(rows, draw, settings, refits)
+
+    @property
+    def curve(self) -> Curve:
+        """Local."""
+        return Curve.pooled([refit.found.curve for refit in self.refits], self.settings.n_clusters or 0)
+
+    @property
+    def favours_clope(self) -> bool:
+        """Local. Whether CLOPE's own clusters are allowed, and did as well as the mixture at its best."""
+        if not (seeds := [refit.seeds for refit in self.refits if refit.seeds]):
+            return False
+        score = Curve.pooled(seeds).gains[0].score(max(refit.passes[-1].n_clusters for refit in self.refits))
+        return score > 0 and score >= self.curve.best()[1]
+
+    def mixture(self, n_clusters: int) -> tuple[Counts, list[Judged]]:
+        """The best that any refit leads to with no rows held out, and what the other refits found."""
+        found = [refit.found for refit in self.refits]
+        picks = self.draw.order[: sample_size(n_clusters, self.draw.mean_length)]
+        sample = Sample(self.draw, picks, median_high(each.smoothing for each in found))
+        starts = [each.at(n_clusters)[0][picks] for each in found[: None if n_clusters > 1 else 1]]
+        gain = self.curve.gains[n_clusters - 1]
+        winner, counts = finish(self.rows.rows.ranks, sample, starts, n_clusters, gain, self.settings.seed)
+        return counts, found[:winner] + found[winner + 1 :]
+
+    def mixture_tree(self, labels: np.ndarray, n_clusters: int, refits: list[Judged]) -> MergeTree:
+        """For these labels of all rows. The gains are the folds', and the refits say what is stable."""
+        drawn, merges = self._merges(labels, n_clusters)
+        return self._tree(drawn, merges, self.curve, refits)
+
+    def clope_tree(self, labels: np.ndarray, n_clusters: int) -> MergeTree | None:
+        """For CLOPE's labels of all rows, or None if they score lower than the mixture after all."""
+        if n_clusters > len(self.draw.order):  # too many for the draw to judge
+            return None
+        drawn, merges = self._merges(labels, n_clusters)
+
+        def retry(fold: int) -> Judged:
+            return Fold(self.draw, self.settings, fold).refit_clope(drawn, merges)
+
+        refits = side_by_side(self.rows.rows.ranks, retry, range(len(self.refits)))
+        curve = Curve.pooled([refit.curve for refit in refits])
+        if curve.gains[-1].score(n_clusters) < self.curve.best()[1]:
+            return None
+        return self._tree(drawn, merges, curve, refits)
+
+    def _merges(self, labels: np.ndarray, n_clusters: int) -> tuple[np.ndarray, np.ndarray]:
+        """The labels of the draw, and the merges. A cluster that the draw missed brings its first row."""
+        job, draw = self.rows.rows, self.draw
+        drawn = job.pick(labels, draw.places)
+        missed = np.flatnonzero(np.bincount(drawn, minlength=n_clusters) == 0)
+        if len(missed):
+            firsts, counted = np.full(n_clusters, len(job), np.int64), self.rows.counted(labels)
+            for block in job.slices():
+                note_first_rows(counted[block], job.first + block.start, firsts)
+            job.ranks.allreduce(firsts, "MIN")
+            rows = Transactions.joined([draw.rows, job.pick(job.own, firsts[missed])])
+            draw = draw._replace(rows=rows, weights=np.pad(draw.weights, (0, len(missed)), constant_values=1))
+        leaves = np.concatenate((drawn, missed))
+        # Each cluster's first row is among the picks, which are no more than the search took.
+        taken = draw.order[: sample_size(n_clusters, draw.mean_length)]
+        picks = np.union1d(taken, np.unique(leaves, return_index=True)[1])
+        return drawn, job.ranks.from_root(lambda: merges_of(Sample(draw, picks), leaves[picks]))
+
+    def _tree(self, drawn: np.ndarray, merges: np.ndarray, curve: Curve, refits: list[Judged]) -> MergeTree:
+        n_clusters = len(merges) + 1
+
+        def compare(refit: Judged) -> np.ndarray:
+            theirs, their_merges = refit.at(n_clusters)
+            seen = theirs >= 0
+            return matches(drawn[seen], merges, theirs[seen], their_merges, self.draw.weights[seen])
+
+        stability = np.mean(side_by_side(self.rows.rows.ranks, compare, refits), axis=0)
+        return MergeTree(merges, curve.bits[:n_clusters], curve.errors[:n_clusters], stability)
 
 
-def choose(ranks: Ranks, trials: Trials, asked: Settings) -> Choice:
-    """Collective."""
-    probes = _probes(ranks, trials, asked)
-    probe = probes[as_good_as_any({r: probe.gain for r, probe in probes.items()})[0]]
-    reason = (
-        f"Chose r = {probe.repulsion}: of {len(probes)} values from {min(probes)} to {max(probes)}, "
-        "the lowest that predicts held-out rows about as well as any."
-    )
-    distinct = trials.distinct_rows
-    counts = [asked.n_clusters] if asked.n_clusters else [k for k in CLUSTER_COUNTS if k <= distinct]
-    gains = ranks.from_root(lambda: trials.regrouped(probe, counts) if counts else {})
-
-    # Refining a large input takes many passes, which are wasted on clusters that only seed others.
-    is_large = trials.is_sample and not asked.polish and asked.max_passes == Settings.max_passes
-    seeds_only = is_large and asked.n_clusters is not None
-    if is_large and gains and _fault(np.bincount(probe.labels[0]), probe.gain, gains):
-        # Clusters that settle and predict best are only too small for the sample, and will grow.
-        seeds_only |= not (probe.is_settled and _is_better(probe.gain, gains))
-    settings = replace(asked, repulsion=probe.repulsion, max_passes=1 if seeds_only else asked.max_passes)
-    return Choice(trials, probe, gains, settings, reason, seeds_only)
-
-
-def _fault(sizes: np.ndarray, own: Gain, gains: dict[int, Gain]) -> str:
-    """Why CLOPE's clusters, which have their `own` gain, should be regrouped. Empty if they should not."""
-    count, balance = as_good_as_any(gains)[0], Balance.of(sizes)
-    if not balance.is_usable:
-        return (
-            f"{balance.largest:.0%} of the rows were in the largest, "
-            f"and {balance.scattered:.0%} in clusters of under {FEWEST_ROWS}"
-        )
-    if gains[count].is_clear and own.bits < _GAIN_SHARE * gains[count].bits:
-        return f"they saved only {own.bits:.2f} bits on a held-out row"
-    if gains[count].is_clear and not _is_better(own, gains) and count < _COUNT_SHARE * len(sizes):
-        return "fewer predict held-out rows as well"
-    if gains[count].is_clear and gains[count].bits > own.bits and count < len(sizes):
-        return "fewer predict held-out rows better"
-    return ""
-
-
-def _is_better(own: Gain, gains: dict[int, Gain]) -> bool:
-    regrouped = gains[as_good_as_any(gains)[0]]
-    return own.is_clear and own.bits > regrouped.bits + regrouped.error
-
-
-def _probes(ranks: Ranks, trials: Trials, settings: Settings) -> dict[float, Probe]:
-    """Collective. Each rank tries the next r. Those past where a lone rank would stop are dropped."""
-    probes: list[Probe] = []
-    while not _is_past_the_best(probes):
-        mine = REPULSIONS[len(probes) + ranks.rank :][:1]
-        for done in ranks.allgather([trials.probe(replace(settings, repulsion=r)) for r in mine]):
-            probes += [] if _is_past_the_best(probes) else done
-    return {probe.repulsion: probe for probe in probes}
-
-
-def _is_past_the_best(probes: list[Probe]) -> bool:
-    """Whether no r is left, most rows are now alone, or the last three are clearly worse than another."""
-    if not probes:
-        return False
-    sizes = np.bincount(probes[-1].labels[0])
-    best = max((probe.gain for probe in probes), key=lambda gain: gain.bits)
-    fallen = best.is_clear and all(probe.gain.bits < best.bits - 2 * best.error for probe in probes[-3:])
-    return len(probes) == len(REPULSIONS) or fallen or np.sum(sizes == 1) > 0.7 * sizes.sum()
+def draw_for(rows: WeightedRows, settings: Settings) -> Draw:
+    """Collective. As many rows as the search may come to need."""
+    counts = [settings.n_clusters] if settings.n_clusters else range(8, MOST_CLUSTERS + 1, 8)
+    mean_length = rows.mean_length
+    return rows.draw(max(sample_size(count, mean_length) for count in counts), settings.seed)

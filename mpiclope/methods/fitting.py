@@ -31,7 +31,8 @@ class Fit:
         Each rank's record has its own rows. It has the histograms too, unless only `on_root` should.
         """
         with rows.ranks.clock.phase("write"):
-            histograms, digest = rows.histograms(self.outcome.clustering.labels, on_root), rows.digest
+            histograms = self.outcome.histograms or rows.histograms(self.outcome.clustering.labels, on_root)
+            digest = rows.digest
         return Run(
             asked=self.asked,
             settings=self.outcome.settings,
@@ -48,11 +49,11 @@ class Fit:
         )
 
 
-def fit(rows: JobRows[Rows], settings: Settings, **driver_keywords: Any) -> Fit:
-    """Collective. Each rank gets the labels of its own rows."""
+def fit(rows: JobRows[Rows], settings: Settings, **keywords: Any) -> Fit:
+    """Collective. Each rank gets the labels of its own rows. `keywords` are those of `search`."""
     _warm_up(rows, settings)
     began = perf_counter()
-    outcome = search(rows, settings, **driver_keywords)
+    outcome = search(rows, settings, **keywords)
     spent = Spent.so_far(rows.ranks) if rows.ranks.comm is None else None
     return Fit(settings, outcome, perf_counter() - began, spent)
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from mpiclope import driver
 from mpiclope.data.clustering import Outcome
 from mpiclope.data.packed import Rows
@@ -10,13 +12,16 @@ from mpiclope.methods import replicas
 from mpiclope.options.fit import Settings
 
 
-def search(rows: JobRows[Rows], settings: Settings, **driver_keywords: Any) -> Outcome:
-    """Collective. Each rank gets the labels of its own rows."""
-    if _is_plain(settings):
+def search(
+    rows: JobRows[Rows], settings: Settings, weights: np.ndarray | None = None, **driver_keywords: Any
+) -> Outcome:
+    """Collective. Each rank passes the `weights` of its own rows, if any, and gets their labels."""
+    if _is_plain(settings) and weights is None:
         return Outcome(replicas.cluster(rows, settings, **driver_keywords), settings)
     from mpiclope.methods import stages
+    from mpiclope.methods.weights import WeightedRows
 
-    return stages.run(rows, settings, **driver_keywords)
+    return stages.run(WeightedRows.of(rows, weights), settings, **driver_keywords)
 
 
 def warm_up(rows: JobRows[Rows], settings: Settings) -> None:

@@ -1,94 +1,120 @@
-"""The stages of a search in their order: choose r, make CLOPE's passes, polish, regroup."""
+"""The stages of a search in their order: judge on a draw, then make CLOPE's passes or apply the mixture."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks
-from mpiclope.data.clustering import Outcome
-from mpiclope.data.mixture import Mixture
-from mpiclope.data.packed import Rows
-from mpiclope.data.quality import Balance
+from mpiclope.data.clustering import Clustering, Outcome
+from mpiclope.data.likelihood import Counts
 from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
-from mpiclope.engine.checkpoint import NO_CHECKPOINTS
+from mpiclope.data.tree import MergeTree
+from mpiclope.driver import MAX_ROWS
+from mpiclope.engine.checkpoint import NO_CHECKPOINTS, NoCheckpoints
 from mpiclope.methods import replicas
-from mpiclope.methods.choose import Choice, choose
-from mpiclope.methods.common import plain_profit
+from mpiclope.methods.choose import Choice, draw_for
 from mpiclope.methods.polish import polish
-from mpiclope.methods.regrouping import regroup
+from mpiclope.methods.refits import sample_size
+from mpiclope.methods.regrouping import different_rows, filled, labelled, refined
 from mpiclope.methods.reshaping import Reshaping
-from mpiclope.methods.trials import Trials
+from mpiclope.methods.weights import WeightedRows
 from mpiclope.options.fit import Settings
 
-_MOST_TRIES = 3  # of regrouping; a limit on time, as each one labels every row again
 _ANY_REPULSION = 2.0  # for one row, which leaves nothing to choose
 
 
-def run(rows: JobRows[Rows], asked: Settings, **driver_keywords: Any) -> Outcome:
-    """Collective. Only the passes are checkpointed: the rest comes out the same when it is run again."""
-    rows.ranks.together(partial(_check_count, asked.n_clusters, rows.n_filled))
-    choice = None
-    if asked.repulsion is None and rows.n_filled > 1:
-        choice = choose(rows.ranks, Trials(rows, asked.seed), asked)
-    settings = choice.settings if choice else replace(asked, repulsion=asked.repulsion or _ANY_REPULSION)
-    notes = [choice.reason] if choice else []
-
-    clustering = fitted = replicas.cluster(rows, settings, **driver_keywords)
-    if settings.polish:
-        clustering = polish(rows, settings, fitted, driver_keywords.get("checkpoints", NO_CHECKPOINTS))
-        notes.append(
-            f"Polishing took the profit from {fitted.profit:.6g} to {clustering.profit:.6g}, "
-            f"and the clusters from {len(fitted.ages):,} to {len(clustering.ages):,}."
-        )
-    outcome = Outcome(clustering, settings, None, tuple(notes))
-    return _regrouped(rows, outcome, choice) if choice or settings.n_clusters else outcome
+def run(rows: WeightedRows, asked: Settings, **driver_keywords: Any) -> Outcome:
+    """Collective. A resumed run repeats the work on the draw, which is bounded and comes out the same."""
+    ranks, checkpoints = rows.rows.ranks, driver_keywords.get("checkpoints", NO_CHECKPOINTS)
+    if asked.repulsion is not None and asked.n_clusters is None:
+        return _by_clope(rows, asked, **driver_keywords)
+    if asked.n_clusters is not None and asked.n_clusters > rows.n_rows:
+        ranks.refuse(f"cannot form {asked.n_clusters:,} clusters from {rows.n_rows:,} rows with items")
+    if rows.n_rows < 2:
+        once = WeightedRows(rows.rows, None if rows.ticks is None else np.sign(rows.ticks))
+        return _by_clope(once, replace(asked, repulsion=asked.repulsion or _ANY_REPULSION), **driver_keywords)
+    draw = draw_for(rows, asked)
+    different = different_rows(rows, draw.rows, asked.n_clusters) if asked.n_clusters else None
+    choice = Choice.make(rows, draw, asked, checkpoints)
+    if choice.favours_clope and rows.are_counts and rows.n_rows <= MAX_ROWS:
+        outcome = _by_clope(rows, choice.settings, **driver_keywords)
+        if tree := choice.clope_tree(outcome.clustering.labels, len(outcome.clustering.ages)):
+            note = (
+                "CLOPE's own clusters predict held-out rows best. "
+                f"For the same labels, pass: {' '.join(choice.settings.options())}"
+            )
+            return replace(outcome, notes=(*outcome.notes, note), tree=tree)
+    return _by_mixture(choice, different, checkpoints)
 
 
 def warm_up(settings: Settings) -> None:
     """Local. Runs each kernel that these settings need beside the driver's."""
-    few = Transactions(np.arange(5), np.arange(4, dtype=np.int32), 4)
-    labels = np.array([0, 0, 1, 1], np.int32)
+    few = JobRows.of(Ranks(), Transactions(np.arange(9), np.arange(8, dtype=np.int32) % 2, 2))
     if settings.polish:
-        Reshaping(JobRows.of(Ranks(), few), _ANY_REPULSION).improved(labels)
+        Reshaping(few, _ANY_REPULSION).improved(np.arange(8, dtype=np.int32) % 2)
     if settings.repulsion is None or settings.n_clusters is not None:
-        regroup(JobRows.of(Ranks(), few), labels, 1, 0)
+        rows = WeightedRows.of(few, np.ones(8))
+        histograms = run(rows, Settings(_ANY_REPULSION, 2)).histograms
+        assert histograms is not None
+        refined(rows, Counts.of_histograms(histograms, np.zeros(2, np.int32)), 0, NO_CHECKPOINTS)
 
 
-def _check_count(n_clusters: int | None, n_filled: int) -> None:
-    if n_clusters is not None and n_clusters > n_filled:
-        raise InputError(f"cannot form {n_clusters:,} clusters from {n_filled:,} rows with items")
-
-
-def _regrouped(rows: JobRows[Rows], outcome: Outcome, choice: Choice | None) -> Outcome:
-    """Collective. Regroups if that was asked for or is needed. If r was chosen, adds the held-out check."""
-    clustering, settings, mixture, notes = outcome.clustering, outcome.settings, None, list(outcome.notes)
-    assert settings.repulsion is not None
-    advice = choice.advise(rows, clustering.labels) if choice else None
-    if counts := advice.counts if advice else [settings.n_clusters or 1]:
-        labels, mixture = _first_usable(rows, clustering.labels, counts, settings.seed)
-        count, why = len(mixture.labels), f": {advice.reason}" if advice and advice.reason else ""
-        notes.append(
-            f"Regrouped CLOPE's clusters by likelihood, from {len(clustering.ages):,} to {count:,}{why}."
+def _by_clope(rows: WeightedRows, settings: Settings, **driver_keywords: Any) -> Outcome:
+    """Collective. CLOPE's passes, with each row as often as it counts."""
+    ranks, notes = rows.rows.ranks, []
+    if not rows.are_counts:
+        ranks.refuse(
+            "CLOPE counts whole rows, so with a repulsion alone the row weights must be whole numbers: "
+            "leave out -r, or add -k, for the mixture model, which takes any weights"
         )
-        profit = plain_profit(rows.histograms(labels), settings.repulsion)
-        clustering = replace(clustering, labels=labels, ages=np.arange(count), profit=profit)
-        settings = replace(settings, n_clusters=count)
-    if choice and advice:
-        notes += [choice.verdict(advice), f"For the same labels, pass: {' '.join(settings.options())}"]
-    return Outcome(clustering, settings, mixture, tuple(notes))
+    if rows.n_rows > MAX_ROWS:
+        ranks.refuse(f"at most {MAX_ROWS:,} transactions can be clustered, not {rows.n_rows:,}")
+    repeated = rows.repeated()
+    clustering = fitted = replicas.cluster(repeated, settings, **driver_keywords)
+    if settings.polish:
+        clustering = polish(repeated, settings, fitted, driver_keywords.get("checkpoints", NO_CHECKPOINTS))
+        notes.append(
+            f"Polishing took the profit from {fitted.profit:.6g} to {clustering.profit:.6g}, "
+            f"and the clusters from {len(fitted.ages):,} to {len(clustering.ages):,}."
+        )
+    histograms = None if rows.ticks is None else repeated.histograms(clustering.labels)
+    clustering = replace(clustering, labels=rows.of_first_copies(clustering.labels))
+    return Outcome(clustering, settings, None, tuple(notes), histograms=histograms)
 
 
-def _first_usable(
-    rows: JobRows[Rows], labels: np.ndarray, counts: list[int], seed: int
-) -> tuple[np.ndarray, Mixture]:
-    """Collective. Tries the first few counts. If none gives usable sizes, the first one stands."""
-    tried = []
-    for count in counts[:_MOST_TRIES]:
-        tried.append(regroup(rows, labels, count, seed))
-        if Balance.of(rows.sizes(tried[-1][0])).is_usable:
-            return tried[-1]
-    return tried[0]
+def _by_mixture(choice: Choice, different: Transactions | None, checkpoints: NoCheckpoints) -> Outcome:
+    """Collective. With `different` rows, every cluster that was asked for gets one."""
+    rows, settings, ranks = choice.rows, choice.settings, choice.rows.rows.ranks
+    assert settings.repulsion is not None
+    n_clusters, even = settings.n_clusters or choice.curve.best()[0], rows.spread_evenly()
+    counts, other_refits = choice.mixture(n_clusters)
+    if rows.n_rows > sample_size(n_clusters, rows.mean_length):
+        counts = refined(even, counts, settings.seed, checkpoints)
+    mixture = ranks.from_root(
+        lambda: counts.mixture() if different is None else filled(counts, different, n_clusters)
+    )
+    labels, mixture = labelled(even, mixture, checkpoints)
+    histograms, labels = even.histograms(labels), rows.rows.fetch(labels, even.rows)
+    tree = choice.mixture_tree(labels, len(histograms), other_refits)
+    passes, way = choice.refits[0].passes, "rows" if ranks.size > 1 else "root"
+    profit, held = histograms.profit(settings.repulsion), [len(tree)] * ranks.size
+    clustering = Clustering(labels, np.arange(len(tree)), profit, passes, not passes[-1].moves, held, way)
+    notes = _mixture_notes(settings, tree)
+    return Outcome(clustering, replace(settings, n_clusters=len(tree)), mixture, notes, tree, histograms)
+
+
+def _mixture_notes(settings: Settings, tree: MergeTree) -> tuple[str, ...]:
+    if len(tree) == 1 and settings.n_clusters is None:
+        return ("No groups were found: no clusters predict held-out rows better than one cluster does.",)
+    made = (
+        "A mixture model made the clusters, by likelihood and not by CLOPE's profit. "
+        f"It started from CLOPE's clusters of a sample, at r = {settings.repulsion:g}."
+    )
+    if len(tree) == 1 or tree.gain(len(tree)).is_clear:
+        return (made,)
+    return (
+        made,
+        "They do NOT predict held-out rows better than one cluster does: they are an arbitrary cut.",
+    )

@@ -17,6 +17,7 @@ from mpiclope.data.quality import Balance
 from mpiclope.data.rows import JobRows
 from mpiclope.methods.search import search, warm_up
 from mpiclope.methods.trials import Trials
+from mpiclope.methods.weights import WeightedRows
 from mpiclope.options.fit import Settings
 from mpiclope.records.execution import Execution
 from mpiclope.records.sweep import Sweep, SweepPoint
@@ -38,7 +39,10 @@ def sweep(
     warm_up(job, settings)
     ranks, copies = job.ranks, Copies(job, len(repulsions))
     groups, classes = copies.groups, None if about.truth is None else copies.of(about.truth.codes)
-    trials, own_repulsions = Trials(copies.rows, settings.seed), repulsions[groups.number :: groups.count]
+    trials, own_repulsions = (
+        Trials(WeightedRows(copies.rows), settings.seed),
+        repulsions[groups.number :: groups.count],
+    )
 
     def measure_own() -> Iterator[tuple[SweepPoint, np.ndarray]]:
         for number, repulsion in enumerate(own_repulsions, 1):
@@ -69,17 +73,17 @@ def _measure(
         other = search(rows, replace(settings, shuffle=True, seed=int(seed)))
         if alike := job_agreement(rows.ranks, fit.labels, other.clustering.labels):
             likeness.append(alike.ari)
-    balance, probe = Balance.of(rows.sizes(fit.labels)), trials.probe(settings)
+    balance, gain = Balance.of(rows.sizes(fit.labels)), trials.gain(settings)
     truth = None if classes is None else job_agreement(rows.ranks, fit.labels, classes)
     point = SweepPoint(
-        repulsion=probe.repulsion,
+        repulsion=cast(float, settings.repulsion),
         n_clusters=len(fit.ages),
         profit=fit.profit,
         converged=fit.converged,
         largest=balance.largest,
         scattered=balance.scattered,
-        score=probe.gain.bits,
-        score_error=probe.gain.error,
+        score=gain.bits,
+        score_error=gain.error,
         stability=float(np.mean(likeness)) if likeness else math.nan,
         purity=truth.purity if truth else math.nan,
         nmi=truth.nmi if truth else math.nan,

@@ -1,7 +1,6 @@
-"""The held-out check: cluster some rows of a sample, and see how well that predicts the others."""
+"""Tries CLOPE on some rows of a draw, and sees how well its clusters predict others."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,110 +8,85 @@ import numpy as np
 
 from mpiclope import driver
 from mpiclope.core.mpi import Ranks
-from mpiclope.data.packed import Rows
-from mpiclope.data.quality import FEWEST_ROWS, Gain
+from mpiclope.data.clustering import Clustering
+from mpiclope.data.quality import Curve, Gain
 from mpiclope.data.rows import JobRows
-from mpiclope.data.transactions import Transactions
-from mpiclope.methods.common import compacted, pooled, sample_size
-from mpiclope.methods.likelihood import Membership, Sample
 from mpiclope.methods.polish import polish
-from mpiclope.methods.regrouping import Regrouping
+from mpiclope.methods.sample import N_FOLDS, Draw, Sample
+from mpiclope.methods.sharing import side_by_side
+from mpiclope.methods.weights import WeightedRows
 from mpiclope.options.fit import Settings
 
-# These trade time for a surer choice, and so can change labels. They come from no theory: they are the
-# values with which the public data sets of docs/methods.md were measured.
-_SAMPLE_CELLS = 150_000
-_SAMPLE_ROWS = 1000  # at least, however long they are
-_FOLDS = 5
+_PASSES = 3
+_CELLS = 150_000  # of the rows that CLOPE is tried on
+_FEWEST_ROWS, _FEWEST_SWEPT = 40, 1000  # however long they are: to choose r, and for a sweep
+_SCORED = 2e7  # items times clusters, unless that leaves too few held-out rows
 _HELD_OUT_ROWS = 400  # a small input takes more folds to reach this
-_PROBE_PASSES = 3
-_STEPS = 5  # of reassigning the rows to the probe's clusters
+# r is sought between the first and the last, where the log of r - 0.9 is halved. Near 1, a small step turns
+# sparse baskets from one cluster into singletons.
+_FIRST_TRIES, _ENDS, _POLE = (1.15, 1.5, 2.3, 4.0), (1.0, 8.0), 0.9
+_HALVINGS = 2
 
 
-class Probe(NamedTuple):
-    repulsion: float
-    labels: list[np.ndarray]  # of each fold's training rows
-    gain: Gain
-    is_settled: bool  # its last pass moved under 1% of the rows
+def clustered(sample: Sample, settings: Settings) -> Clustering:
+    """Local. The first passes of CLOPE, with the options that change which repulsion is right."""
+    quick = replace(settings.single_order().for_any_ranks(), max_passes=min(settings.max_passes, _PASSES))
+    rows = JobRows.of(Ranks(), sample.draw.take(sample.picks))
+    clustering = driver.cluster(rows, quick)
+    return polish(rows, quick, clustering) if settings.polish else clustering
 
 
-class Fold(NamedTuple):
-    rows: np.ndarray  # where the training rows are in the sample
-    training: Sample
-    held_out: Transactions
+def judged(sample: Sample, labels: np.ndarray, held_out: np.ndarray) -> Curve:
+    """Local. It has one level: these clusters of the sample's rows."""
+    held_out = held_out[: max(int(_SCORED / sample.draw.mean_length / (labels.max() + 16)), _HELD_OUT_ROWS)]
+    rows = sample.code(held_out)
+    savings = sample.counts(labels).mixture().savings(sample.draw.take(held_out)) - sample.saved_by_size(rows)
+    return Curve.of(savings[:, None] * (labels.max() > 0), rows.weights)
 
-    def savings(self, labels: np.ndarray) -> np.ndarray:
-        """The bits saved in naming each held-out row's items, given how many there are."""
-        counts = self.training.count(Membership.certain(labels), labels.max() + 1)
-        scores = counts.mixture(given_length=True).score(self.held_out, summed=True)
-        return scores.top / math.log(2) + np.log2(scores.total)
 
-    def baseline(self) -> np.ndarray:
-        """The bits that each held-out item takes with one cluster. Unseen items are left out."""
-        seen = self.training.frequencies[self.held_out.items]
-        return -np.log2(seen[seen > 0] / len(self.training.rows.items))
+class _Try(NamedTuple):
+    """As tuples compare, the best is the greatest."""
+
+    score: float
+    balance: float  # 0 for as many clusters as rows in each, and less for more or fewer
+    lowness: float  # minus the repulsion
+
+
+def best_repulsion(ranks: Ranks, draw: Draw, settings: Settings) -> float:
+    """Collective. Each round tries the middle of the gaps on both sides of the best so far."""
+    n_rows, (training, held_out) = max(int(_CELLS / draw.mean_length), _FEWEST_ROWS), draw.fold(0)
+    sample, held_out = Sample(draw, training[:n_rows]), held_out[: n_rows // 4]
+
+    def attempt(repulsion: float) -> _Try:
+        labels = clustered(sample, replace(settings, repulsion=repulsion)).labels
+        count = int(labels.max()) + 1
+        score = judged(sample, labels, held_out).gains[0].score(count)
+        return _Try(score, -abs(math.log(count * count / len(labels))), -repulsion)
+
+    tries, waiting = list[_Try](), list(_FIRST_TRIES)
+    for _ in range(1 + _HALVINGS):
+        tries += side_by_side(ranks, attempt, waiting)
+        best, known = -max(tries).lowness, sorted({*_ENDS, *(-each.lowness for each in tries)})
+        beside = known[known.index(best) - 1], known[known.index(best) + 1]
+        waiting = [round(_POLE + math.sqrt((best - _POLE) * (other - _POLE)), 2) for other in beside]
+        waiting = [repulsion for repulsion in waiting if repulsion not in known]
+    return best
 
 
 class Trials:
-    """Splits of a seeded sample into training and held-out rows. It needs two non-empty rows."""
+    """The held-out gain at any repulsion, for a sweep. It needs two non-empty rows."""
 
-    def __init__(self, job: JobRows[Rows], seed: int) -> None:
-        """Collective. Every rank gets the same trials, and the methods are local."""
-        rng = np.random.default_rng(seed)
-        self.places, sampled = job.sample(sample_size(job, _SAMPLE_CELLS, _SAMPLE_ROWS), rng)
-        rows = np.arange(len(sampled))
-        fold_of = rng.permutation(len(rows)) % _FOLDS
-        self._folds = []
-        for fold in range(min(_FOLDS, len(rows), math.ceil(_HELD_OUT_ROWS * _FOLDS / len(rows)))):
-            training, held_out = rows[fold_of != fold], rows[fold_of == fold]
-            self._folds.append(Fold(training, Sample(sampled[training]), sampled[held_out]))
-        self.held_out_rows = sum(len(fold.held_out) for fold in self._folds)
-        self.baseline = float(sum(fold.baseline().sum() for fold in self._folds) / self.held_out_rows)
-        self.is_sample = len(rows) < job.n_filled
-        # Clusters too small to use get no credit. In a sample they look smaller still.
-        self._fewest = max(2, round(FEWEST_ROWS * len(training) / job.n_filled))
-        self._seed = seed
+    def __init__(self, rows: WeightedRows, seed: int) -> None:
+        """Collective. Every rank gets the same trials."""
+        draw: Draw = rows.draw(max(int(_CELLS / rows.mean_length), _FEWEST_SWEPT), seed)
+        n_folds = min(N_FOLDS, len(draw.order), math.ceil(_HELD_OUT_ROWS * N_FOLDS / len(draw.order)))
+        self._folds = [
+            (Sample(draw, training), held_out) for training, held_out in map(draw.fold, range(n_folds))
+        ]
 
-    @property
-    def distinct_rows(self) -> int:
-        """At least this many of the input's rows differ."""
-        return max(fold.training.distinct_rows for fold in self._folds)
-
-    def probe(self, settings: Settings) -> Probe:
-        """The first passes of CLOPE, with the options that change which repulsion is right."""
-        assert settings.repulsion is not None
-        quick = replace(
-            settings.single_order().for_any_ranks(), max_passes=min(settings.max_passes, _PROBE_PASSES)
-        )
-        labels = []
-        for fold in self._folds:
-            training = JobRows.of(Ranks(), fold.training.rows)
-            clustering = driver.cluster(training, quick)
-            if settings.polish:
-                clustering = polish(training, quick, clustering)
-            labels.append(clustering.labels)
-        usable = [pooled(found, np.bincount(found) >= self._fewest) for found in labels]
-        is_settled = clustering.passes[-1].moves < 0.01 * len(clustering.labels)
-        return Probe(settings.repulsion, labels, self._gain(usable), is_settled)
-
-    def gain_of(self, labels: np.ndarray, sizes: np.ndarray) -> Gain:
-        """For a fit of all rows, from its labels at `places`. Having seen them all flatters it a little."""
-        keep = sizes >= FEWEST_ROWS
-        return self._gain([pooled(labels[fold.rows], keep) for fold in self._folds])
-
-    def regrouped(self, probe: Probe, counts: Sequence[int]) -> dict[int, Gain]:
-        """The gain at each of these falling numbers of clusters, merging down from the probe's."""
-        steps: list[list[np.ndarray]] = [[] for _ in counts]
-        for fold, labels in zip(self._folds, probe.labels, strict=True):
-            search = Regrouping(fold.training, np.random.default_rng(self._seed))
-            seeds = max(2 * min(counts), max(counts))
-            scores = search.reassigned(search.grown(search.seeds(labels, seeds), seeds, _STEPS), _STEPS)
-            for step, count in zip(steps, counts, strict=True):
-                if len(np.unique(scores.best)) > count:
-                    scores = search.reassigned(search.merged(scores, count), 2)
-                step.append(compacted(scores.best))
-        return {count: self._gain(step) for count, step in zip(counts, steps, strict=True)}
-
-    def _gain(self, labels: list[np.ndarray]) -> Gain:
-        bits = np.concatenate([fold.savings(own) for fold, own in zip(self._folds, labels, strict=True)])
-        return Gain(float(bits.mean()), float(bits.std() / math.sqrt(len(bits))))
+    def gain(self, settings: Settings) -> Gain:
+        """Local."""
+        curves = [
+            judged(sample, clustered(sample, settings).labels, held_out) for sample, held_out in self._folds
+        ]
+        return Curve.pooled(curves).gains[0]

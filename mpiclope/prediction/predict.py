@@ -1,5 +1,7 @@
 """Labels new rows with a stored run, by the rule that formed its clusters."""
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +14,7 @@ from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.kernels.rule import powers
 from mpiclope.kernels.weighted import xlogx_table
+from mpiclope.prediction.chances import Chances
 from mpiclope.prediction.unweighted import UnweightedModel
 from mpiclope.prediction.weighted import WeightedModel
 from mpiclope.readers.packing import drop_unseen
@@ -24,6 +27,7 @@ class Prediction(NamedTuple):
     labels: np.ndarray  # int32; -1 for a row with no known item
     scores: np.ndarray  # DeltaAdd, or the probability where a mixture formed the clusters; NaN for -1
     unseen: np.ndarray  # how many of the row's items no cluster holds: they were left out
+    surprise: np.ndarray | None = None  # bits an item: the higher, the worse the row fits any cluster
 
 
 class Predictor:
@@ -35,18 +39,40 @@ class Predictor:
         self._is_held = np.zeros(len(run.codebook), bool)
         self._is_held[run.histograms.items] = True
 
-    def predict(self, ranks: Ranks, dataset: Dataset) -> Prediction:
+    def predict(self, ranks: Ranks, dataset: Dataset, surprise: bool = False) -> Prediction:
         """Collective. Each rank passes its own rows, read with the run's codebook, and gets their results."""
         model = self._run.mixture or self._model_with(ranks.from_root(lambda: self._lookup))
+        chances = ranks.from_root(lambda: self._chances) if surprise else None
 
         def label(block: Transactions) -> tuple[np.ndarray, ...]:
             known, lost = self._known(block)
-            return *model.assign(known), lost
+            return *model.assign(known), lost, *((chances.bits(known), known.lengths) if chances else ())
 
         if ranks.size > 1:
             ranks.compile(lambda: label(dataset.transactions[:0]))
-        labels, scores, lost = JobRows.of(ranks, dataset.transactions).map(label)
-        return Prediction(labels, scores, lost if dataset.unseen is None else lost + dataset.unseen)
+        rows = JobRows.of(ranks, dataset.transactions)
+        labels, scores, unseen, *more = rows.map(label)
+        for block in rows.slices():
+            unseen[block] += 0 if dataset.unseen is None else dataset.unseen[block]
+            if chances:
+                more[0][block] = chances.surprise(more[0][block], more[1][block], unseen[block])
+        return Prediction(labels, scores, unseen, *more[:1])
+
+    def probabilities(self, dataset: Dataset) -> np.ndarray:
+        """Local. [rows, clusters]."""
+        mixture = self._run.mixture or self._chances.mixture
+        return self._each(dataset, mixture.probabilities)
+
+    def log_likelihoods(self, dataset: Dataset) -> np.ndarray:
+        """Local. Natural logarithms, of each row without its unseen items."""
+        return self._each(dataset, self._chances.bits) * -math.log(2)
+
+    def _each(self, dataset: Dataset, work: Callable[[Transactions], np.ndarray]) -> np.ndarray:
+        return JobRows.of(Ranks(), dataset.transactions).map(lambda block: (work(self._known(block)[0]),))[0]
+
+    @cached_property
+    def _chances(self) -> Chances:
+        return Chances.of(self._run)
 
     @cached_property
     def _lookup(self) -> np.ndarray:

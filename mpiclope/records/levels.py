@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mpiclope.core.errors import InputError
+from mpiclope.data.likelihood import mixture_of
 from mpiclope.records.run import Run
 
 
@@ -24,22 +25,21 @@ def at_level(run: Run, n_clusters: int | None) -> Run:
             f"this run has levels of 1 to {run.n_clusters:,} clusters, not {n_clusters:,}"
             + (f": fit with -k {n_clusters}" if n_clusters > 0 else "")
         )
-    assert run.mixture is not None
+    mixture = run.mixture or mixture_of(run.histograms, len(run.codebook), run.codebook.item_columns)
     assert run.settings.repulsion is not None
     into = run.tree.cut(n_clusters)
     histograms = run.histograms.merged(into).take(np.arange(n_clusters))
-    worths = histograms.areas * (histograms.sizes / histograms.widths**run.settings.repulsion)
     clustering = replace(
         run.clustering,
         labels=np.append(into, np.int32(-1))[run.labels],
         ages=np.arange(n_clusters),
-        profit=float(worths.sum() / histograms.sizes.sum()),
+        profit=histograms.profit(run.settings.repulsion),
     )
     return replace(
         run,
         clustering=clustering,
         histograms=histograms,
-        mixture=replace(run.mixture, labels=into[run.mixture.labels]),
+        mixture=replace(mixture, labels=into[mixture.labels]),
         tree=run.tree.above(n_clusters),
         names={},
     )

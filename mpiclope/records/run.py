@@ -27,7 +27,7 @@ SETTINGS = Keys(
     "repulsion n_clusters max_passes window shuffle seed method blocks replicas weights polish distribute",
 )
 _HISTOGRAMS = Keys(Histograms, "starts items counts sizes")
-_MIXTURE = Keys(Mixture, "starts components weights per_row per_item labels")
+_MIXTURE = Keys(Mixture, "starts components weights per_row per_item labels blocks")
 _TREE = Keys(MergeTree, "merges gains errors stability")
 _PASS = Keys(Pass, "moves profit n_clusters seconds")
 
@@ -100,7 +100,8 @@ class Run:
             if self.tree is not None:
                 file.create_group("tree").update(_TREE.of(self.tree))
             if self.mixture is not None:
-                file.create_group("mixture").update(_MIXTURE.of(self.mixture))
+                stored = {key: value for key, value in _MIXTURE.of(self.mixture).items() if value is not None}
+                file.create_group("mixture").update(stored)
             file.create_group("passes").update(_PASS.columns_of(clustering.passes))
             save_input(file, "items", self.input)
             save_rows(file, blocks or self.labelled(Memory()))

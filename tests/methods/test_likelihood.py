@@ -1,113 +1,138 @@
+import itertools
 import math
 
 import numpy as np
 import plain_methods as plain
 import pytest
-from cases import job
 from hypothesis import given
 from hypothesis import strategies as st
 from plain_methods import N_ITEMS, baskets, labelled_baskets, packed
 
-from mpiclope.core.errors import InputError
 from mpiclope.data.histograms import Histograms
-from mpiclope.methods.likelihood import Membership, Sample, mixture_of
-from mpiclope.methods.regrouping import Regrouping, regroup
-from mpiclope.methods.trials import Fold
+from mpiclope.data.likelihood import mixture_of
+from mpiclope.data.quality import Curve, Gain
+from mpiclope.data.tree import level
+from mpiclope.methods.hierarchy import curve_of, matches, merges_of, node_scores
+from mpiclope.methods.membership import Effort, Membership
+from mpiclope.methods.sample import Draw, Sample
 
 COLUMNS = np.array([0, 0, 0, 1, 1, 2, 3, 4, 4], np.int32)  # items 5 and 6 have a column to themselves
+BLOCKS = "aaabb--cc"
+layouts = st.sampled_from([(None, "-" * N_ITEMS), (COLUMNS, BLOCKS)])
 
 
-def check_scores(mixture, rows, shares, new_rows, binary):
-    held = [{item for part, row in zip(parts, rows, strict=True) if part for item in row} for parts in shares]
-    fitted, overall = plain.model(rows, shares)
-    scores = mixture.score(packed(new_rows), summed=True)
-    for n, row in enumerate(new_rows):
-        expected = [
-            math.log(share) + plain.log_chance(row, rates, own & binary) - plain.log_chance(row, overall)
-            for (share, rates), own in zip(fitted, held, strict=True)
-        ]
-        assert scores.top[n] == pytest.approx(max(expected), abs=1e-4)
-        assert expected[scores.best[n]] == pytest.approx(max(expected), abs=1e-4)
-        assert scores.total[n] == pytest.approx(sum(math.exp(s - max(expected)) for s in expected), abs=1e-4)
-        if len(expected) > 1:
-            assert scores.second[n] != scores.best[n]
-            assert expected[scores.second[n]] == pytest.approx(sorted(expected)[-2], abs=1e-4)
+def as_cells(rows):
+    """With one value at most in each column."""
+    return [set({COLUMNS[item]: item for item in row}.values()) for row in rows]
 
 
-@given(labelled_baskets(), baskets, st.integers(0, 99))
-def test_scores_of_shared_rows_are_the_plain_ones(labelled, new_rows, seed):
-    rows, best = labelled
-    rng, count = np.random.default_rng(seed), best.max() + 1
-    members = Membership(
-        best, rng.integers(count, size=len(rows), dtype=np.int32), rng.choice([0, 0.3], len(rows))
-    )
-    shares = [(best == n) * (1 - members.doubt) + (members.second == n) * members.doubt for n in range(count)]
-    check_scores(
-        Sample(packed(rows, item_columns=COLUMNS)).count(members, count).mixture(),
-        rows,
-        shares,
-        new_rows,
-        {5, 6},
-    )
+def sample_of(rows, new_rows=(), columns=COLUMNS):
+    every = packed([*rows, *new_rows], item_columns=columns)
+    numbers = np.arange(len(every))
+    return Sample(Draw(numbers, every, np.ones(len(every)), numbers, 3), numbers[: len(rows)])
 
 
-@given(labelled_baskets(), baskets)
-def test_histograms_alone_give_the_mixture(labelled, new_rows):
-    rows, labels = labelled
-    check_scores(
-        mixture_of(Histograms.of(packed(rows), labels), N_ITEMS),
-        rows,
-        plain.wholly(labels),
-        new_rows,
-        set(range(N_ITEMS)),
-    )
-
-
-@given(labelled_baskets(), baskets)
-def test_held_out_bits_are_the_plain_ones(labelled, held_out):
-    rows, labels = labelled
-    savings = Fold(np.arange(len(rows)), Sample(packed(rows)), packed(held_out)).savings(labels)
-    assert savings == pytest.approx([plain.bits_saved(rows, labels, row) for row in held_out], abs=1e-4)
-
-
-@given(labelled_baskets())
-def test_merge_losses_are_the_plain_ones(labelled):
-    rows, labels = labelled
-    pairs, found = np.array(np.triu_indices(labels.max() + 1, 1)), plain.clusters(rows, labels)
-    expected = [
-        sum(plain.log_likelihood(found[n], len(rows)) for n in (one, other))
-        - plain.log_likelihood(found[one] + found[other], len(rows))
-        for one, other in pairs.T
-    ]
-    search = Regrouping(Sample(packed(rows)), np.random.default_rng(0))
-    assert search.merge_losses(labels, pairs) == pytest.approx(expected, abs=1e-9)
-
-
-@given(labelled_baskets(), st.data())
-def test_any_possible_count_is_met_and_predicted(labelled, data):
-    rows, start = labelled
-    count = data.draw(st.integers(1, len(set(rows))) | st.just(len(set(rows))))
-    labels, mixture = regroup(job(packed([(), *rows])), np.append(np.int32(-1), start), count, seed=0)
-    assert labels.dtype == np.int32
-    assert list(dict.fromkeys(labels)) == list(range(-1, count))
-    backwards = packed([[], *(list(row)[::-1] for row in rows)])
-    assert mixture.assign(backwards)[0].tolist() == labels.tolist()
-
-
-def test_more_clusters_than_different_rows_are_refused():
-    with pytest.raises(InputError, match="cannot form 3 clusters from 2 different rows"):
-        regroup(job(packed([[0, 1], [1, 0], [2], [2]])), np.zeros(4, np.int32), 3, seed=0)
-
-
-def test_a_rare_row_outside_the_sample_still_makes_up_the_count():
-    rows = [range(50)] * 40_000 + [range(1, 51), range(2, 52), range(3, 53)]
-    labels, _ = regroup(job(packed(rows, 53)), np.zeros(len(rows), np.int32), 4, seed=0)
-    assert np.bincount(labels).tolist() == [40_000, 1, 1, 1]
+@given(labelled_baskets(), baskets, layouts)
+def test_a_mixture_gives_the_plain_chances(labelled, new_rows, layout):
+    (rows, labels), (columns, blocks) = labelled, layout
+    mixture, shares = mixture_of(Histograms.of(packed(rows), labels), N_ITEMS, columns), plain.wholly(labels)
+    joint = np.array([plain.joint_chances(row, rows, shares, blocks) for row in new_rows])
+    expected = joint / joint.sum(1, keepdims=True)
+    assert mixture.probabilities(packed(new_rows)) == pytest.approx(expected, abs=1e-3)
+    found, probabilities = mixture.assign(packed(new_rows))
+    assert probabilities == pytest.approx(expected.max(1), abs=1e-3)
+    assert probabilities == pytest.approx(expected[np.arange(len(found)), found], abs=1e-3)
+    saved = [plain.bits_saved(row, rows, shares, blocks) for row in new_rows]
+    assert mixture.savings(packed(new_rows)) == pytest.approx(saved, abs=1e-3)
 
 
 def test_unknown_items_are_ignored():
-    _, mixture = regroup(job(packed([[0, 1]] * 5 + [[2, 3]] * 5, 4)), np.zeros(10, np.int32), 2, seed=0)
+    rows = packed([[0, 1]] * 5 + [[2, 3]] * 5, 4)
+    mixture = mixture_of(Histograms.of(rows, np.repeat(np.int32([0, 1]), 5)), 4)
     labels, probabilities = mixture.assign(packed([[3], [3, 7], [7], [], [0]]))
     assert labels.tolist() == [1, 1, -1, -1, 0]
     assert 0.5 < probabilities[0] == probabilities[1] < 1
     assert np.isnan(probabilities[2:4]).all()
+
+
+@given(labelled_baskets(most=20))
+def test_a_sweep_shares_each_row_out_by_what_the_others_say(labelled):
+    rows, labels = [row - {5, 6} for row in as_cells(labelled[0])] * 2, np.tile(labelled[1], 2)
+    sample, shares = sample_of(rows), np.array(plain.wholly(labels))
+    members = Membership.of_labels(sample, labels)
+    members.settled(Effort(), 1)
+    for t, row in enumerate(rows):
+        shares[:, t], joint = 0, []
+        for parts in shares:
+            joint.append(parts.sum() + 1)
+            for item in row:
+                rivals = {other for each in rows for other in each if BLOCKS[other] == BLOCKS[item]}
+                has_item, has_any = (
+                    np.array([bool(some & each) for each in rows]) for some in ({item}, rivals)
+                )
+                prior = len(rivals) / 2 * (has_item.sum() - 1) / has_any.sum()
+                joint[-1] *= (parts @ has_item + prior) / (parts @ has_any + len(rivals) / 2)
+        shares[:, t] = np.array(joint) / sum(joint)
+    assert members.counts().sizes == pytest.approx(shares.sum(1), abs=0.02)
+
+
+@given(labelled_baskets(), baskets)
+def test_each_level_of_a_tree_saves_the_plain_bits(labelled, held_out):
+    rows, labels, held_out = as_cells(labelled[0]) * 2, np.tile(labelled[1], 2), as_cells(held_out)
+    sample = sample_of(rows, held_out)
+    merges, coded = merges_of(sample, labels), sample.code(len(rows) + np.arange(len(held_out)))
+    scores, members = node_scores(sample, labels, merges, coded), Membership.of_labels(sample, labels)
+    assert np.hstack((members.scores(coded), members.merged_scores(coded, merges))) == pytest.approx(scores)
+    curve, by_size = curve_of(sample, coded, scores, merges), sample.saved_by_size(coded)
+    assert curve.gains[0] == Gain(0, 0)
+    for n_merges in range(len(merges)):
+        shares = plain.wholly(level(merges[:n_merges], len(merges) + 1)[0][labels])
+        saved = [plain.bits_saved(row, rows, shares, BLOCKS) for row in held_out] - by_size
+        gain = curve.gains[len(merges) - n_merges]
+        assert (gain.bits, gain.error) == pytest.approx(
+            (saved.mean(), saved.std() / len(saved) ** 0.5), abs=1e-3
+        )
+
+
+@given(labelled_baskets())
+def test_each_merge_loses_the_least(labelled):
+    rows, labels = labelled[0] * 2, np.tile(labelled[1], 2)
+    overall = np.bincount([item for row in rows for item in row], minlength=N_ITEMS)
+    priors = np.count_nonzero(overall) / 2 * overall / overall.sum()
+
+    def fit(cluster):
+        counts = np.bincount([item for row in cluster for item in row], minlength=N_ITEMS)
+        items = sum(n * math.log(n - 1 + prior) for n, prior in zip(counts, priors, strict=True) if n)
+        return (
+            items
+            - counts.sum() * math.log(counts.sum() - 1 + priors.sum())
+            + len(cluster) * math.log(len(cluster))
+        )
+
+    nodes = dict(enumerate(plain.clusters(rows, labels)))
+    for node, pair in enumerate(merges_of(sample_of(rows, columns=None), labels).tolist(), len(nodes)):
+        least = min(fit(a) + fit(b) - fit(a + b) for a, b in itertools.combinations(nodes.values(), 2))
+        a, b = map(nodes.pop, pair)
+        assert fit(a) + fit(b) - fit(a + b) == pytest.approx(least, abs=1e-2)
+        nodes[node] = a + b
+
+
+@given(labelled_baskets(), st.integers(0, 99))
+def test_each_node_gets_its_best_jaccard_index(labelled, seed):
+    rows, labels = labelled
+    theirs = np.unique(np.random.default_rng(seed).integers(4, size=len(rows)), return_inverse=True)[1]
+    trees, nodes = [(own, merges_of(sample_of(rows, columns=None), own)) for own in (labels, theirs)], []
+    for own, merges in trees:
+        nodes.append([set(np.flatnonzero(own == leaf)) for leaf in range(own.max() + 1)])
+        for one, other in merges:
+            nodes[-1].append(nodes[-1][one] | nodes[-1][other])
+    expected = [max(len(a & b) / len(a | b) for b in nodes[1]) for a in nodes[0]]
+    assert matches(*trees[0], *trees[1], np.ones(len(rows))) == pytest.approx(expected)
+
+
+def test_twice_the_clusters_must_save_a_tenth_more():
+    def best(*gains):
+        return Curve.of(np.tile(gains, (2, 1)), np.ones(2)).best()[0]
+
+    assert (best(0, 10, 10, 10.9), best(0, 10, 10, 11.1), best(0, 0.004, -1)) == (2, 4, 1)
+    assert Curve.of(np.array([[0, 5.0], [0, -1]]), np.ones(2)).best() == (1, 0)

@@ -1,5 +1,6 @@
 import math
 import signal
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -8,14 +9,15 @@ from cases import job
 from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
-from plain_methods import packed, planted
+from plain_methods import baskets, packed, planted
 
-from benchmarks.methods import AGG_CLOPE, PUBLIC, public
+from benchmarks.methods import AGG_CLOPE, public
 from mpiclope import generate
 from mpiclope.core.errors import InputError, Interrupted
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.agreement import agreement
 from mpiclope.engine.checkpoint import Checkpoints
+from mpiclope.methods import regrouping
 from mpiclope.methods import search as methods
 from mpiclope.options.fit import Settings
 
@@ -26,11 +28,27 @@ def search(transactions, **options):
     return methods.search(job(transactions), Settings(**options))
 
 
-def check_repeatable(transactions, outcome):
-    again = methods.search(job(transactions), outcome.settings)
-    assert np.array_equal(again.clustering.labels, outcome.clustering.labels)
+def check_whole(transactions, outcome):
+    """The labels are numbered as they appear, the tree is theirs, and the model or r gives them again."""
+    labels, count = outcome.clustering.labels, len(outcome.clustering.ages)
+    assert list(dict.fromkeys(labels[labels >= 0])) == list(range(count))
+    assert outcome.tree is None or outcome.tree.is_sound(count)
     if outcome.mixture:
-        assert np.array_equal(outcome.mixture.assign(transactions)[0], outcome.clustering.labels)
+        assert np.array_equal(outcome.mixture.assign(transactions)[0], labels)
+    else:
+        assert np.array_equal(methods.search(job(transactions), outcome.settings).clustering.labels, labels)
+
+
+def blanked(transactions, is_kept):
+    kept = np.add.reduceat(is_kept, transactions.starts[:-1])
+    return replace(transactions, starts=np.cumsum([0, *kept]), items=transactions.items[is_kept])
+
+
+def independent_baskets(n_rows):
+    """Of very unequal sizes, so that the popular items make up much less of the large ones."""
+    rng, popularity = np.random.default_rng(0), 1 / np.arange(1, 201)
+    draws = (rng.choice(200, size, p=popularity / popularity.sum()) for size in rng.geometric(1 / 15, n_rows))
+    return packed(list(map(set, draws)), 200)
 
 
 def test_a_repulsion_alone_loads_no_method(python):
@@ -49,14 +67,70 @@ def test_the_default_finds_planted_groups(groups):
     outcome = search(transactions)
     assert len(outcome.clustering.ages) == groups
     assert agreement(outcome.clustering.labels, classes).nmi > 0.95
-    assert "clusters predict held-out rows better" in outcome.notes[-2]
-    assert outcome.notes[-1].endswith(" ".join(outcome.settings.options()))
-    check_repeatable(transactions, outcome)
+    tree = outcome.tree
+    assert tree.gains[0] == 0
+    assert (np.diff(tree.gains) > 0).all()
+    assert tree.stability[:groups].min() > 0.9
+    check_whole(transactions, outcome)
 
 
-@pytest.mark.parametrize("noise", [planted(2000, 1)[0], planted(150, 1, 40)[0], generate.letters(2000)])
+def test_the_default_finds_more_groups_than_it_starts_with():
+    transactions, classes = planted(4000, 90, 30)
+    assert agreement(search(transactions).clustering.labels, classes).ari > 0.97
+
+
+def test_overlapping_groups_are_not_cut_up():
+    transactions, classes = planted(3000, 3, 10, sharpness=0.4)
+    outcome = search(transactions)
+    assert len(outcome.tree) == 3
+    assert agreement(outcome.clustering.labels, classes).ari > 0.4
+
+
+@pytest.mark.parametrize(
+    "noise", [planted(2000, 1)[0], planted(150, 1, 40)[0], generate.letters(2000), independent_baskets(3000)]
+)
 def test_the_default_says_when_there_are_no_groups(noise):
-    assert "do NOT predict" in search(noise).notes[-2]
+    outcome = search(noise)
+    assert not outcome.clustering.labels.any()
+    assert outcome.notes[-1].startswith("No groups were found")
+
+
+def test_k_says_when_its_clusters_are_arbitrary():
+    outcome = search(planted(1000, 1)[0], n_clusters=4)
+    assert "do NOT predict" in outcome.notes[-1]
+    assert np.median(outcome.tree.stability[:4]) < 0.6
+
+
+def test_a_missing_cell_says_nothing():
+    (transactions, classes), coins = planted(1500, 2, sharpness=0.2), np.arange(1500) % 2
+    is_blank = (transactions.item_columns[transactions.items] < 8) & np.repeat(coins == 1, 20)
+    labels = search(blanked(transactions, ~is_blank), n_clusters=2).clustering.labels
+    assert agreement(labels, coins).ari < 0.01 < 0.2 < agreement(labels, classes).ari
+
+
+def test_baskets_are_grouped_by_taste_and_not_by_size():
+    rng = np.random.default_rng(0)
+    tastes, sizes = rng.integers(2, size=1000), rng.choice([4, 40], 1000)
+    odds = np.where(np.arange(400) % 2 == np.arange(2)[:, None], 0.75, 0.25) / 200
+    rows = [set(rng.choice(400, size, p=odds[taste])) for taste, size in zip(tastes, sizes, strict=True)]
+    labels = search(packed(rows, 400), n_clusters=2).clustering.labels
+    assert agreement(labels, sizes // 40).ari < 0.01 < 0.5 < agreement(labels, tastes).ari
+
+
+def test_clopes_own_clusters_are_returned_where_they_predict_best():
+    transactions = generate.census_like(4000, columns=30, groups=700)
+    outcome = search(transactions)
+    assert outcome.mixture is None
+    assert len(outcome.tree) > 500
+    assert outcome.notes[-1].endswith(" ".join(outcome.settings.options()))
+    assert 0 < outcome.tree.kept(50) < outcome.tree.kept(300) < 1
+    assert np.median(outcome.tree.stability[: len(outcome.tree)]) > 0.9
+    check_whole(transactions, outcome)
+
+
+def test_the_cap_on_passes_does_not_change_the_method():
+    transactions = planted(800, 4, sharpness=1)[0]
+    assert np.array_equal(*(search(transactions, max_passes=n).clustering.labels for n in (100, 101)))
 
 
 @examples(max_examples=40)
@@ -64,7 +138,7 @@ def test_the_default_says_when_there_are_no_groups(noise):
 def test_the_default_takes_any_tiny_input(rows, polish):
     outcome = search(packed(rows), polish=polish)
     assert (outcome.clustering.labels >= 0).tolist() == list(map(bool, rows))
-    check_repeatable(packed(rows), outcome)
+    check_whole(packed(rows), outcome)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +155,7 @@ def test_k_recovers_planted_groups_from_any_start(options):
     transactions, classes = planted(400, 6)
     outcome = search(transactions, n_clusters=6, **options)
     assert agreement(outcome.clustering.labels, classes).nmi > 0.95
-    check_repeatable(transactions, outcome)
+    check_whole(transactions, outcome)
 
 
 def test_k_above_the_rows_is_refused_before_the_fit():
@@ -89,33 +163,72 @@ def test_k_above_the_rows_is_refused_before_the_fit():
         search(packed([[0], [], [1]]), n_clusters=3)
 
 
-def test_one_pass_seeds_the_regrouping_of_a_large_input():
-    transactions, classes = planted(20_000, 4, sharpness=1)
-    outcome = search(transactions)
-    assert (outcome.settings.n_clusters, len(outcome.clustering.passes)) == (4, 1)
+@examples(max_examples=40)
+@given(baskets, st.data())
+def test_any_possible_count_is_met_and_predicted(rows, data):
+    count = data.draw(st.integers(1, len(set(rows))) | st.just(len(set(rows))))
+    outcome = search(packed([(), *rows]), n_clusters=count)
+    assert len(outcome.tree) == count
+    check_whole(packed([[], *(list(row)[::-1] for row in rows)]), outcome)
+
+
+def test_more_clusters_than_can_share_rows():
+    transactions = generate.census_like(3000, columns=20, groups=400)
+    outcome = search(transactions, n_clusters=300)
+    assert len(outcome.tree) == 300
+    assert outcome.tree.gain(300).bits > outcome.tree.gain(30).bits > 0
+    check_whole(transactions, outcome)
+
+
+def test_more_clusters_than_different_rows_are_refused():
+    with pytest.raises(InputError, match="cannot form 3 clusters from 2 different rows"):
+        search(packed([[0, 1], [1, 0], [2], [2]]), n_clusters=3)
+
+
+def test_a_rare_row_outside_the_sample_still_makes_up_the_count():
+    rows = [range(50)] * 20_000 + [range(1, 51), range(2, 52), range(3, 53)]
+    labels = search(packed(rows, 53), n_clusters=4).clustering.labels
+    assert np.bincount(labels).tolist() == [20_000, 1, 1, 1]
+
+
+def test_a_large_input_gets_no_pass_of_clope_over_all_rows():
+    (transactions, classes), passes = planted(30_000, 4, sharpness=1), []
+    outcome = methods.search(job(transactions), Settings(), on_pass=lambda *done: passes.append(done))
+    assert (len(outcome.tree), passes) == (4, [])
     assert agreement(outcome.clustering.labels, classes).nmi > 0.9
-    check_repeatable(transactions, outcome)
+    check_whole(transactions, outcome)
+
+
+class SignalledAt(Checkpoints):
+    """The signal comes just before a phase first keeps its state."""
+
+    phase = None
+
+    def keep(self, phase, labels=None, **values):
+        if phase == self.phase:
+            signal.raise_signal(signal.SIGUSR1)
+        super().keep(phase, labels, **values)
 
 
 @pytest.mark.parametrize(
-    ("settings", "last_pass"),
-    [(Settings(), False), (Settings(n_clusters=3), False), (Settings(1.5, polish=True), True)],
+    ("settings", "phase"),
+    [
+        (Settings(), "search"),
+        (Settings(n_clusters=3), "labelling"),
+        (Settings(1.5, polish=True), "polishing"),
+    ],
 )
-def test_a_resumed_search_ends_as_an_unbroken_one(tmp_path, settings, last_pass):
-    """The signal comes after the first pass, or after the last, when only polishing is left to heed it."""
+def test_a_resumed_search_ends_as_an_unbroken_one(tmp_path, monkeypatch, settings, phase):
     transactions, ranks = planted(600, 4)[0], Ranks()
-
-    def interrupt(number, record):
-        if not (last_pass and record.moves):
-            signal.raise_signal(signal.SIGUSR1)
-
-    with (
-        Checkpoints(ranks, tmp_path / "saved", "", math.inf, False) as checkpoints,
-        pytest.raises(Interrupted),
-    ):
-        methods.search(job(transactions, ranks), settings, checkpoints=checkpoints, on_pass=interrupt)
+    monkeypatch.setattr(regrouping, "_ROUND_EFFORT", 60_000)
+    with SignalledAt(ranks, tmp_path / "saved", "", math.inf, False) as checkpoints:
+        checkpoints.phase = phase
+        with pytest.raises(Interrupted):
+            methods.search(job(transactions, ranks), settings, checkpoints=checkpoints)
     passes = []
     with Checkpoints(ranks, tmp_path / "saved", "", math.inf, True) as checkpoints:
+        if phase == "labelling":
+            assert 0 < checkpoints.recall(phase)["n_done"] < 600
         hooks = {"checkpoints": checkpoints, "on_pass": lambda number, _: passes.append(number)}
         resumed = methods.search(job(transactions, ranks), settings, **hooks)
     unbroken = methods.search(job(transactions, ranks), settings)
@@ -124,12 +237,15 @@ def test_a_resumed_search_ends_as_an_unbroken_one(tmp_path, settings, last_pass)
     assert resumed.notes == unbroken.notes
 
 
-@pytest.mark.parametrize("name", PUBLIC)
-def test_the_default_is_usable_on_public_data(data, name):
-    labels = search(public(data, name).transactions).clustering.labels
-    sizes = np.bincount(labels[labels >= 0])
-    assert sizes.max() < 0.8 * sizes.sum()
-    assert sizes[sizes < 5].sum() < 0.1 * sizes.sum()
+@pytest.mark.parametrize("name", ["mushroom", "soybean", "votes", "groceries", "invoices"])
+def test_the_default_predicts_rows_that_it_never_saw_as_well_as_it_says(data, name):
+    rows = public(data, name).transactions[:]
+    is_new = np.random.default_rng(0).random(len(rows)) < 0.2
+    outcome = search(rows[np.flatnonzero(~is_new)])
+    saved, said = outcome.mixture.savings(rows[np.flatnonzero(is_new)]), outcome.tree.gain(len(outcome.tree))
+    error = math.hypot(said.error, saved.std() / math.sqrt(len(saved)))
+    assert said.is_clear
+    assert saved.mean() > said.bits - 3 * error
 
 
 @pytest.mark.parametrize(

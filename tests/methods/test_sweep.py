@@ -47,10 +47,11 @@ def test_each_point_is_the_fit_at_its_repulsion(folder):
         )
 
 
-def test_the_best_of_the_default_range_is_what_fit_chooses(folder):
+def test_the_best_of_the_default_range_saves_what_the_default_fit_does(folder):
     run("sweep", folder / "input.h5", "--shuffles", 0, "-o", folder / "default.h5")
     chosen = search(job(load_dataset(folder / "input.h5").transactions), Settings())
-    assert Sweep.load(folder / "default.h5").best.repulsion == chosen.settings.repulsion
+    best = Sweep.load(folder / "default.h5").best
+    assert best.score == pytest.approx(chosen.tree.gains[-1], abs=3 * best.score_error)
 
 
 def test_the_page_has_every_curve(folder):

@@ -1,3 +1,5 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 from cases import job
@@ -21,17 +23,34 @@ INPUTS = {"table": planted(500, 4)[0], "baskets": generate.baskets(500, items=30
 )
 @pytest.mark.parametrize("spread", ["root", "uneven"])
 def test_ranks_change_no_outcome(name, settings, spread):
-    ranks = world()
-    alone = search(job(INPUTS[name]), settings)
-    rows = job(INPUTS[name], ranks, spread)
-    outcome = search(rows, settings)
+    check_as_alone(INPUTS[name], settings, spread)
+
+
+@pytest.mark.parametrize(
+    ("settings", "scale"), [(Settings(2), 1), (Settings(n_clusters=3), 50), (Settings(), 0.3)]
+)
+def test_ranks_change_nothing_with_weights(settings, scale):
+    """Scaled by 50, the counts stand for more rows than a sample takes."""
+    check_as_alone(INPUTS["table"], settings, "uneven", scale * (np.arange(500.0) % 5))
+
+
+def test_ranks_change_no_tree_of_clopes_own_clusters():
     assert (
-        outcome.clustering.labels.tolist() == alone.clustering.labels[rows.first :][: len(rows.own)].tolist()
+        check_as_alone(generate.census_like(4000, columns=30, groups=700), Settings(), "even").mixture is None
     )
+
+
+def check_as_alone(transactions, settings, spread, weights=None):
+    alone, rows = search(job(transactions), settings, weights), job(transactions, world(), spread)
+    own = slice(rows.first, rows.first + len(rows.own))
+    outcome = search(rows, settings, None if weights is None else weights[own])
+    assert outcome.clustering.labels.tolist() == alone.clustering.labels[own].tolist()
     assert (outcome.settings, outcome.notes) == (alone.settings, alone.notes)
     assert outcome.clustering.profit == pytest.approx(alone.clustering.profit)
-    if alone.mixture:
-        assert np.array_equal(outcome.mixture.assign(INPUTS[name])[0], alone.clustering.labels)
+    for part in "mixture", "tree", "histograms":
+        ours, theirs = getattr(outcome, part), getattr(alone, part)
+        np.testing.assert_equal(ours and astuple(ours), theirs and astuple(theirs))
+    return outcome
 
 
 @pytest.mark.parametrize("count", [11, 21])

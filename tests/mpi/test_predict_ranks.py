@@ -27,12 +27,12 @@ def test_each_rank_gets_what_one_process_gives_its_rows(rows, settings):
     run = ranks.from_root(
         lambda: fitting.fit(whole, settings).record(whole, fitted.description).without_rows()
     )
-    alone, predictor = Predictor(run).predict(mpi.Ranks(), Dataset.of(rows)), Predictor(run)
+    alone, predictor = Predictor(run).predict(mpi.Ranks(), Dataset.of(rows), surprise=True), Predictor(run)
     all_on_root = slice(len(rows) if ranks.is_root else 0)
     uneven = slice(30 * ranks.rank**2, 30 * (ranks.rank + 1) ** 2)
     one_row = slice(int(ranks.rank == ranks.size - 1))
     for own in all_on_root, uneven, one_row:
-        found = predictor.predict(ranks, Dataset.of(rows[own]))
+        found = predictor.predict(ranks, Dataset.of(rows[own]), surprise=True)
         np.testing.assert_equal(
             found._asdict(), {name: values[own] for name, values in alone._asdict().items()}
         )

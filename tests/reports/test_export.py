@@ -19,7 +19,8 @@ def frame_of(text):
 def test_the_clusters_table_is_what_pandas_makes_of_the_input(command, subscribers, tmp_path):
     command("export", subscribers.run, "--clusters", tmp_path / "out.parquet")
     table, groups = pd.read_parquet(tmp_path / "out.parquet"), subscribers.frame.groupby("cluster")
-    pd.testing.assert_frame_equal(table, frame_of(command("export", subscribers.run, "--clusters", "-")))
+    as_text = frame_of(command("export", subscribers.run, "--clusters", "-"))
+    pd.testing.assert_frame_equal(table, as_text.astype({"stability": float}))
     assert list(table.columns[:4]) == ["cluster", "name", "rows", "share"] and table["name"].is_unique
     expected = {
         "rows": groups.size(),

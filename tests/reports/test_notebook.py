@@ -13,7 +13,7 @@ def model(subscribers):
 
 def test_the_summary_is_the_exported_table(model, command, subscribers):
     exported = pd.read_csv(io.StringIO(command("export", subscribers.run, "--clusters", "-")))
-    pd.testing.assert_frame_equal(model.summary(), exported)
+    pd.testing.assert_frame_equal(model.summary(), exported.astype({"stability": float}))
     assert model.summary(names={1: "mine"})["name"].tolist()[:2] == [exported["name"][0], "mine"]
     with pytest.raises(InputError, match="no cluster 6"):
         model.summary(names={6: "mine"})

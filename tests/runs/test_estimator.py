@@ -28,7 +28,14 @@ def expected():
     return labels
 
 
-@parametrize_with_checks([CLOPE(), CLOPE(2.0)])
+NOT_FOR_CLOPE = {
+    "check_sample_weight_equivalence_on_dense_data": "it also shuffles the rows, and their order counts",
+    "check_estimator_sparse_array": "it takes whatever has predict_proba for a classifier",
+    "check_estimator_sparse_matrix": "it takes whatever has predict_proba for a classifier",
+}
+
+
+@parametrize_with_checks([CLOPE(), CLOPE(2.0)], expected_failed_checks=lambda _: NOT_FOR_CLOPE)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -4,6 +4,7 @@ import errno
 import gzip
 import logging
 import os
+import re
 from pathlib import Path
 
 import h5py
@@ -37,9 +38,12 @@ def test_mushrooms_first_pass_is_the_published_table(command, data):
     assert "not converged" in said
 
 
-def test_passes_that_only_seed_a_regrouping_need_not_converge(command):
-    said = command("fit shoppers.csv -r 2 -k 3 --max-passes 1").out
-    assert "regrouped after 1 pass" in said
+def test_the_summary_says_that_a_mixture_made_the_clusters_and_what_fewer_keep(command):
+    said = command("fit shoppers.csv -r 2 -k 4 --max-passes 1").out
+    assert "4 clusters by a mixture model" in said
+    shares = re.search(r"structure: 2 keep (\d+)%, 3 keep (\d+)%", said).groups()
+    assert 0 < int(shares[0]) < int(shares[1]) < 100
+    assert "stability in refits (0 to 1): median 1.00" in said
     assert "not converged" not in said
 
 

@@ -1,0 +1,174 @@
+"""One fold's search for the mixture, on its training rows. All of it is local."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mpiclope.data.clustering import Pass
+from mpiclope.data.quality import Curve
+from mpiclope.data.tree import above
+from mpiclope.kernels.mixture.sweeps import CodedRows
+from mpiclope.methods.hierarchy import curve_of, merges_of, node_scores
+from mpiclope.methods.membership import (
+    MOST_CLUSTERS,
+    ROUGH,
+    Effort,
+    Membership,
+    reassigned,
+    sweep_effort,
+    wider,
+)
+from mpiclope.methods.sample import Draw, Sample
+from mpiclope.methods.trials import clustered, judged
+from mpiclope.options.fit import Settings
+
+# These trade time for a better search, and so can change labels. They come from no theory.
+_FIRST_CELLS, _FIRST_ROWS = 400_000, (500, 40_000)  # of the smallest sample, and the range of its rows
+_ROWS_A_CLUSTER = 30, 600  # the range in a larger one
+_CELLS_BY_CLUSTERS = 50_000_000  # which sets the rows within that range
+_FEWEST_SEEDED = 50  # rows, where they are so long that CLOPE gets only some of the sample
+_MOST_SEEDS = 64
+_MOST_ROUNDS, _PROGRESS = 8, 0.01  # of splitting; and the share by which each must raise the score
+_SHRINK, _DESCENT_EFFORT = 0.75, 150_000_000  # the share of the clusters that a step down keeps
+_EXPLORING = 0.125  # the most smoothing while clusters form. With more, young ones starve
+# Bounds on memory:
+_MOST_CELLS, _MOST_SHARES, _MOST_SCORES = 4_000_000, 10_000_000, 2_000_000
+
+
+def sample_size(n_clusters: int, mean_length: float) -> int:
+    """The rows that a search for so many clusters takes, if the input has them."""
+    first = np.clip(_FIRST_CELLS / mean_length, *_FIRST_ROWS)
+    each = np.clip(_CELLS_BY_CLUSTERS / n_clusters**2 / mean_length, *_ROWS_A_CLUSTER)
+    most = min(_MOST_CELLS / mean_length, _MOST_SHARES / wider(min(n_clusters, MOST_CLUSTERS)))
+    return int(max(first, min(each * n_clusters, most), 2 * n_clusters))
+
+
+class Judged(NamedTuple):
+    """Clusters of a fold's training rows, with their merge tree."""
+
+    labels: np.ndarray  # by pick: the row's leaf, or -1 if it was not looked at
+    merges: np.ndarray
+    curve: Curve
+    smoothing: float
+
+    def at(self, n_clusters: int) -> tuple[np.ndarray, np.ndarray]:
+        """`labels` and `merges` with the leaves at this level, or at the finest."""
+        into, _, merges = above(self.merges, min(n_clusters, len(self.merges) + 1))
+        return np.append(into, -1)[self.labels], merges
+
+
+class Refit(NamedTuple):
+    """What one fold gave."""
+
+    found: Judged
+    seeds: Curve | None  # of CLOPE's own clusters, if they could be the result
+    passes: list[Pass]  # CLOPE's
+    effort: int
+
+
+class Fold:
+    """Its results follow from the draw, the settings and its number alone."""
+
+    def __init__(self, draw: Draw, settings: Settings, number: int) -> None:
+        self._draw, self._settings, self._effort = draw, settings, Effort()
+        self._rng = np.random.default_rng([settings.seed, number])
+        self._training, self._held_out = draw.fold(number)
+
+    def refit(self) -> Refit:
+        draw, asked = self._draw, self._settings.n_clusters
+        sample = Sample(draw, self._training[: sample_size(asked or 1, draw.mean_length)], _EXPLORING)
+        n_seeded = max(int(_FIRST_CELLS / draw.mean_length), _FEWEST_SEEDED, asked or 0)
+        seeded = sample if len(sample) <= n_seeded else Sample(draw, sample.picks[:n_seeded])
+        clope = clustered(seeded, self._settings)
+        if asked and asked > MOST_CLUSTERS:
+            labels = reassigned(sample, _largest(clope.labels, asked), asked, self._rng, self._effort)[0]
+            found = self._judged_labels(sample, labels, merges_of(sample, labels))
+        else:
+            labels = _largest(clope.labels, wider(asked) if asked else _MOST_SEEDS)
+            members, found = self._climbed(Membership.of_labels(sample, labels).settled(self._effort, 1))
+            found = self._settled_at(members, found, asked)[1] if asked else self._descended(members, found)
+        seeds = None if asked else judged(seeded.smoothed(found.smoothing), clope.labels, self._held_out)
+        return Refit(found, seeds, clope.passes, self._effort.spent)
+
+    def refit_clope(self, drawn: np.ndarray, merges: np.ndarray) -> Judged:
+        """CLOPE's clusters of the training rows, but the curve of this tree over these labels of the draw."""
+        sample = Sample(self._draw, self._training)
+        own, labels = clustered(sample, self._settings).labels, np.full(len(drawn), -1)
+        labels[sample.picks] = own
+        found = self._judged_labels(sample, drawn[sample.picks], merges)
+        return found._replace(labels=labels, merges=merges_of(sample, own))
+
+    def _climbed(self, members: Membership) -> tuple[Membership, Judged]:
+        """Splits, and merges down to the best level or the one asked for, for as long as its score rises."""
+        asked, record = self._settings.n_clusters, -math.inf
+        members = members.split(self._rng, wider(asked or 1))
+        for _ in range(_MOST_ROUNDS):
+            wide, found = self._judged(members.settled(self._effort, *ROUGH))
+            n_clusters, score = (asked, found.curve.bits[:asked][-1]) if asked else found.curve.best()
+            picks = self._training[: sample_size(n_clusters, self._draw.mean_length) if score else None]
+            grows = len(picks) > 1.5 * len(wide.sample)
+            if score > record:
+                best = wide, found
+            if not grows and score <= record + _PROGRESS * max(record, 0):
+                break
+            record, smoothing = max(record, score), min(found.smoothing, _EXPLORING)
+            # Where no level scores yet, more rows and more sweeps may still show faint groups.
+            members = (_at(wide, found, n_clusters) if score else wide).smoothed(smoothing)
+            if grows:
+                larger = Sample(self._draw, picks, smoothing)
+                members = Membership.of_labels(larger, members.labels).settled(self._effort, 1)
+            if score:
+                members = members.split(self._rng, wider(n_clusters))
+            else:
+                members = members.settled(self._effort, *ROUGH)
+        return best
+
+    def _descended(self, members: Membership, found: Judged) -> Judged:
+        """Where clusters overlap, a level of the tree does worse than a fit of so many. So fit fewer."""
+        best, (level, record), most = found, found.curve.best(), self._effort.spent + _DESCENT_EFFORT
+        is_cheap = 4 * ROUGH[0] * sweep_effort(members.sample, members.n_clusters) < _DESCENT_EFFORT
+        n_clusters = min(level + level // 2 + 2, members.n_clusters - 1) if is_cheap else level
+        while n_clusters > 1 and self._effort.spent < most:
+            members, found = self._settled_at(members, found, n_clusters)
+            tried, score = found.curve.best()
+            if score > record:
+                best, level, record = found, tried, score
+            if n_clusters < level:
+                break
+            n_clusters = int(_SHRINK * members.n_clusters)
+        return best
+
+    def _settled_at(self, members: Membership, found: Judged, n_clusters: int) -> tuple[Membership, Judged]:
+        return self._judged(_at(members, found, n_clusters).settled(self._effort, *ROUGH))
+
+    def _judged(self, members: Membership) -> tuple[Membership, Judged]:
+        """With the smoothing that suits them."""
+        held_out = self._held_out[: _MOST_SCORES // (2 * members.n_clusters)]
+        members = members.tuned(members.sample.code(held_out[: max(len(held_out) // 4, 1000)]))
+        rows, merges = members.sample.code(held_out), members.merges()
+        scores = np.hstack((members.scores(rows), members.merged_scores(rows, merges)))
+        return members, self._result(members.sample, members.labels, merges, rows, scores)
+
+    def _judged_labels(self, sample: Sample, labels: np.ndarray, merges: np.ndarray) -> Judged:
+        rows = sample.code(self._held_out[: max(_MOST_SCORES // (2 * len(merges) + 1), 100)])
+        return self._result(sample, labels, merges, rows, node_scores(sample, labels, merges, rows))
+
+    def _result(
+        self, sample: Sample, labels: np.ndarray, merges: np.ndarray, rows: CodedRows, scores: np.ndarray
+    ) -> Judged:
+        """From the `scores` that the first held-out `rows` have in each node."""
+        leaves = np.full(len(self._draw.order), -1, np.int32)
+        leaves[sample.picks] = labels
+        leaves[self._held_out[: len(scores)]] = scores[:, : len(merges) + 1].argmax(1)
+        return Judged(leaves, merges, curve_of(sample, rows, scores, merges), sample.smoothing)
+
+
+def _at(members: Membership, found: Judged, n_clusters: int) -> Membership:
+    return members.merged(found.merges[: max(members.n_clusters - n_clusters, 0)])
+
+
+def _largest(labels: np.ndarray, count: int) -> np.ndarray:
+    """So many of the largest clusters, numbered by size. Other rows get -1."""
+    places = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
+    return np.where(places < count, places, -1)[labels]
