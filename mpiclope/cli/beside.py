@@ -1,6 +1,7 @@
 """The fitted input, read again so that `export` can put the labels beside its own columns."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,8 @@ from mpiclope.readers.files import read_files, read_table
 from mpiclope.readers.vocabulary import classes
 from mpiclope.records import version_1
 from mpiclope.records.run import Run
+from mpiclope.report.run.traits import Contrasts
+from mpiclope.report.run.words import Words
 
 
 class FittedInput:
@@ -41,6 +44,36 @@ class FittedInput:
         labels = np.append(self._labels, np.int32(-1))
         for table, rows in self._numbered_lines():
             yield LabelledRows(labels[rows], table.columns)
+
+    def oddest(self, count: int) -> Iterator[LabelledRows]:
+        """The lines of the transactions that fit the clusters worst, from the oddest down."""
+        from mpiclope.prediction.predict import Predictor
+
+        surprise = Predictor(self._run).predict(Ranks(), self._dataset, surprise=True).surprise
+        assert surprise is not None
+        chosen = np.argsort(-surprise, kind="stable")[: min(count, np.count_nonzero(self._labels >= 0))]
+        places = np.full(len(surprise) + 1, -1)
+        places[chosen] = np.arange(len(chosen))
+        kept = []
+        for table, rows in self._numbered_lines():
+            lines = np.flatnonzero(places[rows] >= 0)
+            kept.append((rows[lines], *(column.take(lines).cells().to_pylist() for column in table.columns)))
+        found, *cells = (list(chain.from_iterable(parts)) for parts in zip(*kept, strict=True))
+        order = np.argsort(places[found], kind="stable")
+        own = [_column(name, texts).take(order) for name, texts in zip(table.names, cells, strict=True)]
+        rows = np.array(found, int)[order]
+        reasons = _column("", self._least_typical(chosen)).take(places[rows])
+        extras: dict[str, np.ndarray | Column] = {"surprise": surprise[rows], "least_typical": reasons}
+        yield LabelledRows(self._labels[rows], own, None, extras | {"row": rows + 1})
+
+    def _least_typical(self, rows: np.ndarray) -> list[str]:
+        """For each row, the items that are rarest in its cluster for how common they are overall."""
+        contrasts, words = Contrasts(self._run.histograms, len(self._run.codebook)), Words(self._run.codebook)
+        chosen = self._dataset.transactions[rows]
+        return [
+            ", ".join(words.items[item] for item in contrasts.least_typical(label, chosen[at : at + 1].items))
+            for at, label in enumerate(self._labels[rows].tolist())
+        ]
 
     def _numbered_lines(self) -> Iterator[tuple[Table, np.ndarray]]:
         """The input's own columns, some lines at a time, and the transaction of each line."""
@@ -74,6 +107,10 @@ class FittedInput:
             lists = pa.LargeListArray.from_arrays(to_arrow(rows.starts), names.take(to_arrow(rows.items)))
             items = Column("items", np.arange(len(rows)), pc.binary_join(lists, between), distinct=False)
             yield Table([*(column.take(block) for column in dataset.identifiers), items], named=True)
+
+
+def _column(name: str, cells: Sequence[str | None]) -> Column:
+    return Column(name, np.arange(len(cells)), text_array([""] * len(cells))).renamed(cells)
 
 
 def _looked_up(keys: list[Column], baskets: dict[tuple[str, ...], int]) -> np.ndarray:

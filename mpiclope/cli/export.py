@@ -36,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="OUT.h5",
         help="a file that predicts, and holds no labels or identifiers",
     )
+    add("--oddest", type=int, metavar="N", help="with --beside: only the N rows that fit the clusters worst")
     level.add_sorting(parser)
     level.add_arguments(parser)
 
@@ -71,11 +72,13 @@ def _check(args: argparse.Namespace) -> None:
 
     if not (args.clusters or args.labels or args.model):
         raise InputError("say what to export: --clusters OUT.csv, --labels OUT.csv or --model OUT.h5")
-    for option, needed in ("beside", "labels"), ("sort", "clusters"):
+    for option, needed in ("beside", "labels"), ("oddest", "beside"), ("sort", "clusters"):
         if getattr(args, option) is not None and not getattr(args, needed):
             raise InputError(f"--{option} goes with --{needed}")
     if args.clusters == args.labels == STANDARD_STREAM or str(args.model) == STANDARD_STREAM:
         raise InputError("only one table can go to standard output, and no model: name a file")
+    if args.oddest is not None and args.oddest < 1:
+        raise InputError(f"--oddest must be at least 1, not {args.oddest}")
     if STANDARD_STREAM in (args.beside or ()):
         raise InputError("--beside reads its input twice, so it needs a file")
     check_labels_name(args.clusters)
@@ -103,7 +106,8 @@ def _rows(args: argparse.Namespace, view: "RunView") -> "Iterator[LabelledRows]"
         return blocks
     from mpiclope.cli.beside import FittedInput
 
-    return FittedInput(args.beside, view.fitted, blocks).lines()
+    fitted = FittedInput(args.beside, view.fitted, blocks)
+    return fitted.oddest(args.oddest) if args.oddest else fitted.lines()
 
 
 def _named(view: "RunView", blocks: "Iterator[LabelledRows]") -> "Iterator[LabelledRows]":

@@ -45,9 +45,10 @@ def _groups(sample: Transactions) -> list[list[int]]:
 
 
 def repeats_sentence(groups: list[list[str]]) -> str:
-    named = "; ".join(listed(group, 8) for group in sorted(groups, key=len, reverse=True)[:_MOST_NAMED])
+    named = "; also ".join(listed(group, 8) for group in sorted(groups, key=len, reverse=True)[:_MOST_NAMED])
     more = f"; and {counted(len(groups) - _MOST_NAMED, 'more set')}" * (len(groups) > _MOST_NAMED)
-    return f"Columns that largely repeat each other outvote the rest: {named}{more}. --ignore leaves one out."
+    advice = "Fit with --ignore to leave some out."
+    return f"Some columns largely repeat each other, and so outvote the rest: {named}{more}. {advice}"
 
 
 def _pair_counts(sample: Transactions, items: np.ndarray) -> np.ndarray:

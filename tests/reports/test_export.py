@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import h5py
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -126,3 +127,16 @@ def test_refusals_name_the_cause_and_write_nothing(command, subscribers, tmp_pat
         with pytest.raises(InputError, match=cause):
             command("export", subscribers.run, *words)
     assert not list(tmp_path.iterdir()) and subscribers.table.read_bytes() == before
+
+
+def test_the_oddest_rows_come_first_with_what_is_odd_about_them(command, tmp_path):
+    kinds = np.arange(300) % 3
+    frame = pd.DataFrame(dict.fromkeys("abcdef", kinds))
+    frame.loc[200, ["e", "f"]], frame.loc[30, "d"] = [0, 1], 1
+    frame.to_csv(table := tmp_path / "in.csv", index=False)
+    command("fit", table, "-k", 3, "-o", run := tmp_path / "run.h5")
+    odd = frame_of(command("export", run, "--labels", "-", "--beside", table, "--oddest", 2))
+    assert odd[list("abcdef")].to_numpy().tolist() == frame.loc[[200, 30]].to_numpy().tolist()
+    assert (odd["row"].tolist(), odd["least_typical"].tolist()) == ([201, 31], ["e=0, f=1", "d=1"])
+    scored = frame_of(command("predict", run, table, "--scores"))
+    assert odd["surprise"].tolist() == scored["surprise"].nlargest(2).tolist()

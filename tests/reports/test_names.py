@@ -19,10 +19,10 @@ from mpiclope.report.run.traits import Contrasts
 from mpiclope.report.run.words import Words
 
 
-def namer_of(rows, labels, **options):
+def namer_of(rows, labels, repeated=(), **options):
     dataset = read_python(rows, ReadOptions(**options))
     histograms = Histograms.of(dataset.transactions[:], np.array(labels, np.int32))
-    return naming.Namer(Contrasts(histograms, len(dataset.codebook)), Words(dataset.codebook))
+    return naming.Namer(Contrasts(histograms, len(dataset.codebook)), Words(dataset.codebook), repeated)
 
 
 def test_neighbours_are_named_by_what_parts_them_and_not_by_what_they_repeat():
@@ -38,6 +38,24 @@ def test_neighbours_are_named_by_what_parts_them_and_not_by_what_they_repeat():
         *({"service0=none", f"term={term}"} for term in ("month", "year", "decade")),
     ]
     assert sorted(text for text, *_ in namer.highlights(1, names[1], 6)) == ["service0=none", "term=month"]
+
+
+def test_a_name_does_not_say_one_thing_twice():
+    rows = np.arange(400)
+    labels, noise = rows % 4, rows % 11 == 0
+    early, far = np.where(labels < 2, "am", "pm"), np.where(labels % 2 ^ (rows % 5 == 0), "far", "near")
+    frame = pd.DataFrame(
+        {"left": np.where(noise, "am", early), "due": np.where(rows % 7, early, "am"), "trip": far}
+    )
+    labels = (labels == 0).astype(int)
+    plain, knowing = (namer_of(frame, labels, sets).names(2)[1].text for sets in ([], [["left", "due"]]))
+    assert "due=am" in plain and knowing == "left=am, trip=near"
+
+
+def test_a_cluster_is_not_named_as_if_a_rare_item_were_typical():
+    baskets = [{"bag", f"thing {row % 25}"} for row in range(50)] + [{"bag", "tea"}] * 40
+    texts = [name.text for name in namer_of(baskets, [0] * 50 + [1] * 40, format="baskets").names(2)]
+    assert texts[0].startswith("mixed, with some thing") and texts[1] == "tea"
 
 
 def test_a_name_spans_the_values_of_a_scale():

@@ -27,6 +27,14 @@ def test_a_fitted_model_displays_its_clusters_and_another_its_parameters(model):
     assert "<img" not in CLOPE(repulsion=2).fit([{"<img>"}, {"b"}])._repr_html_()
 
 
+def test_a_profile_with_gaps_is_shown_where_it_is_known(tmp_path):
+    frame = pd.DataFrame({"a": ["x", "y"] * 10, "none": float("nan"), "some": ["u", None] * 10})
+    model = CLOPE(repulsion=2, profile=["none", "some"]).fit(frame)
+    assert model.summary()["some=u"].fillna(-1).tolist() == [1, -1]
+    model.report(tmp_path / "page.html")
+    assert "none has no value in any clustered row." in (tmp_path / "page.html").read_text()
+
+
 def test_report_writes_the_page(model, tmp_path):
     model.report(tmp_path / "page.html", names={0: "mine"})
     assert "<h4>mine</h4>" in (tmp_path / "page.html").read_text()

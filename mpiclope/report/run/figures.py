@@ -1,6 +1,7 @@
 """The figures of a CLOPE run's page. A cluster's `title` is its label and name."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -69,9 +70,11 @@ def levels(tree: MergeTree, shown: int) -> Figure:
     counts = np.arange(1, len(tree) + 1)
     axes.fill_between(counts, tree.gains - tree.errors, tree.gains + tree.errors, alpha=0.2, linewidth=0)
     axes.plot(counts, tree.gains, marker="o" if len(counts) <= 40 else "")
-    axes.plot(shown, tree.gains[shown - 1], "o", color=look.SIDES[1], markersize=8, label="this page")
+    axes.plot(shown, tree.gains[shown - 1], "o", color=look.SIDES[1], markersize=8)
+    axes.annotate(
+        "this page", (shown, tree.gains[shown - 1]), (0, -16), textcoords="offset points", ha="center"
+    )
     axes.set(xlabel="number of clusters", ylabel="score (bits saved)")
-    axes.legend(loc="lower right")
     axes.xaxis.set_major_locator(MaxNLocator(12, steps=[1, 2, 5, 10], integer=True))
     return figure
 
@@ -80,26 +83,20 @@ def heat_map(
     shares: np.ndarray, items: Sequence[str], titles: Sequence[str], breaks: Sequence[int]
 ) -> Figure:
     """`shares` is [items, clusters], and its last column is the whole. Lines go above the `breaks`."""
-    differences = shares - shares[:, -1:]
+    differences, has_numbers = shares - shares[:, -1:], len(titles) < _WRITTEN_IN
     reach = max(np.abs(differences).max(), 0.01)
-    figure = figures.heat_map(
-        differences,
-        items,
-        [_clipped(title, 34) for title in titles],
-        cmap=look.DIFFERENCES,
-        vmin=-reach,
-        vmax=reach,
-    )
+    # The whole differs in nothing from itself, so its column is only there for its numbers.
+    headings = [*(_clipped(title, 34) for title in titles), *["all"] * has_numbers]
+    drawn = differences[:, : len(headings)]
+    figure = figures.heat_map(drawn, items, headings, cmap=look.DIFFERENCES, vmin=-reach, vmax=reach)
     axes, colour_bar = figure.axes
     colour_bar.yaxis.set_major_formatter(PercentFormatter(1, symbol=None))
     colour_bar.set_ylabel("points above the whole", size=8)
-    if len(titles) <= _WRITTEN_IN:
+    axes.hlines(breaks, 0, len(headings), look.MUTED, linewidth=0.6)
+    if has_numbers:
+        centred: dict[str, Any] = {"size": 7, "ha": "center", "va": "center", "in_layout": False}
         for (row, column), share in np.ndenumerate(shares):
             ink = "white" if abs(differences[row, column]) > 0.65 * reach else look.INK
-            text = percent(share)
-            axes.text(
-                column + 0.5, row + 0.55, text, color=ink, size=7, ha="center", va="center", in_layout=False
-            )
-    axes.hlines(breaks, 0, len(titles), look.MUTED, linewidth=0.6)
-    axes.axvline(len(titles) - 1, color="white", linewidth=4)
+            axes.text(column + 0.5, row + 0.55, percent(share), color=ink, **centred)
+        axes.axvline(len(titles), color="white", linewidth=4)
     return figure

@@ -63,6 +63,7 @@ def cards(view: RunView, summary: Entry) -> str:
         f"<h3>{for_html(title)}</h3>" * bool(title)
         + f'<div class="cards">{"".join(_card(view, cluster, summary) for cluster in members)}</div>'
         for title, members in tables.grouped(summary)
+        if members
     )
 
 

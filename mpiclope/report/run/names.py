@@ -4,8 +4,8 @@ A name is built a phrase at a time. Each is the one that best sets the cluster a
 name so far would fit too. The first contrasts it with the whole, and later ones with its neighbours.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,8 @@ _MOST_PHRASES = 5
 _LONGEST_PHRASE = 44
 _CANDIDATES = 24  # the items of a cluster that are tried, and as many spans
 _WORTH_ADDING = 0.08  # a further phrase has to score this, or a quarter of what the first did
+_REPEATED = 0.25  # what a phrase's score counts for if its column repeats an earlier phrase's
+_TYPICAL = 0.1  # a name says that a cluster is mixed if no phrase has this share
 _MOST_RIVALS = 128
 _CELLS = 1 << 22  # bounds the table of the rivals' shares, and the work on a block of clusters
 
@@ -31,13 +33,18 @@ class Name(NamedTuple):
 class Namer:
     """A *feature* is an item or, numbered after the items, a span of a scale such as `age over 40`."""
 
-    def __init__(self, contrasts: Contrasts, words: Words) -> None:
+    def __init__(self, contrasts: Contrasts, words: Words, repeated: Sequence[Sequence[str]] = ()) -> None:
         self._contrasts, self._words = contrasts, words
         self._n_items = n_items = len(contrasts.overall)
         self._scaled = np.array([item for scale in words.scales.values() for item in scale.items], int)
         self._spans = np.array(list(_spans(words)), int).reshape(-1, 4)
         columns = np.arange(n_items) if words.codebook.item_columns is None else words.codebook.item_columns
         self._columns = np.concatenate((columns, self._spans[:, 0]))
+        firsts = {name: names[0] for names in repeated for name in names}
+        places = {name: at for at, name in enumerate(words.codebook.column_names)}
+        self._topics = self._columns.copy()  # a set of columns that repeat each other has one topic
+        for name, first in firsts.items():
+            self._topics[self._columns == places[name]] = places[first]
         self._overall = np.concatenate(
             (contrasts.overall, self._span_shares(contrasts.overall[self._scaled]))
         )
@@ -53,8 +60,8 @@ class Namer:
         taken: set[frozenset[str]] = set()
         for first in range(0, count, step):
             ranks = np.arange(first, min(first + step, count))
-            for label, features, scores in zip(by_size[ranks].tolist(), *self._chosen(ranks), strict=True):
-                names.append(self._name(label, features, scores, taken))
+            for label, *chosen in zip(by_size[ranks].tolist(), *self._chosen(ranks), strict=True):
+                names.append(self._name(taken, label, *chosen))
         return names
 
     def highlights(self, cluster: int, name: Name, most: int) -> list[tuple[str, float, float]]:
@@ -106,31 +113,38 @@ class Namer:
             (shares, np.take_along_axis(spanned, best, 1))
         )
 
-    def _chosen(self, ranks: np.ndarray) -> tuple[list[list[int]], list[list[float]]]:
-        """For the clusters at these ranks by size: their phrases' features in turn, and their scores."""
+    def _chosen(self, ranks: np.ndarray) -> list[list[list[Any]]]:
+        """For the clusters at these ranks by size: their phrases' features, scores and shares, in turn."""
         clusters, each = self._contrasts.by_size[ranks], np.arange(len(ranks))
         features, shares = self._candidates(clusters)
         sizes, theirs = self._contrasts.sizes[clusters][:, None], self._rival_shares[features]
         # How many rows of each rival the name so far fits. A cluster is no rival of its own.
         fitted = np.tile(self._rival_sizes.astype(float), (len(ranks), 1))
         fitted[each, np.minimum(ranks, fitted.shape[1] - 1)] -= sizes[:, 0]
-        chosen, merits = [], []
+        turns, worth = [], np.ones_like(shares)
         for _ in range(_MOST_PHRASES):
             having = sizes * shares + np.einsum("cfr,cr->cf", theirs, fitted)
-            scores = self._scores(shares, having / (sizes + fitted.sum(axis=1, keepdims=True)))
+            scores = worth * self._scores(shares, having / (sizes + fitted.sum(axis=1, keepdims=True)))
             best = np.round(scores, 9).argmax(axis=1)  # a tie goes to an item, which is plainer than a span
-            chosen.append(features[each, best])
-            merits.append(scores[each, best])
+            turns.append((chosen := features[each, best], scores[each, best], shares[each, best]))
             fitted *= 1 - np.maximum(shares[each, best, None] - theirs[each, best], 0)
-            shares[self._columns[features] == self._columns[chosen[-1], None]] = 0
-        return np.transpose(chosen).tolist(), np.transpose(merits).tolist()
+            worth[self._topics[features] == self._topics[chosen, None]] *= _REPEATED
+            worth[self._columns[features] == self._columns[chosen, None]] = 0
+        return [np.transpose(part).tolist() for part in zip(*turns, strict=True)]
 
     def _scores(self, shares: np.ndarray, usual: np.ndarray) -> np.ndarray:
         """As for traits. In a table the share counts twice, since a name is taken to be true of most rows."""
         lifts = np.divide(shares, usual, out=np.ones_like(shares), where=(shares > 0) & (usual > 0))
         return (shares**2 if self._words.is_table else shares) * np.log(lifts)
 
-    def _name(self, label: int, features: list[int], scores: list[float], taken: set[frozenset[str]]) -> Name:
+    def _name(
+        self,
+        taken: set[frozenset[str]],
+        label: int,
+        features: list[int],
+        scores: list[float],
+        shares: list[float],
+    ) -> Name:
         phrases: list[str] = []
         for feature, score in zip(features, scores, strict=True):
             if score <= 0:
@@ -143,10 +157,11 @@ class Namer:
             phrases = longer
         features = features[: len(phrases)] if scores[0] >= TELLING else []
         phrases = phrases if features else ["nothing stands out"]
+        start = "mixed, with some " * (0 < max(shares[: len(features)], default=0) < _TYPICAL)
         if frozenset(phrases) in taken:
-            return Name(f"{', '.join(phrases[:PHRASES])} #{label}", features)
+            return Name(f"{start}{', '.join(phrases[:PHRASES])} #{label}", features)
         taken.add(frozenset(phrases))
-        return Name(", ".join(phrases), features)
+        return Name(start + ", ".join(phrases), features)
 
     def _phrase(self, feature: int) -> str:
         if feature < self._n_items:

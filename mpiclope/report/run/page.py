@@ -67,8 +67,7 @@ def _verdict(page: Page, summary: Entry) -> None:
         page.warning(warning)
     page.paragraph(summary["found"], "lead")
     page.bullets(summary["findings"], "findings")
-    if summary["trust"]:
-        page.paragraph(" ".join(summary["trust"]), "trust")
+    page.bullets(summary["trust"], "trust")
 
 
 def _overview(page: Page, view: RunView, largest: np.ndarray, summary: Entry) -> None:
@@ -162,7 +161,7 @@ def _heat_map(page: Page, view: RunView, largest: np.ndarray, summary: Entry) ->
         blocks = _by_column(view, telling)
     else:  # each item stands with the others of the cluster that has most of it
         homes = contrasts.shares(clusters, telling).argmax(axis=1)
-        blocks = [telling[homes == home].tolist() for home in np.unique(homes)]
+        blocks = [telling[np.argsort(homes, kind="stable")].tolist()]
     items = np.concatenate(blocks)
     page.section(
         "Side by side",
@@ -171,8 +170,8 @@ def _heat_map(page: Page, view: RunView, largest: np.ndarray, summary: Entry) ->
     )
     shares = np.column_stack([contrasts.shares(clusters, items), contrasts.overall[items]])
     texts, breaks = [view.words.items[item] for item in items], np.cumsum(list(map(len, blocks)))[:-1]
-    figure = figures.heat_map(shares, texts, [*_titles(view, clusters), "all"], breaks.tolist())
-    page.figure("heat-map", figure, f"{_if_some(largest, summary)} The last column is the whole.")
+    figure = figures.heat_map(shares, texts, _titles(view, clusters), breaks.tolist())
+    page.figure("heat-map", figure, _if_some(largest, summary))
 
 
 def _by_column(view: RunView, telling: np.ndarray) -> list[list[int]]:

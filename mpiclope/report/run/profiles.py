@@ -37,7 +37,7 @@ class Profile:
         if weights is not None:
             is_known &= weights > 0
         rows = _Rows(labels[is_known], n_clusters, None if weights is None else weights[is_known])
-        with np.errstate(invalid="ignore", divide="ignore"):
+        with np.errstate(all="ignore"):
             if isinstance(column, Column):
                 return _of_category(column, column.codes[is_known], rows)
             return _of_measure(column.name, column.numbers[is_known], rows)
@@ -52,7 +52,7 @@ class Profile:
     def intervals(self) -> tuple[np.ndarray, np.ndarray]:
         """The low and high ends: Student's for a mean, and Wilson's for a share."""
         n, figures = self.evidence[:, None], self.figures
-        with np.errstate(invalid="ignore", divide="ignore"):
+        with np.errstate(all="ignore"):
             if self.quartiles is not None:
                 from scipy.special import stdtrit
 
@@ -70,7 +70,7 @@ class Profile:
         Among many figures some interval always misses the whole, so the risk is shared out among them all.
         """
         (lows, highs), whole, n = self.intervals, self.figures[-1], self.evidence[:, None]
-        with np.errstate(invalid="ignore", divide="ignore"):
+        with np.errstate(all="ignore"):
             if (
                 self.quartiles is None
             ):  # the likelihood ratio, as one row with a rare value would pass a z-test

@@ -59,8 +59,8 @@ def grouped(summary: Entry) -> Iterator[tuple[str, list[Entry]]]:
             percent(family["size"] / summary["clustered"]),
             counted(len(family["clusters"]), "cluster"),
         )
-        if members := [cluster for cluster in summary["clusters"] if cluster["family"] == family["letter"]]:
-            yield f"Family {family['letter']}: {family['name']} ({count}, {share} of all)", members
+        members = [cluster for cluster in summary["clusters"] if cluster["family"] == family["letter"]]
+        yield f"Family {family['letter']}: {family['name']} ({count}, {share} of all)", members
 
 
 def in_order(summary: Entry) -> list[Entry]:

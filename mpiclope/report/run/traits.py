@@ -64,6 +64,15 @@ class Contrasts:
         counts[lines[chosen.items], chosen.clusters] = chosen.counts
         return counts[:-1] / chosen.sizes
 
+    def least_typical(self, cluster: int, items: np.ndarray, most: int = 3) -> list[int]:
+        """Those of a row's items that have the lowest lifts in a cluster, if these are under 1."""
+        span = slice(*self.histograms.starts[cluster : cluster + 2])
+        held, counts = self.histograms.items[span], self.histograms.counts[span]
+        items = np.sort(items[self.overall[items] > 0])
+        places = np.searchsorted(held, items).clip(max=len(held) - 1)
+        lifts = (held[places] == items) * counts[places] / self.sizes[cluster] / self.overall[items]
+        return items[np.argsort(lifts, kind="stable")[: min(most, np.count_nonzero(lifts < 1))]].tolist()
+
     def telling_items(self, clusters: np.ndarray, most: int) -> np.ndarray:
         """Every cluster's first trait, then its second and so on, without repeats."""
         traits = self.traits(clusters, most)

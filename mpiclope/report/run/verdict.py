@@ -1,5 +1,6 @@
 """What a run found and how far to trust it, in sentences for someone who has never heard of CLOPE."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +15,12 @@ from mpiclope.report.table import amount, fine_percent, measure, percent
 # These are judgements, and were not fitted to any data.
 FAINT = 0.5  # bits a row: with a smaller gain, a row says little about which cluster it is from
 FIRM, LOOSE = 0.75, 0.5  # stabilities
+_MOST_ADVISED = 64  # clusters
+_IN_A_REFIT = {
+    "firm": ("keeps nearly the same members", "keep nearly the same members"),
+    "fair": ("keeps most members", "keep most members"),
+    "loose": ("comes out quite different", "come out quite different"),
+}
 
 
 def firmness(stability: float) -> str:
@@ -53,7 +60,10 @@ def warnings(view: RunView) -> Iterator[str]:
         elif gain.bits < FAINT:
             yield f"The clusters are faint: they overlap so much that many {rows} fit another about as well."
     if view.stability is not None and (loose := _share(view, view.stability < LOOSE)) >= 0.5:
-        yield f"The clusters are unstable: a refit redraws those that hold {percent(loose)} of the {rows}."
+        yield (
+            f"The clusters are unstable: {percent(loose)} of the {rows} are in ones that come out "
+            f"differently when the fit is repeated.{_steadier(view)}"
+        )
     if run.mixture is None:
         yield from _repulsion_warnings(view, rows)
 
@@ -78,9 +88,9 @@ def trust(view: RunView) -> Iterator[str]:
     """How the clusters were made and tested."""
     run, rows = view.run, f"{view.words.row}s"
     if run.n_clusters > 1 and run.tree is not None and run.tree.gain(run.n_clusters).is_clear:
-        yield f"The clusters are more than chance: they also hold for {rows} that were kept out of the fit."
+        yield f"As a whole the clusters are more than chance: they also hold for {rows} kept out of the fit."
         assert view.stability is not None
-        yield _stability(view, view.stability, rows)
+        yield _stability(view.stability)
     elif run.tree is None and run.mixture is None and run.asked.repulsion:
         yield (
             f"These clusters were not tested against chance: a fit with -r divides even random {rows}. "
@@ -103,16 +113,31 @@ def fewer_clusters(view: RunView) -> str:
     if tree is None or has_no_groups(view):
         return ""
     counts = {int(np.argmax(tree.gains >= share * tree.gains.max())) + 1 for share in (0.5, 0.75, 0.9)}
-    keeps = [f"-k {k} keeps {percent(tree.kept(k))}" for k in sorted(counts) if k < view.run.n_clusters]
-    return f"Of the best score, {', '.join(keeps)}." if keeps else ""
+    keeps = [f"{percent(tree.kept(k))} with {k:,}" for k in sorted(counts) if k < view.run.n_clusters]
+    return f"Fewer clusters keep part of the best score: {', '.join(keeps)}." if keeps else ""
 
 
-def _stability(view: RunView, stability: np.ndarray, rows: str) -> str:
-    is_firm, n_loose = stability >= FIRM, np.count_nonzero(stability < LOOSE)
-    firm = f"{is_firm.sum():,} of them, with {percent(_share(view, is_firm))} of the {rows},"
-    which = "all of them" if is_firm.all() else firm if is_firm.any() else "none of them"
-    advice = f" Take the {n_loose:,} marked loose as no more than a hint." if n_loose else ""
-    return f"A refit finds {which} again with nearly the same members.{advice}"
+def _stability(stability: np.ndarray) -> str:
+    counts = Counter(map(firmness, stability.tolist()))
+    if len(counts) == 1:
+        (word,) = counts
+        return f"When the fit is repeated, they all {_IN_A_REFIT[word][1]} ({word})."
+    parts = [
+        f"{counts[word]:,} {one if counts[word] == 1 else several} ({word})"
+        for word, (one, several) in _IN_A_REFIT.items()
+        if counts[word]
+    ]
+    return f"When the fit is repeated, {', '.join(parts[:-1])} and {parts[-1]}."
+
+
+def _steadier(view: RunView) -> str:
+    """Advice on the finest coarser level at which three quarters of the rows are in clusters that hold."""
+    tree = view.run.tree
+    assert tree is not None
+    for k in range(min(len(tree) - 1, _MOST_ADVISED), 1, -1):
+        if _share(view, tree.above(k).stability[tree.cut(k)] < LOOSE) < 0.25:
+            return f" Merged into {k}, with -k {k}, they are steadier."
+    return ""
 
 
 def _share(view: RunView, clusters: np.ndarray) -> float:
@@ -133,6 +158,9 @@ def findings(view: RunView) -> Iterator[str]:
         whole = f"{'is' if profile.values else 'averages'} {_said(profile, -1, figure)} overall."
         rest = f"It {', and '.join(extremes)}." if extremes else "No cluster clearly differs from that."
         yield f"{shorten(profile.headings[figure], 60)} {whole} {rest}"
+    for column in view.run.input.profiles:
+        if all(column.name != profile.column for profile in view.profiles):
+            yield f"{shorten(column.name, 60)} has no value in any clustered {view.words.row}."
 
 
 def _said(profile: Profile, line: int, figure: int) -> str:

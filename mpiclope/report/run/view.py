@@ -61,7 +61,7 @@ class RunView:
 
     @cached_property
     def _namer(self) -> Namer:
-        return Namer(self.contrasts, self.words)
+        return Namer(self.contrasts, self.words, self.run.repeated_columns)
 
     @cached_property
     def all_names(self) -> pa.Array:
