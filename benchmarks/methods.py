@@ -7,6 +7,7 @@ import argparse
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -52,7 +53,8 @@ AGG_CLOPE |= {2.2: 10.4227, 2.6: 2.5242, 2.8: 1.2429, 3.0: 0.6141, 3.4: 0.1499}
 
 def public(folder: Path, name: str, **more: str) -> Dataset:
     pattern, options = PUBLIC[name]
-    return read_files(list(map(str, sorted(folder.glob(pattern)))), ReadOptions(**options, **more))
+    dataset = read_files(list(map(str, sorted(folder.glob(pattern)))), ReadOptions(**options, **more))
+    return replace(dataset, transactions=dataset.transactions[:])
 
 
 def fit(transactions: Transactions, budget: float = 0.5, **options: object) -> tuple[Outcome, float]:

@@ -63,7 +63,7 @@ CONTENDERS: dict[str, tuple[int, str, dict[str, str]]] = {
 
 def inputs(data: Path) -> dict[str, Input]:
     def flights() -> Transactions:
-        return read_files([str(data / FLIGHTS)], ReadOptions(ignore=FLIGHTS_IGNORED)).transactions
+        return read_files([str(data / FLIGHTS)], ReadOptions(ignore=FLIGHTS_IGNORED)).transactions[:]
 
     return TABLES | ({"flights": (flights, 2.5)} if (data / FLIGHTS).exists() else {}) | OTHERS
 

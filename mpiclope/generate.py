@@ -221,7 +221,7 @@ def write(kind: str, path: Path | None, rows: int, seed: int = 0, truth: bool = 
 
 def _write_text(dataset: Dataset, file: IO[bytes]) -> None:
     """Looks up a whole block's cells at once in an array of NUL-padded words, then deletes the padding."""
-    rows, codebook = dataset.transactions, dataset.codebook
+    rows, codebook = dataset.transactions[:], dataset.codebook
     leading = [*dataset.identifiers, *([] if dataset.truth is None else [dataset.truth])]
     separator = "," if codebook.fields else " "
     if codebook.fields:

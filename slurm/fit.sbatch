@@ -17,9 +17,12 @@ if (($# == 0)); then
     [[ -e $1 ]] || "$launch" -n 1 mpiclope generate census --rows 100000 -o "$1"
 fi
 
-# An -o among the arguments comes later, and so wins.
+output=(-o "run-$SLURM_JOB_ID.h5")
+for word; do
+    case $word in -o* | --output | --output=*) output=() ;; esac
+done
 status=0
-"$launch" -n "$SLURM_NTASKS" mpiclope fit -o "run-$SLURM_JOB_ID.h5" --resume "$@" || status=$?
+"$launch" -n "$SLURM_NTASKS" mpiclope fit "${output[@]}" --resume "$@" || status=$?
 # 138 is USR1 before Python was up to catch it. Twice would mean that the time limit leaves no time.
 if ((status == 75 || (status == 138 && ${SLURM_RESTART_COUNT:-0} == 0))); then
     # One task of an array has the array's own number, and that would requeue them all.

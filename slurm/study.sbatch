@@ -8,4 +8,8 @@ set -eo pipefail
 source "$MPICLOPE_SLURM/settings.sh"
 load_environment
 
-exec mpiclope study --ranks "$RANKS" --launcher "${MPICLOPE_SLURM@Q}/launch.sh" "$@" -o "$STUDY_FILE"
+ranks=(--ranks "$RANKS")
+for word; do
+    case $word in --ranks | --ranks=*) ranks=() ;; esac
+done
+exec mpiclope study "${ranks[@]}" --launcher "${MPICLOPE_SLURM@Q}/launch.sh" "$@" -o "$STUDY_FILE"

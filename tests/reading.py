@@ -3,9 +3,14 @@
 import csv
 import io
 import random
+from contextlib import ExitStack
 from itertools import pairwise
+from unittest.mock import patch
 
 import numpy as np
+
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.rows import JobRows
 
 GOODS = [
     *("whole milk", "rye bread", "eggs", "green tea", "jam", "rice", "salt", "apples", "soap"),
@@ -15,7 +20,7 @@ GOODS = [
 
 def sets_of(dataset):
     """Each transaction's item names, once it is shown to be fit for the kernels."""
-    rows = dataset.transactions
+    rows = dataset.transactions[:]
     assert (rows.starts.dtype, rows.items.dtype) == (np.int64, np.int32)
     assert all(array.flags.c_contiguous and array.flags.writeable for array in (rows.starts, rows.items))
     assert (rows.starts[0], rows.starts[-1], rows.n_items) == (
@@ -30,6 +35,10 @@ def sets_of(dataset):
     ]
     assert list(map(len, sets)) == rows.lengths.tolist()
     return sets
+
+
+def digest_of(dataset):
+    return JobRows.of(Ranks(), dataset.transactions).digest
 
 
 def cells_of(column):
@@ -69,3 +78,22 @@ def baskets(rows=60):
 def padded(rows, blank=""):
     width = max(map(len, rows))
     return [row + [blank] * (width - len(row)) for row in rows]
+
+
+def in_tiny_pieces(size):
+    """Shrinks every size in reading, so that small inputs take the paths of large ones."""
+    stack = ExitStack()
+    for module, sizes in {
+        "streams": {"CHUNK_SIZE": size, "HEAD_SIZE": size},
+        "encoded": {"SLICE_CELLS": size // 4},
+        "formats.delimited_body": {"CHUNK_SIZE_PER_COLUMN": 1},
+        "formats.matrices": {"PIECE_CELLS": size // 16},
+        "formats.parquet": {"CHUNK_CELLS": size // 2},
+        "parallel.byte_ranges": {"HEAD_SIZE": size // 4},
+        "parallel.dealing": {"_MOST_DEALT": 3},
+        "parallel.grouping": {"BUCKET_CELLS": size // 8},
+        "parallel.holding": {"BLOCK_BYTES": 4 * size, "_FEW_BYTES": 64},
+        "parallel.job_table": {"SAMPLE_RUNS": 10, "RUN_ROWS": 20},
+    }.items():
+        stack.enter_context(patch.multiple(f"mpiclope.readers.{module}", **sizes))
+    return stack

@@ -190,7 +190,7 @@ def test_a_signal_saves_and_stops(unbroken, job, caplog, name, status):
     ["--shuffle --window 32", "--method p-clope --blocks 4 --max-passes 3", "--replicas 12 --max-passes 3"],
 )
 def test_one_ranks_signal_stops_all_and_other_ranks_resume(unbroken, job, mpiclope, options):
-    here(f"{FIT} {options} -o unbroken.h5")
+    here(f"{FIT} {options}".replace("run.h5", "unbroken.h5"))
     with job(options, ranks=2) as process:
         signal_rank(1, signal.SIGUSR1)
         said = process.communicate(timeout=30)[0]
@@ -213,7 +213,7 @@ def test_a_checkpoint_resumes_in_the_other_way(unbroken, job, mpiclope, before, 
 
 
 def test_killed_ranks_lose_only_the_work_since_the_checkpoint(unbroken, job, python):
-    here(f"{FIT} -r 2")
+    here(FIT.replace("-r 3", "-r 2"))
     earlier, chance, reached = Path("run.h5").read_bytes(), random.Random(0), []
 
     def check():
@@ -243,7 +243,7 @@ def test_killed_ranks_lose_only_the_work_since_the_checkpoint(unbroken, job, pyt
 
 
 def test_a_kill_while_the_result_is_written_loses_nothing(unbroken, python):
-    here(f"{FIT} -r 2")
+    here(FIT.replace("-r 3", "-r 2"))
     interrupted()
     before = Path("run.h5").read_bytes(), CHECKPOINT.read_bytes()
     done = python("-c", SMALL_BLOCKS, *FIT.split(), env={"KILL_IN_WRITE": "5"}, check=False)
@@ -269,7 +269,7 @@ def small_disk(unbroken):
 
 @pytest.mark.parametrize(("every", "victim"), [(0, "run.h5.checkpoint"), ("inf", "run.h5")])
 def test_a_full_disk(unbroken, small_disk, mpiclope, every, victim):
-    line = f"{FIT} -o disk/run.h5"
+    line = FIT.replace("run.h5", "disk/run.h5")
     here(f"{line} -r 2")
     interrupted(line)
     before = {path: path.read_bytes() for path in small_disk.iterdir()}
@@ -301,7 +301,7 @@ def test_other_settings_are_refused_by_name(unbroken, change):
     interrupted()
     before = CHECKPOINT.read_bytes()
     with pytest.raises(InputError, match=rf"{CHECKPOINT} is of another fit .* this one .*{change}"):
-        here(f"{FIT} {change}")
+        here(FIT.replace("-r 3", change) if change.startswith("-r ") else f"{FIT} {change}")
     assert CHECKPOINT.read_bytes() == before
 
 

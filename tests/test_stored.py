@@ -67,7 +67,7 @@ def test_a_run_opens_whole(name):
     assert (run.mixture is not None, run.settings.weighted) == (name == "regrouped", name == "weighted")
     assert run.input.truth.cells().equals(dataset.truth.cells())
     assert run.input.identifiers[0].cells().equals(dataset.identifiers[0].cells())
-    np.testing.assert_equal(vars(run.histograms), vars(Histograms.of(dataset.transactions, run.labels)))
+    np.testing.assert_equal(vars(run.histograms), vars(Histograms.of(dataset.transactions[:], run.labels)))
     assert sum(cluster["size"] for cluster in CLOPE.load(f"{name}.h5").describe(None)) == 120
     command(Ranks(), f"report {name}.h5 -o page.html")
     assert "drink=cola" in Path("page.html").read_text()
@@ -106,7 +106,7 @@ def test_it_is_shown_as_it_was(name, capsys):
     ],
 )
 def test_a_new_file_has_every_key_that_the_stored_one_has(name, line):
-    command(Ranks(), f"{line} -o now.h5")
+    command(Ranks(), f"{line} --id 1 -o now.h5" if ".csv" in line else f"{line} -o now.h5")
     assert keys_in(f"{name}.h5") - keys_in("now.h5") == set()
 
 

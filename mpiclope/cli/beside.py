@@ -14,8 +14,8 @@ from mpiclope.data.arrays import text_array, to_arrow
 from mpiclope.data.columns import Column, Table, find_column
 from mpiclope.data.labelled import LabelledRows
 from mpiclope.data.rows import JobRows
+from mpiclope.readers.carried import classes
 from mpiclope.readers.files import read_files, read_table
-from mpiclope.readers.vocabulary import classes
 from mpiclope.records import version_1
 from mpiclope.records.run import Run
 from mpiclope.report.run.traits import Contrasts

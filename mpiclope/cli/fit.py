@@ -81,7 +81,6 @@ def settings(args: argparse.Namespace) -> Settings:
 
 def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     from mpiclope.cli.summary import fit_lines
-    from mpiclope.data.dataset import Dataset
     from mpiclope.data.rows import JobRows
     from mpiclope.engine.checkpoint import Checkpoints
     from mpiclope.methods.fitting import fit
@@ -89,7 +88,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
     asked = ranks.together(lambda: settings(args))
     ranks.on_root(lambda: _check(args))
-    dataset = Dataset.read_on_root(ranks, lambda: reading.read(args))
+    dataset = reading.read(ranks, args)
     rows = JobRows.of(ranks, dataset.transactions)
     path, identity = _checkpoint(args, rows.digest, asked)
 

@@ -1,23 +1,25 @@
-"""`mpiclope kmeans`: cluster numeric data, and `predict` for its runs. Only the root touches files."""
+"""`mpiclope kmeans`: cluster numeric data, and `predict` for its runs."""
 
 import argparse
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from mpiclope.cli import memory, outputs, reading
 from mpiclope.core.errors import InputError
 from mpiclope.options.kmeans import ALGORITHMS, PRUNINGS, KMeansSettings
+from mpiclope.options.reading import ReadOptions, flag_of
 
 if TYPE_CHECKING:
     from mpiclope.core.mpi import Ranks
-    from mpiclope.data.dataset import InputDescription
     from mpiclope.kmeans.lloyd import Problem
 
-_FOR_CATEGORIES = ("format", "basket", "item", "category", "bins", "missing")
+_FOR_CATEGORIES = ("format", "basket", "item", "category", "bins", "missing", "split", "multi")
+_FOR_CLOPE = ("row_weights", "profile", "profile_sum", "item_name")
 _HELP = {
     "inputs": "CSV, TSV, ARFF, Parquet, xlsx, .npy or HDF5; - is standard input",
     "numeric": "cluster it, though it looks like an identifier (repeatable)",
-} | dict.fromkeys(_FOR_CATEGORIES, argparse.SUPPRESS)
+} | dict.fromkeys(_FOR_CATEGORIES + _FOR_CLOPE, argparse.SUPPRESS)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +53,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     from mpiclope.cli.summary import kmeans_lines
     from mpiclope.kmeans import lloyd
 
-    result = lloyd.fit(ranks, lambda: _problem(args))
+    result = lloyd.fit(ranks, _problem(ranks, args))
     outputs.deliver(
         ranks, args, kmeans_lines(ranks, result), lambda: result.labelled(ranks.memory), result.save
     )
@@ -59,48 +61,59 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 def predict(ranks: "Ranks", args: argparse.Namespace) -> None:
     """Collective: the rest of `mpiclope predict`, once it has checked the paths."""
+    from mpiclope.cli import predicted
     from mpiclope.cli.summary import kmeans_prediction_lines
     from mpiclope.core.mpi import Ranks
     from mpiclope.data.labelled import LabelledRows
     from mpiclope.kmeans import lloyd
+    from mpiclope.readers.points import read_point_batches
     from mpiclope.records.kmeans import KMeansRun
 
-    def read() -> tuple[Any, ...]:
-        stored = KMeansRun.load(args.run_file)
-        return stored.clustering.centres, *_read(args, stored.input)
-
-    centres, points, about = ranks.keep_on_root(read, lambda got: (got[0], got[1][:0], got[2].without_rows()))
+    options = ranks.together(lambda: _options(args))
+    centres, known = ranks.from_root(lambda: KMeansRun.load_model(args.run_file))
     ranks.compile(lambda: lloyd.predict(Ranks(), centres[:1], centres))
-    labels, distances = lloyd.predict(ranks, points, centres)
-    own = LabelledRows(labels, about.identifiers, None, {"distance": distances} if args.scores else {})
-    outputs.deliver(ranks, args, kmeans_prediction_lines(labels, about), lambda: [own])
+
+    def batches() -> Iterator[Any]:
+        for points, about in read_point_batches(ranks, args.inputs, options, args.dataset, known):
+            labels, distances = lloyd.predict(ranks, points, centres)
+            rows = LabelledRows(
+                labels, about.identifiers, None, {"distance": distances} if args.scores else {}
+            )
+            yield predicted.Batch(rows, about.truth), about
+
+    predicted.deliver(ranks, args, batches(), kmeans_prediction_lines)
 
 
-def _problem(args: argparse.Namespace) -> "Problem":
-    """What is quick to check comes before the reading."""
+def _problem(ranks: "Ranks", args: argparse.Namespace) -> "Problem":
+    """Collective. What is quick to check comes before the reading."""
+    from mpiclope.core.mpi import Ranks
     from mpiclope.kmeans.lloyd import Problem
     from mpiclope.readers.points import read_points
 
     if args.n_clusters is None and args.init is None:
-        raise InputError("give the number of clusters with -k, or their starting centres with --init")
-    settings = replace(KMeansSettings(1), **reading.given(args, KMeansSettings))
-    outputs.check(args, also_read=args.init)
-    points, about = _read(args)
-    start = None
-    if args.init is not None:
+        ranks.refuse("give the number of clusters with -k, or their starting centres with --init")
+    settings = ranks.together(lambda: replace(KMeansSettings(1), **reading.given(args, KMeansSettings)))
+    options = ranks.together(lambda: _options(args))
+    ranks.on_root(lambda: outputs.check(args, also_read=args.init))
+    with ranks.clock.phase("read"):
+        points, about = read_points(ranks, args.inputs, options, args.dataset)
+    if args.init is None:
+        return Problem(settings, points, about, None)
+
+    def read_start() -> Any:
+        known = about.of_matrix(len(about.axes), about.axes if about.codebook.named else ())
         try:
-            known = about.of_matrix(len(about.axes), about.axes if about.codebook.named else ())
-            start = read_points([args.init], known=known)[0]
+            return read_points(Ranks(), [args.init], known=known)[0]
         except InputError as error:
             raise InputError(f"--init: {error}") from error
-        settings = replace(settings, n_clusters=args.n_clusters or len(start))
-    return Problem(settings, points, about, start)
+
+    start = ranks.from_root(read_start)
+    return Problem(replace(settings, n_clusters=args.n_clusters or len(start)), points, about, start)
 
 
-def _read(args: argparse.Namespace, known: "InputDescription | None" = None) -> tuple[Any, ...]:
-    from mpiclope.readers.points import read_points
-
-    for name in _FOR_CATEGORIES:
+def _options(args: argparse.Namespace) -> ReadOptions:
+    for name in _FOR_CATEGORIES + _FOR_CLOPE:
         if getattr(args, name) not in (None, "table"):
-            raise InputError(f"--{name} is for categorical data, and k-means takes a table of numbers")
-    return read_points(args.inputs, reading.options(args), dataset=args.dataset, known=known)
+            kind = "CLOPE" if name in _FOR_CLOPE else "categorical data"
+            raise InputError(f"{flag_of(name)} is for {kind}, and k-means takes a table of numbers")
+    return reading.options(args)

@@ -36,7 +36,24 @@ COMMANDS = {
 _OBJECTS_A_COLLECTION = 50_000  # with Python's 700, collecting garbage is a tenth of a small fit's time
 
 
+class _Once(argparse.Action):
+    """Stores a value. argparse's own action would let a second one replace the first without a word."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, args: Any, value: Any, flag: str | None = None
+    ) -> None:
+        seen = vars(args).setdefault("given_once", set())
+        if self.dest in seen:
+            parser.error(f"{flag} takes one value, and was given twice")
+        seen.add(self.dest)
+        setattr(args, self.dest, value)
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.register("action", None, _Once)
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see {self.prog} --help)")
 

@@ -103,10 +103,10 @@ def deliver(
     lines = list(summary) if save or not failures else []  # with no result, there is nothing to sum up
     if is_saved:
         once_saved()
-    ranks.on_root(lambda: _conclude(args, lines, written, failures))
+    ranks.on_root(lambda: conclude(args, lines, written, failures))
 
 
-def _conclude(
+def conclude(
     args: argparse.Namespace, summary: list[str], written: list[Any], failures: list[InputError]
 ) -> None:
     wrote = [f"wrote {' and '.join(map(str, written))}"] if written else []

@@ -1,8 +1,9 @@
-"""`mpiclope predict`: label new data with a stored run. Only the root touches files."""
+"""`mpiclope predict`: label new data with a stored run, a batch at a time."""
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mpiclope.cli import level, memory, outputs, reading
 from mpiclope.core.paths import check_outputs
@@ -39,19 +40,26 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
         from mpiclope.cli import kmeans
 
         return kmeans.predict(ranks, args)
+    from mpiclope.cli import predicted
     from mpiclope.cli.summary import prediction_lines
-    from mpiclope.data.dataset import Dataset
     from mpiclope.data.labelled import LabelledRows, name_column
     from mpiclope.prediction.predict import Predictor
+    from mpiclope.readers.files import read_batches
 
+    options = ranks.together(lambda: reading.options(args))
     stored, names = ranks.from_root(lambda: level.model(args, args.run_file))
-    dataset = Dataset.read_on_root(ranks, lambda: reading.read(args, stored.codebook))
-    labels, scores, unseen, surprise = Predictor(stored).predict(ranks, dataset, surprise=args.scores)
-    extras = name_column(labels, names)
-    if surprise is not None:
-        extras |= {"score": scores, "unseen": unseen, "surprise": surprise}
-    own = LabelledRows(labels, dataset.identifiers, None, extras)
-    outputs.deliver(ranks, args, prediction_lines(labels, unseen, dataset), lambda: [own])
+    predictor = Predictor(stored)
+
+    def batches() -> Iterator[Any]:
+        for batch in read_batches(ranks, args.inputs, options, stored.codebook):
+            labels, scores, unseen, surprise = predictor.predict(ranks, batch, surprise=args.scores)
+            extras = name_column(labels, names)
+            if surprise is not None:
+                extras |= {"score": scores, "unseen": unseen, "surprise": surprise}
+            rows = LabelledRows(labels, batch.identifiers, None, extras)
+            yield predicted.Batch(rows, batch.truth, unseen), batch.description
+
+    predicted.deliver(ranks, args, batches(), prediction_lines)
 
 
 def _checked_kind(args: argparse.Namespace) -> str:

@@ -7,16 +7,23 @@ from typing import TYPE_CHECKING, Any
 from mpiclope.options.reading import DEFAULT_BINS, FORMATS, MISSING_RULES, ReadOptions, flag_of
 
 if TYPE_CHECKING:
-    from mpiclope.data.codebook import Codebook
+    from mpiclope.core.mpi import Ranks
     from mpiclope.data.dataset import Dataset
 
 
 def add_arguments(parser: argparse.ArgumentParser, required: bool = True) -> None:
-    kinds = "CSV, TSV, baskets, ARFF, Parquet, xlsx or encoded HDF5; may be compressed; - is standard input"
+    kinds = "CSV, baskets, JSON Lines, ARFF, Parquet, xlsx or encoded HDF5; a folder; - is standard input"
     parser.add_argument("inputs", nargs="+" if required else "*", metavar="INPUT", help=kinds)
     add = parser.add_argument_group("input", "Worked out from the file unless given.").add_argument
     add("--format", choices=FORMATS, help="what a row is: a record, a basket, or one item of a basket")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
+    add(
+        "--header-rows",
+        type=int,
+        metavar="N",
+        help="the header has so many rows, and the first names columns",
+    )
+    add("--skip-rows", type=int, metavar="N", help="leave out so many lines at the top")
     add("--separator", metavar="CHAR", help="between fields: one character, tab or space")
     add("--encoding", metavar="NAME", help="of the text (default: UTF-8)")
     add("--sheet", metavar="NAME", help="of a workbook, by name or number")
@@ -24,13 +31,14 @@ def add_arguments(parser: argparse.ArgumentParser, required: bool = True) -> Non
 
     add = parser.add_argument_group("columns", "COL is a name, or a number from 1.").add_argument
     add("--truth", metavar="COL", help="known classes: left out, and compared with the clusters")
-    add("--basket", metavar="COL", help="long format: the key that groups rows into baskets")
     add("--item", metavar="COL", help="long format: the item")
     add(
         "--item-name", metavar="COL", help="long format: the item's description, to show in place of its code"
     )
     add("--row-weights", metavar="COL", help="how many rows each one stands for")
     for flag, purpose in (
+        ("--basket", "long format: the key that groups rows into baskets, or a part of it"),
+        ("--multi", "its cells list several values, as in golf;yoga"),
         ("--profile", "leave it out, and summarise it for each cluster"),
         ("--profile-sum", "long format: as --profile, of its sum over a basket"),
         ("--ignore", "leave it out"),
@@ -70,8 +78,9 @@ def words(args: argparse.Namespace) -> list[str]:
     return typed
 
 
-def read(args: argparse.Namespace, known: "Codebook | None" = None) -> "Dataset":
-    """Reads the inputs on the calling rank. It is not collective."""
+def read(ranks: "Ranks", args: argparse.Namespace) -> "Dataset":
+    """Collective. Each rank gets a run of the inputs' rows."""
     from mpiclope.readers.files import read_files
 
-    return read_files(args.inputs, options(args), known=known)
+    with ranks.clock.phase("read"):
+        return read_files(args.inputs, ranks.together(lambda: options(args)), ranks=ranks)

@@ -37,7 +37,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="STUDY.h5",
         help="continued if it exists (default: study.h5)",
     )
-    add("--launcher", metavar="COMMAND", help="starts ranks, given -n N and a command (default: mpiexec)")
+    # The Slurm script gives one, which a later one from the user replaces.
+    add(
+        "--launcher",
+        action="store",
+        metavar="COMMAND",
+        help="starts ranks, given -n N and a command (default: mpiexec)",
+    )
     add("--copy-scripts", type=Path, metavar="FOLDER", help="only write the Slurm scripts there")
     add("--worker", action="store_true", help=argparse.SUPPRESS)
 
@@ -77,7 +83,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
         ranks.on_root(lambda: _check_options(args))
         if ranks.size > 1:
             dataset = _read(ranks, args)
-            ranks.on_root(lambda: _open(args, dataset, ranks.size))
+            _open(ranks, args, dataset)
             _measure(ranks, args.output, dataset)
         else:
             _launch(ranks, args)
@@ -90,7 +96,7 @@ def _launch(ranks: "Ranks", args: argparse.Namespace) -> None:
 
     launcher = find_launcher(args.launcher)
     dataset = _read(ranks, args)
-    _open(args, dataset, launched=1)
+    _open(ranks, args, dataset)
     worker = [sys.executable, "-m", "mpiclope", "study", "--worker", f"--output={args.output.resolve()}"]
     try:
         # Beside the study, since rank 0 may run on a node that cannot see this one's /tmp.
@@ -116,19 +122,24 @@ def _measure(ranks: "Ranks", path: Path, dataset: "Dataset | None") -> None:
 
 def _read(ranks: "Ranks", args: argparse.Namespace) -> "Dataset | None":
     """Collective. None, on every rank, if the user gave no INPUT."""
-    from mpiclope.data.dataset import Dataset
-
-    return Dataset.read_on_root(ranks, lambda: reading.read(args)) if args.inputs else None
+    return reading.read(ranks, args) if args.inputs else None
 
 
-def _open(args: argparse.Namespace, dataset: "Dataset | None", launched: int) -> None:
+def _open(ranks: "Ranks", args: argparse.Namespace, dataset: "Dataset | None") -> None:
+    """Collective."""
+    from mpiclope.data.rows import JobRows
+
+    for note in [] if dataset is None else dataset.notes:
+        log.info("%s", note)
+    rows = None if dataset is None else JobRows.of(ranks, dataset.transactions)
+    identity = None if rows is None else (len(rows), rows.digest)
+    ranks.on_root(lambda: _open_file(args.output, _grid(args, identity), ranks.size))
+
+
+def _open_file(path: Path, grid: Grid, launched: int) -> None:
     """Starts the study's file, or readies it to continue."""
     from mpiclope.records import study as record
 
-    path = args.output
-    for note in [] if dataset is None else dataset.notes:
-        log.info("%s", note)
-    grid = _grid(args, dataset)
     if launched not in grid.ranks:
         raise InputError(
             f"started on {launched} ranks, which is not among --ranks: run the study with no launcher"
@@ -165,14 +176,15 @@ def _check_options(args: argparse.Namespace) -> None:
     check_outputs([Hdf5Output(args.output.absolute(), "study")], args.inputs)
 
 
-def _grid(args: argparse.Namespace, dataset: "Dataset | None") -> Grid:
+def _grid(args: argparse.Namespace, identity: tuple[int, str] | None) -> Grid:
+    """`identity` is the number of rows and the digest of the user's input, if there is one."""
     asked = {name: getattr(args, name) for name in ("series", "repeats", "letters", "scale")}
     asked["ranks"] = args.ranks and tuple(sorted({1, *args.ranks}))
-    if dataset is not None:
+    if identity is not None:
+        n_rows, asked["own_digest"] = identity
         asked["series"] = args.series or ("strong",)
-        asked["own"] = Case(OWN_INPUT, len(dataset), args.repulsion, args.window)
+        asked["own"] = Case(OWN_INPUT, n_rows, args.repulsion, args.window)
         asked["own_name"] = " ".join(Path(name).name for name in args.inputs)
-        asked["own_digest"] = dataset.digest
         if way := Settings(window=args.window, distribute=args.distribute or "auto").way or args.distribute:
             asked["ways"] = (way,)
     return Grid(**{name: value for name, value in asked.items() if value is not None})

@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from mpiclope.cli.predicted import Totals
 from mpiclope.core.mpi import Ranks
 from mpiclope.core.paths import STANDARD_STREAM
 from mpiclope.core.text import NUMBER, counted
-from mpiclope.data.agreement import job_agreement
+from mpiclope.data.agreement import Agreement, job_agreement
 from mpiclope.data.columns import Column
-from mpiclope.data.dataset import Dataset, InputDescription
+from mpiclope.data.dataset import InputDescription
 from mpiclope.data.quality import FEWEST_ROWS, Balance
 from mpiclope.data.repeats import repeats_sentence
 from mpiclope.data.tree import MergeTree
@@ -88,11 +89,9 @@ def kmeans_lines(ranks: Ranks, run: KMeansRun) -> Iterator[str]:
     yield from _timing_lines(run)
 
 
-def kmeans_prediction_lines(labels: np.ndarray, about: InputDescription) -> list[str]:
-    return [
-        *_input_lines(about, _points_text(len(labels), about)),
-        *_truth_lines(Ranks(), labels, about.truth),
-    ]
+def kmeans_prediction_lines(totals: Totals, about: InputDescription) -> Iterator[str]:
+    yield from _input_lines(about, _points_text(totals.n_rows, about))
+    yield from [] if about.truth is None else [_agreement_line(about.truth.name, totals.agreement)]
 
 
 def _points_text(n_points: int, about: InputDescription) -> str:
@@ -117,16 +116,15 @@ def _ending(run: Run) -> str:
     return f"not converged: stopped at the cap of {passes} (--max-passes)"
 
 
-def prediction_lines(labels: np.ndarray, unseen: np.ndarray, dataset: Dataset) -> Iterator[str]:
-    yield from _input_lines(dataset.description, counted(len(labels), "transaction"))
-    sizes = np.bincount(labels[labels >= 0])
-    yield f"{counted(int(sizes.sum()), 'row')} placed in {counted(int(np.count_nonzero(sizes)), 'cluster')}"
-    if unseen.any():
-        rows = counted(int(np.count_nonzero(unseen)), "row")
-        yield f"  {counted(int(unseen.sum()), 'unseen item')} left out, in {rows}"
-    if unplaced := int(np.count_nonzero(labels < 0)):
+def prediction_lines(totals: Totals, about: InputDescription) -> Iterator[str]:
+    yield from _input_lines(about, counted(totals.n_rows, "transaction"))
+    yield f"{counted(totals.n_placed, 'row')} placed in {counted(len(totals.clusters), 'cluster')}"
+    if totals.n_unseen:
+        rows = counted(totals.n_rows_with_unseen, "row")
+        yield f"  {counted(totals.n_unseen, 'unseen item')} left out, in {rows}"
+    if unplaced := totals.n_rows - totals.n_placed:
         yield f"  {counted(unplaced, 'row')} with nothing known, labelled -1"
-    yield from _truth_lines(Ranks(), labels, dataset.truth)
+    yield from [] if about.truth is None else [_agreement_line(about.truth.name, totals.agreement)]
 
 
 def _input_lines(about: InputDescription, contents: str) -> Iterator[str]:
@@ -138,13 +136,14 @@ def _input_lines(about: InputDescription, contents: str) -> Iterator[str]:
 
 
 def _truth_lines(ranks: Ranks, labels: np.ndarray, truth: Column | None) -> Iterator[str]:
-    if truth is None:
-        return
-    if found := job_agreement(ranks, labels, truth.codes):
-        yield (
-            f"against {truth.name}: purity {found.majority:,} of {found.rows:,} ({found.purity:.2%}; "
-            f"base rate {found.base_rate:.2%}), "
-            f"ARI {found.ari:.4f}, NMI {found.nmi:.4f}"
-        )
-    else:
-        yield f"against {truth.name}: no row has both a cluster and a class"
+    if truth is not None:
+        yield _agreement_line(truth.name, job_agreement(ranks, labels, truth.codes))
+
+
+def _agreement_line(name: str, found: Agreement | None) -> str:
+    if found is None:
+        return f"against {name}: no row has both a cluster and a class"
+    return (
+        f"against {name}: purity {found.majority:,} of {found.rows:,} ({found.purity:.2%}; "
+        f"base rate {found.base_rate:.2%}), ARI {found.ari:.4f}, NMI {found.nmi:.4f}"
+    )

@@ -44,14 +44,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(ranks: "Ranks", args: argparse.Namespace) -> None:
-    from mpiclope.data.dataset import Dataset
     from mpiclope.data.rows import JobRows
     from mpiclope.methods.sweep import sweep
     from mpiclope.report.sweep.listing import describe, lines
 
     settings = ranks.together(lambda: fit.settings(args))
     ranks.on_root(lambda: _check(args))
-    dataset = Dataset.read_on_root(ranks, lambda: reading.read(args))
+    dataset = reading.read(ranks, args)
     rows = JobRows.of(ranks, dataset.transactions)
     if rows.n_filled < 2:
         ranks.refuse(f"a sweep needs two rows with items, and {', '.join(args.inputs)} has fewer")

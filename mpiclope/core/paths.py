@@ -127,6 +127,8 @@ def check_outputs(
             continue
         if _file_key(path := Path(location)) in sources:
             raise InputError(f"cannot write {path}: it is an input")
+        if path.parent.is_dir() and sources & set(map(_file_key, Path(os.path.realpath(path)).parents)):
+            raise InputError(f"cannot write {path}: it would be among the files of an input folder")
         if os.path.realpath(path) in taken:
             raise InputError(f"cannot write two outputs to {path}")
         taken.add(os.path.realpath(path))

@@ -52,16 +52,6 @@ def text_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return offsets, np.frombuffer(texts.buffers()[2] or b"", np.uint8, offsets[-1])
 
 
-def has_distinct(texts: pa.Array, wanted: float) -> bool:
-    """Whether at least `wanted` texts differ. Sorting their last 8 bytes usually shows it, and is quicker."""
-    offsets, data = text_buffers(texts)
-    padded = np.concatenate((np.zeros(8, np.uint8), data))
-    tails = np.ndarray(len(data) + 1, "<u8", padded, strides=(1,))[offsets[1:]]
-    tails >>= (8 * np.maximum(8 - np.diff(offsets), 0)).astype(np.uint64)
-    tails.sort()
-    return int(np.count_nonzero(tails[1:] != tails[:-1])) + 1 >= wanted or len(texts.unique()) >= wanted
-
-
 def starts_of(lengths: np.ndarray) -> np.ndarray:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])

@@ -10,10 +10,10 @@ import numpy as np
 from mpiclope.options.reading import ASIDE_OPTIONS, ReadOptions
 
 Role = Literal[
-    "category", "numeric", "basket", "item", "flag",
+    "category", "numeric", "multi", "basket", "item", "flag",
     "truth", "ignore", "id", "row_weights", "profile", "profile_sum", "item_name",
 ]  # fmt: skip
-ITEM_ROLES = ("category", "numeric")  # the columns of a table whose cells become items
+ITEM_ROLES = ("category", "numeric", "multi")  # the columns of a table whose cells become items
 ASIDE_ROLES = ASIDE_OPTIONS  # the columns that are left out of the clustering
 
 
@@ -23,8 +23,9 @@ class Field(NamedTuple):
     name: str
     role: Role
     edges: Sequence[float] = ()  # for a numeric column, the upper end of each bin but the last
-    decimal: str = "."  # for a numeric column, its decimal mark
+    notation: str = "."  # the decimal mark of numbers, the style of dates, or the mark within a multi cell
     like_items: bool = False  # for a field beside baskets, whether its values occur as items too
+    span: Sequence[float] = ()  # for a numeric column, its least and greatest number
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Codebook:
     @property
     def column_names(self) -> list[str]:
         return [field.name for field in self.fields]
+
+    @cached_property
+    def row_columns(self) -> np.ndarray | None:
+        """`item_columns` if a row has at most one item of each column. If not, the rows count as baskets."""
+        return None if any(field.role == "multi" for field in self.fields) else self.item_columns
 
     @cached_property
     def values(self) -> list[str]:

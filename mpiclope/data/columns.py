@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -14,7 +15,9 @@ import pyarrow as pa
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import listed
 from mpiclope.data.arrays import code_type, filled, number_values, starts_of, text_array, to_arrow, to_numpy
+from mpiclope.data.transactions import gathered
 
+Tally = Counter[tuple[str, str]]  # what was counted in parsing, by a thing and the end of a note on it
 MANY_VALUES = 20_000  # with more values, a Python loop costs more than importing pyarrow.compute
 
 
@@ -31,11 +34,21 @@ class Column:
     values: pa.Array  # large_string or numbers, with no nulls
     distinct: bool = True
     nominal: bool = False  # its source declares it categorical
+    private: bool = (
+        False  # an identifier that the user did not name: it goes to the labels, and is never stored
+    )
 
     @classmethod
     def of_texts(cls, name: str, cells: Iterable[str]) -> "Column":
         codes, values = number_values(cells)
         return cls(name, codes, text_array(values))
+
+    @classmethod
+    def filled_with(cls, name: str, text: str, n_rows: int) -> "Column":
+        """The empty text leaves every cell missing."""
+        return cls(
+            name, np.full(n_rows, 0 if text else -1, np.int8), text_array([text] if text and n_rows else [])
+        )
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -46,13 +59,16 @@ class Column:
 
     def texts(self) -> list[str]:
         """The values, without spaces around them and with accents composed. A no-break space is a space."""
+        if self.values.type == pa.float32():  # as a Python float, its 0.1 would have 17 digits
+            return [as_text(float(str(value))) for value in to_numpy(self.values)]
         values = self.values.to_pylist()
         if not self.is_text:
             return list(map(as_text, values))
         return [text.strip() if text.isascii() else as_text(text) for text in values]
 
-    def text_at(self, row: int) -> str:
-        return as_text(self.values[self.codes[row]].as_py()) if self.codes[row] >= 0 else ""
+    def cell_texts(self) -> list[str]:
+        """Each row's text, which is empty where the cell is missing."""
+        return list(map([*self.texts(), ""].__getitem__, self.codes.tolist()))
 
     def cells(self) -> pa.Array:
         """Each row's text, or null."""
@@ -83,6 +99,13 @@ class Column:
         codes = self.spread(filled(encoded.indices, -1), -1)
         return replace(self, codes=codes, values=encoded.dictionary, distinct=True)
 
+    def in_order(self) -> "Column":
+        """With distinct values, in the order in which the cells first hold them."""
+        column = self.deduplicated()
+        encoded = to_arrow(column.codes, column.codes >= 0).dictionary_encode()
+        codes = filled(encoded.indices, -1).astype(column.codes.dtype)
+        return replace(column, codes=codes, values=column.values.take(encoded.dictionary))
+
     def renamed(self, texts: Sequence[str | None]) -> "Column":
         """The column with a new text for each value. Equal texts merge, and None makes a value missing."""
         codes, values = number_values(chain([None], texts))
@@ -95,6 +118,11 @@ class Column:
     def take(self, rows: np.ndarray | slice) -> "Column":
         """The cells of these rows, without the values that none of them holds."""
         codes = self.codes[rows]
+        if 16 * len(codes) < len(self.values):  # then the cost must not follow the number of values
+            held, places = np.unique(np.append(codes, -1), return_inverse=True)
+            return replace(
+                self, codes=places[:-1].astype(np.int32) - 1, values=self.values.take(to_arrow(held[1:]))
+            )
         used = np.zeros(len(self.values) + 1, bool)
         used[codes[:1000]] = True
         if not used[:-1].all():  # in most columns the first cells hold every value
@@ -125,7 +153,7 @@ class Measure:
 class Table:
     columns: list[Column]
     named: bool  # False: the names are made up from the positions
-    notes: list[str] = field(default_factory=list)
+    tally: Tally = field(default_factory=Counter)
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -133,6 +161,9 @@ class Table:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    def take(self, rows: np.ndarray | slice) -> "Table":
+        return Table([column.take(rows) for column in self.columns], self.named)
 
 
 @dataclass(frozen=True)
@@ -142,9 +173,10 @@ class Baskets:
     starts: np.ndarray
     cells: Column
     beside: Table = field(default_factory=lambda: Table([], False))  # fields of a row that are not items
-    notes: list[str] = field(default_factory=list)
+    tally: Tally = field(default_factory=Counter)
     header: Sequence[str] = ()
     ordered: bool = False  # whether a cell's position in its row can mean anything
+    descriptions: dict[str, str] = field(default_factory=dict)  # by the item's text
 
     @classmethod
     def of_rows(cls, rows: Sequence[Sequence[str]]) -> "Baskets":
@@ -153,6 +185,13 @@ class Baskets:
 
     def __len__(self) -> int:
         return len(self.starts) - 1
+
+    def take(self, rows: np.ndarray | slice) -> "Baskets":
+        starts, places = gathered(
+            self.starts, np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
+        )
+        cells, beside = self.cells.take(places), self.beside.take(rows)
+        return Baskets(starts, cells, beside, header=self.header, ordered=self.ordered)
 
     def field(self, position: int, name: str) -> Column:
         """Every row's cell at this position."""

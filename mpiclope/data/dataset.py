@@ -1,16 +1,14 @@
 """An input that is ready to cluster, and what is kept of it in a result."""
 
-import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiclope.core.mpi import Ranks
 from mpiclope.data.codebook import Codebook, Field
 from mpiclope.data.columns import Column, Measure, column_names
+from mpiclope.data.packed import Rows
 from mpiclope.data.transactions import Transactions
 from mpiclope.options.reading import ReadOptions
 
@@ -52,7 +50,7 @@ class InputDescription:
 class Dataset:
     """Transactions, followed by the fields of their `InputDescription`."""
 
-    transactions: Transactions
+    transactions: Rows
     codebook: Codebook
     truth: Column | None = None
     identifiers: list[Column] = field(default_factory=list)
@@ -72,26 +70,21 @@ class Dataset:
         fields = [Field(name, "category") for name in names]
         return cls(transactions, Codebook(options, range(transactions.n_items), columns, fields))
 
-    @staticmethod
-    def read_on_root(ranks: Ranks, read: Callable[[], "Dataset"]) -> "Dataset":
-        """Collective. The root runs local `read` and owns every row. The others get all but the rows."""
-        with ranks.clock.phase("read"):
-            return ranks.keep_on_root(read, Dataset.without_rows)
+    def take(self, rows: slice) -> "Dataset":
+        """Classes keep all their values."""
 
-    def without_rows(self) -> "Dataset":
-        unseen = None if self.unseen is None else self.unseen[:0]
-        about = self.description
-        return replace(
-            self,
-            transactions=self.transactions[:0],
-            truth=None if about.truth is None else _without_cells(about.truth),
-            identifiers=[column.take(slice(0)) for column in about.identifiers],
-            unseen=unseen,
-            row_weights=None if self.row_weights is None else self.row_weights[:0],
-            profiles=[
-                _without_cells(c) if isinstance(c, Column) else c.take(slice(0)) for c in self.profiles
-            ],
-        )
+        def cut(column: Any) -> Any:
+            if isinstance(column, Column):
+                return replace(column, codes=column.codes[rows])
+            return (
+                column.take(rows) if isinstance(column, Measure) else None if column is None else column[rows]
+            )
+
+        singles = {
+            name: cut(getattr(self, name)) for name in ("transactions", "truth", "unseen", "row_weights")
+        }
+        identifiers = [column.take(rows) for column in self.identifiers]
+        return replace(self, identifiers=identifiers, profiles=list(map(cut, self.profiles)), **singles)
 
     @property
     def description(self) -> InputDescription:
@@ -107,16 +100,3 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.transactions)
-
-    @cached_property
-    def digest(self) -> str:
-        """The input's identity: the SHA-256 of all that the clustering sees."""
-        rows = self.transactions
-        digest = hashlib.sha256(f"{len(rows)} {rows.n_items}".encode())
-        for array in (rows.starts, rows.items, rows.item_columns):
-            digest.update(b"" if array is None else array.data)
-        return digest.hexdigest()
-
-
-def _without_cells(column: Column) -> Column:
-    return replace(column, codes=column.codes[:0])

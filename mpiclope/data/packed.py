@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mpiclope.core.memory import Memory
 from mpiclope.data.arrays import starts_of
 from mpiclope.data.transactions import Transactions
 
@@ -45,11 +44,21 @@ class PackedTable:
     lengths: np.ndarray  # of the packing's `length_type` [row]
 
     @classmethod
-    def empty(cls, memory: Memory, n_rows: int, item_columns: np.ndarray) -> "PackedTable":
-        """For `put` to fill."""
-        packing = Packing(item_columns)
-        words = memory.empty((n_rows, packing.n_words), np.uint32)
-        return cls(packing, words, memory.empty(n_rows, packing.length_type))
+    def blank(cls, packing: Packing, n_rows: int) -> "PackedTable":
+        """Rows without items, for `put_columns` to fill."""
+        return cls(
+            packing, np.zeros((n_rows, packing.n_words), np.uint32), np.zeros(n_rows, packing.length_type)
+        )
+
+    @classmethod
+    def of(cls, packing: Packing, rows: Transactions) -> "PackedTable":
+        """No row may have two items of one column."""
+        from mpiclope.kernels.packed_rows import pack
+
+        table = cls.blank(packing, len(rows))
+        table.lengths[:] = rows.lengths
+        pack(rows.starts, rows.items, packing.word_of, packing.bits_of, table.words)
+        return table
 
     @property
     def item_columns(self) -> np.ndarray:
@@ -80,24 +89,19 @@ class PackedTable:
         unpack(np.ascontiguousarray(self.words[rows]), self.packing.fields, self.packing.items_of, items)
         return Transactions(starts, items[:-1], self.n_items, self.item_columns)
 
-    def put(self, first: int, rows: Transactions) -> None:
-        """Fills the rows from `first` on."""
-        from mpiclope.kernels.packed_rows import pack
-
-        block = slice(first, first + len(rows))
-        self.words[block], self.lengths[block] = 0, rows.lengths
-        pack(rows.starts, rows.items, self.packing.word_of, self.packing.bits_of, self.words[block])
-
     def put_columns(self, first: int, codes: Sequence[np.ndarray], items: Sequence[np.ndarray]) -> None:
-        """`put`, for rows whose cell (t, c) holds `items[c][codes[c][t]]`. The item -1 is a missing cell."""
-        n_rows, bits_of = len(codes[0]), np.append(self.packing.bits_of, np.uint32(0))
-        words, lengths = np.zeros((self.packing.n_words, n_rows), np.uint32), self.lengths[first:][:n_rows]
-        lengths[:] = 0
+        """Fills the rows from `first` on, whose cell (t, c) holds `items[c][codes[c][t]]`. -1 is no item."""
+        packing, n_rows, n_full = self.packing, len(codes[0]), 0
+        words, lengths = np.zeros((packing.n_words, n_rows), np.uint32), self.lengths[first:][:n_rows]
         for cells, numbers in zip(codes, items, strict=True):
             if (item := numbers.max()) >= 0:
-                bits = bits_of[numbers].take(cells, mode="wrap")
-                words[self.packing.word_of[item]] |= bits
-                lengths += bits != 0
+                bits = np.where(numbers < 0, 0, packing.bits_of[numbers]).take(cells, mode="wrap")
+                words[packing.word_of[item]] |= bits
+                if bits.min():
+                    n_full += 1
+                else:
+                    lengths += bits != 0
+        lengths += n_full
         self.words[first : first + n_rows] = words.T
 
 

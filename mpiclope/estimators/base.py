@@ -20,13 +20,19 @@ class MPIEstimator(BaseEstimator):
     """A communicator cannot be copied: clones use the same one, and pickles leave it out."""
 
     comm: Any
+    local_rows: bool
     run_: Any
+    _is_spread = False  # whether `run_` has the labels of only this rank's rows
 
     def save(self, path: str | Path) -> None:
-        """Writes the HDF5 file that the command would. Local, even with `comm`."""
+        """Writes the HDF5 file that the command would. Local, unless the fit had `local_rows`."""
         check_is_fitted(self)
-        check_outputs([Hdf5Output(path, "run")], [])
-        self.run_.save(Path(path))
+        if self._is_spread and self.comm is None:
+            raise InputError("this copy has only one rank's labels: call save on all ranks, with their comm")
+        ranks, run = Ranks(self.comm if self._is_spread else None), self.run_
+        with ranks.abort_on_failure():
+            ranks.on_root(lambda: check_outputs([Hdf5Output(path, "run")], []))
+            ranks.stream_to_root(run.labelled(ranks.memory), lambda blocks: run.save(Path(path), blocks))
 
     @contextmanager
     def _ranks(self) -> Iterator[Ranks]:

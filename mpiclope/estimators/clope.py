@@ -31,12 +31,12 @@ from mpiclope.methods import fitting
 from mpiclope.options.fit import Settings
 from mpiclope.options.reading import NO_OPTIONS, ReadOptions
 from mpiclope.prediction.predict import Prediction, Predictor
-from mpiclope.readers.python import read_python
+from mpiclope.readers.python import check_weights, read_python
 from mpiclope.records.run import Run
 
 log = logging.getLogger(__name__)
 _PASSED_ON = [field.name for field in fields(Settings) if field.name != "seed"]  # to Settings, by name
-_FILE_OPTIONS = ("header", "separator", "encoding", "sheet", "decimal")
+_FILE_OPTIONS = ("header", "separator", "encoding", "sheet", "decimal", "skip_rows", "header_rows")
 _READ_DEFAULTS = {
     field.name: field.default for field in fields(ReadOptions) if field.name not in _FILE_OPTIONS
 }
@@ -56,11 +56,13 @@ class CLOPE(Presenting, ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transform
         As the options of `mpiclope fit`.
     random_state : int, RandomState or None
         As `--seed`. By itself it does not shuffle.
-    format, truth, ignore, id, category, numeric, bins, basket, item, split
+    format, truth, ignore, id, category, numeric, bins, basket, item, split, multi
     missing, missing_values, fold_case, row_weights, profile, profile_sum, item_name
         How X is read, as the options of `mpiclope fit`. A column is a name, or a number from 1.
     comm : mpi4py communicator, optional
         Makes `fit` and `partial_fit` collective: rank 0 supplies X, and every rank gets the result.
+    local_rows : bool
+        With `comm`, each rank passes its own rows, or None, and `labels_` is for those. `save` is collective.
 
     Attributes
     ----------
@@ -97,7 +99,7 @@ class CLOPE(Presenting, ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transform
         category: Any = (),
         numeric: Any = (),
         bins: int | None = None,
-        basket: str | int | None = None,
+        basket: Any = None,
         item: str | int | None = None,
         split: str | None = None,
         missing: str | None = None,
@@ -107,7 +109,9 @@ class CLOPE(Presenting, ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transform
         profile: Any = (),
         profile_sum: Any = (),
         item_name: str | int | None = None,
+        multi: Any = (),
         comm: Any = None,
+        local_rows: bool = False,
     ) -> None:
         self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
@@ -118,7 +122,7 @@ class CLOPE(Presenting, ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transform
         """
         with self._ranks() as ranks:
             settings = ranks.from_root(self._settings)
-            dataset = Dataset.read_on_root(ranks, lambda: self._read_first(X, sample_weight))
+            dataset = self._read(ranks, lambda readers: self._read_first(readers, X, sample_weight))
             rows, about = JobRows.of(ranks, dataset.transactions), dataset.description
             done = fitting.fit(rows, settings, weights=dataset.row_weights)
             if ranks.size == 1:
@@ -126,9 +130,12 @@ class CLOPE(Presenting, ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transform
                 self._record = _Deferred(lambda: done.record(JobRows.of(Ranks(), kept()), about))
                 notes = [*dataset.notes, *done.outcome.notes]
                 self._publish(done.outcome.settings, done.outcome.clustering, dataset.codebook, notes)
+            elif self.local_rows:
+                self._adopt(done.record(rows, about))
             else:
                 self._adopt(ranks.broadcast_object(done.record(rows, about, on_root=True)))
-            self._keys = basket_keys(ranks, about, X)
+            self._is_spread = self.local_rows and ranks.size > 1
+            self._keys = basket_keys(ranks, about, X, self._is_spread)
             if ranks.is_root and not self.converged_ and done.outcome.mixture is None:
                 warnings.warn(
                     f"rows were still moving after max_passes={self.max_passes}", ConvergenceWarning, 2
@@ -143,11 +150,11 @@ class CLOPE(Presenting, ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transform
         if not hasattr(self, "labels_"):
             return self.fit(X)
         with self._ranks() as ranks:
-            dataset = Dataset.read_on_root(ranks, lambda: self._read_more(X, grow=True))
-            earlier = len(self.run_.labels)
-            self._adopt(extend(ranks, self.run_, dataset))
-            self._keys = basket_keys(ranks, dataset.description, X)
-        self.labels_ = self.labels_[earlier:]
+            dataset = self._read(ranks, lambda readers: self._read_more(X, True, readers))
+            run, labels = extend(ranks, self.run_, dataset, self._is_spread)
+            self._adopt(run)
+            self._keys = basket_keys(ranks, dataset.description, X, self._is_spread)
+        self.labels_ = labels
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -170,7 +177,8 @@ class CLOPE(Presenting, ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transform
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log-likelihood of the rows, without their unseen items. `y` is ignored."""
         dataset = self._read_more(X, grow=False)
-        weights = None if sample_weight is None else _checked_weights(sample_weight, len(dataset))
+        weights = None if sample_weight is None else _checked_weights(sample_weight)
+        check_weights(weights, len(dataset))
         return float(np.average(self._record.predictor.log_likelihoods(dataset), weights=weights))
 
     def surprise(self, X: Any) -> np.ndarray:
@@ -233,32 +241,41 @@ class CLOPE(Presenting, ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transform
     def _settings(self) -> Settings:
         return Settings(seed=seed_of(self.random_state), **{name: getattr(self, name) for name in _PASSED_ON})
 
-    def _read_first(self, X: Any, sample_weight: Any) -> Dataset:
-        _check_shape(X)
+    def _read(self, ranks: Ranks, read: Callable[[Ranks], Dataset]) -> Dataset:
+        """Collective. `read` takes the ranks that have rows to pass."""
+        with ranks.clock.phase("read"):
+            if self.local_rows:
+                return read(ranks)
+            return ranks.keep_on_root(lambda: read(Ranks()), lambda whole: whole.take(slice(0)))
+
+    def _read_first(self, ranks: Ranks, X: Any, sample_weight: Any) -> Dataset:
         given = {
             name: getattr(self, name)
             for name, unset in _READ_DEFAULTS.items()
-            if getattr(self, name) is not unset
+            if getattr(self, name) is not unset and getattr(self, name) is not None
         }
-        dataset = read_python(X, ReadOptions(**given) if given else NO_OPTIONS)
-        if not len(dataset):
-            raise InputError("X has no rows")
-        if sample_weight is not None:
-            if dataset.row_weights is not None:
-                raise InputError("give sample_weight or row_weights, not both")
-            dataset = replace(dataset, row_weights=_checked_weights(sample_weight, len(dataset)))
-        for note in dataset.notes:
+        options = ranks.from_root(lambda: ReadOptions(**given) if given else NO_OPTIONS)
+        ranks.together(lambda: _check_shape(X))
+        weights = None
+        if any(ranks.allgather(sample_weight is not None)):
+            if options.row_weights is not None:
+                ranks.refuse("give sample_weight or row_weights, not both")
+            weights = ranks.together(lambda: _checked_weights([] if sample_weight is None else sample_weight))
+        dataset = read_python(X, options, ranks=ranks, row_weights=weights)
+        if not any(ranks.allgather(len(dataset))):
+            ranks.refuse("X has no rows")
+        for note in dataset.notes if ranks.is_root else ():
             log.warning("%s", note)
         return dataset
 
-    def _read_more(self, X: Any, grow: bool) -> Dataset:
-        codebook = self.run_.codebook
-        _check_shape(X)
+    def _read_more(self, X: Any, grow: bool, ranks: Ranks | None = None) -> Dataset:
+        codebook, ranks = self.run_.codebook, ranks or Ranks()
+        ranks.together(lambda: _check_shape(X))
         try:
-            return read_python(X, known=codebook, grow=grow)
+            return read_python(X, known=codebook, grow=grow, ranks=ranks)
         except InputError as error:
             found, expected = getattr(X, "shape", ())[1:], getattr(self, "n_features_in_", None)
-            if expected and found and found[0] != expected and not hasattr(X, "columns"):
+            if ranks.size == 1 and expected and found and found[0] != expected and not hasattr(X, "columns"):
                 message = f"X has {found[0]} features, but CLOPE is expecting {expected} features as input"
                 raise InputError(message) from error
             raise
@@ -316,12 +333,8 @@ def _put_aside(rows: Rows) -> Callable[[], Rows]:
     return lambda: replace(narrow, items=narrow.items.astype(np.int32))
 
 
-def _checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+def _checked_weights(sample_weight: Any) -> np.ndarray:
     weights = np.array(sample_weight, np.float64)
-    if weights.shape != (n_rows,):
-        raise InputError(
-            f"sample_weight must have the shape ({n_rows},), one for each label, not {weights.shape}"
-        )
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise InputError("sample_weight must be finite, and not negative")
     return weights

@@ -11,6 +11,7 @@ from mpiclope.core.mpi import Ranks
 from mpiclope.data.clustering import Clustering
 from mpiclope.data.dataset import Dataset
 from mpiclope.data.likelihood import mixture_of
+from mpiclope.data.moving import moved
 from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
 from mpiclope.prediction.predict import Predictor
@@ -18,8 +19,11 @@ from mpiclope.records.execution import Execution
 from mpiclope.records.run import Run
 
 
-def extend(ranks: Ranks, run: Run, batch: Dataset) -> Run:
-    """Collective. Every rank passes the run and its part of the batch, and gets the whole new run."""
+def extend(ranks: Ranks, run: Run, batch: Dataset, is_spread: bool) -> tuple[Run, np.ndarray]:
+    """Collective. Each rank passes the run and its part of the batch. It gets the new run and the new labels.
+
+    If the run's labels are spread over the ranks they stay so, and a rank gets those of its own part.
+    """
     began, rows, mixture = perf_counter(), JobRows.of(ranks, batch.transactions), run.mixture
     if mixture is None:
         placed = _by_profit(run, rows)
@@ -31,8 +35,9 @@ def extend(ranks: Ranks, run: Run, batch: Dataset) -> Run:
         assert run.settings.repulsion is not None
         mixture = mixture_of(histograms, rows.own.n_items, rows.own.item_columns)
         profit = histograms.profit(run.settings.repulsion)
-    labels = np.concatenate((run.labels, *ranks.allgather(placed.labels)))
-    return replace(
+    added = placed.labels if is_spread else np.concatenate(ranks.allgather(placed.labels))
+    labels = _spread_after(ranks, run.labels, added) if is_spread else np.concatenate((run.labels, added))
+    extended = replace(
         run,
         clustering=replace(placed, labels=labels, profit=profit),
         histograms=histograms,
@@ -44,6 +49,18 @@ def extend(ranks: Ranks, run: Run, batch: Dataset) -> Run:
         execution=execution,
         fit_seconds=run.fit_seconds + seconds,
         digest=hashlib.sha256(f"{run.digest} {rows.digest}".encode()).hexdigest(),
+    )
+    return extended, added
+
+
+def _spread_after(ranks: Ranks, earlier: np.ndarray, added: np.ndarray) -> np.ndarray:
+    """Collective. An even part of all earlier labels followed by all added ones."""
+    first, second = JobRows.of(ranks, earlier), JobRows.of(ranks, added)
+    bounds = (len(first) + len(second)) * np.arange(ranks.size + 1) // ranks.size
+    wanted = np.stack((bounds[:-1], bounds[1:]), axis=1)
+    halves = (first, wanted), (second, wanted - len(first))
+    return np.concatenate(
+        [moved(ranks, part.own, part.spans, spans.clip(0, len(part))) for part, spans in halves]
     )
 
 

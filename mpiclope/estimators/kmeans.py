@@ -19,8 +19,8 @@ from mpiclope.data.points import check_values
 from mpiclope.estimators.base import MPIEstimator, seed_of
 from mpiclope.kmeans import lloyd
 from mpiclope.options.kmeans import KMeansSettings
+from mpiclope.readers.formats.objects import parse_object
 from mpiclope.readers.numbers import cell_numbers
-from mpiclope.readers.python import to_table
 from mpiclope.records.kmeans import KMeansRun
 
 _SKLEARN_NAMES = {"max_iterations": "max_iter", "tolerance": "tol", "seed": "random_state"}
@@ -42,6 +42,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MP
         As `--iterations`, `--tolerance`, `--algorithm`, `--pruning`, `--leaf-size` and `--seed`.
     comm : mpi4py communicator, optional
         Makes `fit` collective: rank 0 supplies X, and every rank gets the result.
+    local_rows : bool
+        With `comm`, each rank passes its own rows, or None, and `labels_` is for those. `save` is collective.
 
     Attributes
     ----------
@@ -64,22 +66,29 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MP
         leaf_size: int = KMeansSettings.leaf_size,
         random_state: Any = KMeansSettings.seed,
         comm: Any = None,
+        local_rows: bool = False,
     ) -> None:
         self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is ignored."""
         with self._ranks() as ranks:
-            self._adopt(ranks.broadcast_object(lloyd.fit(ranks, lambda: self._problem(X))))
+            with ranks.clock.phase("read"):
+                problem = self._own_problem(ranks, X)
+            run = lloyd.fit(ranks, problem)
+            self._adopt(run if self.local_rows else ranks.broadcast_object(run))
+            self._is_spread = self.local_rows and ranks.size > 1
         if ranks.is_root and not self.run_.clustering.sizes.all():
             warnings.warn(self.run_.warnings()[-1], ConvergenceWarning, 2)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        """`fit`, and then on every rank the `transform` of rank 0's X."""
+        """`fit`, and then on every rank the `transform` of rank 0's X, or with `local_rows` of its own."""
         self.fit(X)
         with self._ranks() as ranks:
-            return ranks.from_root(lambda: self.transform(X))
+            if not self.local_rows:
+                return ranks.from_root(lambda: self.transform(X))
+        return self.transform(X) if len(self.labels_) else np.empty((0, self._n_features_out))
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's nearest centre. Local, even with `comm`, as are `score` and `transform`."""
@@ -101,6 +110,17 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MP
             model._adopt(ranks.from_root(lambda: KMeansRun.load(Path(path))))
         settings = model.run_.settings
         return model.set_params(**{ours: getattr(settings, theirs) for ours, theirs in _PARAMETERS.items()})
+
+    def _own_problem(self, ranks: Ranks, X: Any) -> lloyd.Problem:
+        """Collective. All ranks take the settings of the first that has points."""
+        if not self.local_rows:
+            return ranks.keep_on_root(lambda: self._problem(X), lloyd.Problem.without_rows)
+        has_points = X is not None and np.shape(X)[:1] != (0,)
+        own = ranks.together(lambda: self._problem(X) if has_points else None)
+        briefs = [brief for brief in ranks.allgather(own and own.without_rows()) if brief]
+        if len({tuple(brief.about.axes) for brief in briefs}) != 1:
+            ranks.refuse("the ranks' points differ in their columns" if briefs else "no rank has any points")
+        return briefs[0]._replace(points=(own or briefs[0]).points)
 
     def _problem(self, X: Any) -> lloyd.Problem:
         asked = {theirs: getattr(self, ours) for ours, theirs in _PARAMETERS.items()}
@@ -156,7 +176,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MP
 def _place_of_text(X: Any) -> str:
     """scikit-learn says what it could not convert, but not where."""
     try:
-        columns = [] if issparse(X) else to_table(X).columns
+        columns = [] if issparse(X) else getattr(parse_object(X, "table"), "columns", [])
     except InputError:
         return ""
     try:

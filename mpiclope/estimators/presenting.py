@@ -14,6 +14,7 @@ class Presenting:
     """Every method is local. `k` and `names` are as `-k` and `--names`; names may also be a dict by label."""
 
     run_: Any
+    _is_spread: bool
 
     def summary(self, k: int | None = None, names: Names = None) -> Any:
         """A pandas frame with a row for each cluster: the table of `mpiclope export --clusters`."""
@@ -53,6 +54,8 @@ class Presenting:
         from mpiclope.records.names import GivenNames, read_names
         from mpiclope.report.run.view import RunView
 
+        # One rank's classes and profiles would be taken for those of all rows.
+        run = self.run_.without_rows() if self._is_spread else self.run_
         if isinstance(names, str | Path):
-            return RunView(self.run_, k, read_names(Path(names)))
-        return RunView(self.run_, k, None if names is None else GivenNames(dict(names)))
+            return RunView(run, k, read_names(Path(names)))
+        return RunView(run, k, None if names is None else GivenNames(dict(names)))

@@ -1,7 +1,6 @@
 """Lloyd's iterations across ranks: label the local points, sum once over all ranks, move the centres."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from time import perf_counter
@@ -28,12 +27,12 @@ _LOG_SECONDS = 5
 
 class Problem(NamedTuple):
     settings: KMeansSettings
-    points: np.ndarray  # finite float64 [n, d]
+    points: np.ndarray  # finite float64 [n, d], of this rank
     about: InputDescription
     start: np.ndarray | None  # the first centres, or None for k-means++
 
-    def checked(self) -> "Problem":
-        k, (n_points, dimensions) = self.settings.n_clusters, self.points.shape
+    def check(self, n_points: int) -> None:
+        k, dimensions = self.settings.n_clusters, self.points.shape[1]
         if k > n_points:
             raise InputError(f"cannot make {counted(k, 'cluster')} of {counted(n_points, 'point')}")
         if self.start is not None and self.start.shape != (k, dimensions):
@@ -41,16 +40,16 @@ class Problem(NamedTuple):
                 f"the starting centres are {len(self.start):,} x {self.start.shape[1]:,}, "
                 f"but {counted(k, 'cluster')} of these points need {k:,} x {dimensions:,}"
             )
-        return self
 
     def without_rows(self) -> "Problem":
         return self._replace(points=self.points[:0], about=self.about.without_rows())
 
 
-def fit(ranks: Ranks, read: Callable[[], Problem]) -> KMeansRun:
-    """Collective: `cluster`, warmed up and timed. The root runs local `read`, and so owns every row."""
-    with ranks.clock.phase("read"):
-        settings, points, about, start = ranks.keep_on_root(lambda: read().checked(), Problem.without_rows)
+def fit(ranks: Ranks, problem: Problem) -> KMeansRun:
+    """Collective: `cluster`, warmed up and timed. Each rank's run has the labels of its own points."""
+    settings, points, about, start = problem
+    n_points = sum(ranks.allgather(len(points)))
+    ranks.together(lambda: problem.check(n_points))
     ranks.compile(lambda: _warm_up(settings.algorithm))
     began = perf_counter()
     found = cluster(ranks, points, settings, start)

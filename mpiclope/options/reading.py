@@ -10,7 +10,8 @@ FORMATS = ("table", "baskets", "long")
 MISSING_RULES = ("skip", "item")
 # Each of these names columns, and gives them the role of the same name.
 ASIDE_OPTIONS = ("truth", "ignore", "id", "row_weights", "profile", "profile_sum", "item_name")
-COLUMN_OPTIONS = ("basket", "item", *ASIDE_OPTIONS, "category", "numeric")
+COLUMN_OPTIONS = ("basket", "item", *ASIDE_OPTIONS, "category", "numeric", "multi")
+_REPEATABLE = ("basket", "ignore", "id", "category", "numeric", "multi", "profile", "profile_sum")
 DEFAULT_MARKERS = ("?",)
 DEFAULT_BINS = 5  # this changes labels; it is a judgement, with no recorded tuning
 MAX_BINS = 1000
@@ -33,7 +34,7 @@ class ReadOptions:
     category: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
     bins: int | None = None  # 0 cuts no column into bins
-    basket: str | None = None
+    basket: tuple[str, ...] = ()  # together, these columns are the key
     item: str | None = None
     split: str | None = None  # the mark between the items within a cell
     missing: str | None = None
@@ -43,13 +44,16 @@ class ReadOptions:
     profile: tuple[str, ...] = ()
     profile_sum: tuple[str, ...] = ()  # long format: profiled by the sum over a basket's rows
     item_name: str | None = None  # long format: the column that describes the item
+    multi: tuple[str, ...] = ()  # columns of a table whose cells list several values
+    skip_rows: int | None = None
+    header_rows: int | None = None
 
     def __post_init__(self) -> None:
         settle = partial(object.__setattr__, self)
-        for name in ("sheet", "truth", "basket", "item", "row_weights", "item_name"):
+        for name in ("sheet", "truth", "item", "row_weights", "item_name"):
             if getattr(self, name) is not None:
                 settle(name, str(getattr(self, name)))
-        for name in ("ignore", "id", "category", "numeric", "profile", "profile_sum", "missing_values"):
+        for name in (*_REPEATABLE, "missing_values"):
             given = getattr(self, name)
             if given is not None or name != "missing_values":
                 several = () if given is None else [given] if isinstance(given, str | Integral) else given
@@ -57,8 +61,8 @@ class ReadOptions:
         for name in ("separator", "split"):
             if (mark := getattr(self, name)) is not None:
                 settle(name, _SEPARATOR_WORDS.get(str(mark).lower(), str(mark)))
-        if self.format is None and (self.basket or self.item or self.split):
-            settle("format", "long" if self.basket or self.item else "baskets")
+        if self.format is None and (self.basket or self.item or self.split or self.multi):
+            settle("format", "long" if self.basket or self.item else "table" if self.multi else "baskets")
         self._check()
 
     def _check(self) -> None:
@@ -68,14 +72,23 @@ class ReadOptions:
                 raise InputError(f"{name} must be {choices}, not {getattr(self, name)!r}")
         if (self.basket or self.item) and self.format != "long":
             raise InputError(f"--basket and --item are for the long format, not for {self.format}")
-        if (self.basket is None) != (self.item is None):
+        if bool(self.basket) != (self.item is not None):
             raise InputError("--basket and --item go together: give both")
         if (self.profile_sum or self.item_name) and not self.basket:
             raise InputError(
                 "--profile-sum and --item-name are for the long format: give --basket and --item"
             )
-        if self.split == "" or (self.split and self.format == "table"):
-            raise InputError("--split needs a mark, and makes baskets: it is not for --format table")
+        if self.split == "" or (self.split and self.format == "table" and not self.multi):
+            raise InputError("--split needs a mark, and makes baskets: in a table, give --multi COL too")
+        if self.multi and self.format != "table":
+            raise InputError("--multi is for a table: in baskets, --split cuts the cells")
+        for name in ("skip_rows", "header_rows"):
+            if (count := getattr(self, name)) is not None and not (isinstance(count, int) and count >= 0):
+                raise InputError(f"{flag_of(name)} must be 0 or more, not {count!r}")
+        if None not in (self.header, self.header_rows) and self.header != bool(self.header_rows):
+            raise InputError(
+                f"--header-rows {self.header_rows} contradicts --{'no-' * (not self.header)}header"
+            )
         if self.bins not in (None, 0, *range(2, MAX_BINS + 1)):
             raise InputError(f"--bins must be 0 or from 2 to {MAX_BINS}, not {self.bins!r}")
         if self.bins == 0 and self.numeric:
@@ -111,7 +124,7 @@ class ReadOptions:
     def over(self, stored: "ReadOptions") -> "ReadOptions":
         """The stored options, overridden by those that are set here."""
         if self.format not in (None, "long"):
-            stored = replace(stored, basket=None, item=None, profile_sum=(), item_name=None)
+            stored = replace(stored, basket=(), item=None, profile_sum=(), item_name=None)
         return replace(stored, **self.given())  # type: ignore[arg-type]
 
 

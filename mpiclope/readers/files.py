@@ -1,141 +1,95 @@
-"""Reads files of any supported format. Their content tells the format, not their name."""
+"""Reads files of any supported format, on every rank."""
 
-import ctypes
-import io
-import os
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
-from typing import get_args
+from functools import partial
 
-import pyarrow as pa
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.codebook import Codebook
+from mpiclope.data.columns import Parsed, Table
+from mpiclope.data.dataset import Dataset
+from mpiclope.options.reading import NO_OPTIONS, ReadOptions
+from mpiclope.readers.datasets import to_batches, to_dataset
+from mpiclope.readers.encoded import encoded_batches, is_encoded, read_encoded
+from mpiclope.readers.opening import Inputs, open_inputs
+from mpiclope.readers.parallel.dealing import read_in_rounds, read_run
+from mpiclope.readers.parallel.holding import held, release_memory
+from mpiclope.readers.paths import Paths, find_files
+from mpiclope.readers.roles import with_stored
+from mpiclope.readers.stacking import stacked
 
-from mpiclope.core.errors import InputError
-from mpiclope.core.text import counted
-from mpiclope.data.codebook import Codebook, Field, Role
-from mpiclope.data.columns import Baskets, Parsed, Table, column_names, plain
-from mpiclope.data.dataset import Dataset, Source
-from mpiclope.options.reading import NO_OPTIONS, ReadOptions, flag_of
-from mpiclope.readers.arff import is_arff, read_arff
-from mpiclope.readers.binary_formats import read_parquet, read_workbook
-from mpiclope.readers.delimited import read_delimited
-from mpiclope.readers.roles import given_roles
-from mpiclope.readers.stacking import stack_baskets, stack_tables
-from mpiclope.readers.streams import TextReader, decompressing, is_plain_file, opened
-from mpiclope.readers.to_dataset import renumbered, to_dataset, with_stored
-from mpiclope.records.inputs import load_dataset
-
-Paths = Sequence[str | Path]
-_HDF5 = b"\x89HDF"
-_PARQUET = b"PAR1\x15"
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_FORMAT_NAMES = {"table": "a table", "baskets": "baskets", "long": "the long format"}
+_BATCH_ROWS = 1 << 16
 
 
 def read_files(
-    paths: Paths, options: ReadOptions = NO_OPTIONS, *, known: Codebook | None = None, grow: bool = False
+    paths: Paths,
+    options: ReadOptions = NO_OPTIONS,
+    *,
+    known: Codebook | None = None,
+    grow: bool = False,
+    ranks: Ranks | None = None,
 ) -> Dataset:
-    """The files' transactions, one file after the other. `-` is standard input.
+    """Collective if `ranks` are given. Each gets a run of the files' rows. `-` is standard input.
 
-    With `known`, its choices, bins and item numbers are reused. Items that it lacks are left out and
-    counted or, with `grow`, numbered after the others.
+    `known` and `grow` are as for `to_dataset`.
     """
-    names = list(map(str, paths))
-    if len(names) == 1 and _is_encoded(names[0]):
-        dataset = _read_encoded(names[0], options)
-        dataset = dataset if known is None else renumbered(dataset, known, grow)
+    ranks = ranks or Ranks()
+    files = find_files(ranks, paths)
+    if ranks.from_root(lambda: is_encoded(files)):
+        dataset = read_encoded(ranks, files, options, known, grow)
     else:
-        dataset = to_dataset(*_parse_all(names, with_stored(options, known), known), known, grow)
+        inputs = open_inputs(ranks, files, ranks.together(lambda: with_stored(options, known)), known)
+        dataset = to_dataset(ranks, read_blocks(ranks, inputs), inputs.plan, known, grow)
         release_memory()
-    if known is None and not len(dataset.transactions.items):
-        raise InputError(f"{names[0]}: it has no items to cluster")
-    return replace(dataset, sources=sources(names))
+    if known is None and not len(dataset.codebook):
+        ranks.refuse(f"{paths[0]}: it has no items to cluster")
+    return replace(dataset, sources=files.sources)
 
 
-def sources(paths: Paths) -> list[Source]:
-    return [Source(str(path), 0 if str(path) == "-" else Path(path).stat().st_size) for path in paths]
+def read_batches(ranks: Ranks, paths: Paths, options: ReadOptions, known: Codebook) -> Iterator[Dataset]:
+    """Collective. `read_files`, in rounds: each is in rank order, and the last has the notes."""
+    files = find_files(ranks, paths)
+    if ranks.from_root(lambda: is_encoded(files)):
+        batches = encoded_batches(ranks, files, options, known)
+    else:
+        inputs = open_inputs(ranks, files, ranks.together(lambda: with_stored(options, known)), known)
+        if inputs.plan.options.format == "long":  # no basket is whole before the last row has been read
+            batches = _in_turns(
+                ranks, to_dataset(ranks, read_blocks(ranks, inputs), inputs.plan, known, False)
+            )
+        else:
+            batches = to_batches(ranks, stream_blocks(ranks, inputs), inputs.plan, known)
+    return (replace(batch, sources=files.sources) for batch in batches)
 
 
 def read_table(paths: Paths, options: ReadOptions = NO_OPTIONS) -> Table:
-    """The files' columns, with no roles chosen and no items numbered."""
-    as_table = replace(options, format="table", basket=None, item=None)
-    table, _ = _parse_all(list(map(str, paths)), as_table, None)
-    assert isinstance(table, Table)
-    return table
+    """Local. The files' columns, whole, with no roles chosen and no items numbered."""
+    as_table = replace(
+        options, format="table", basket=(), item=None, split=None, profile_sum=(), item_name=None
+    )
+    return stacked(read_blocks(Ranks(), open_inputs(Ranks(), find_files(Ranks(), paths), as_table, None)))
 
 
-def _is_encoded(name: str) -> bool:
-    if name == "-" or not os.path.isfile(name):  # noqa: PTH113 (Path's own test raises on a name that is too long)
-        return False  # looking at the start of a pipe would consume it
-    with opened(name) as stream:
-        return is_plain_file(stream) and stream.peek(4).startswith(_HDF5)
+def read_blocks(ranks: Ranks, inputs: Inputs) -> list[Parsed]:
+    """Collective. This rank's run of the rows, in at least one block."""
+    blocks = read_run(ranks, inputs.chunked, partial(held, ranks.memory))
+    if not any(ranks.allgather(any(len(block) or +block.tally for block in blocks))):
+        ranks.refuse(inputs.without_rows)
+    return blocks or [inputs.empty]
 
 
-def _read_encoded(name: str, options: ReadOptions) -> Dataset:
-    """Opens a file from `mpiclope encode`. Its reading options may be repeated, but not changed."""
-    dataset = load_dataset(Path(name))
-    stored = dataset.codebook
-    if dataset.truth is not None and plain(options.truth or "") == plain(dataset.truth.name):
-        options = replace(options, truth=None)
-    roles = given_roles(stored.column_names, options) if stored.fields else {}
-    differing: list[str] = [role for at, role in roles.items() if stored.fields[at].role != role]
-    differing += [
-        option
-        for option, value in options.given().items()
-        if value != getattr(stored.options, option) and not (roles and option in get_args(Role))
-    ]
-    if differing:
-        raise InputError(f"{name} is already encoded: give {flag_of(differing[0])} to `mpiclope encode`")
-    return dataset
+def stream_blocks(ranks: Ranks, inputs: Inputs) -> Iterator[Parsed]:
+    """Collective. This rank's block of each round, perhaps empty."""
+    has_rows = False
+    for part in read_in_rounds(ranks, inputs.chunked):
+        block = part[0] if part else inputs.empty
+        has_rows = has_rows or bool(len(block))
+        yield block
+    if not any(ranks.allgather(has_rows)):
+        ranks.refuse(inputs.without_rows)
 
 
-def _parse_all(names: list[str], options: ReadOptions, like: Codebook | None) -> tuple[Parsed, ReadOptions]:
-    if names.count("-") > 1:
-        raise InputError("standard input can be read only once")
-    first, decided = _parse(names[0], options, like)
-    if like is None:
-        columns = first.names if isinstance(first, Table) else column_names(first.header, len(first.header))
-        named = first.named if isinstance(first, Table) else bool(columns)
-        like = Codebook(decided, [], None, [Field(name, "category") for name in columns], named)
-    parts = [first, *(_parse(name, replace(options, format=decided.format), like)[0] for name in names[1:])]
-    if len({type(part) for part in parts}) > 1:
-        raise InputError("the inputs are not all of one layout")
-    tables = [part if isinstance(part, Table) else part.beside for part in parts]
-    table = stack_tables(tables, names)
-    whole: Parsed = table
-    if isinstance(first, Baskets):
-        whole = replace(stack_baskets([part for part in parts if isinstance(part, Baskets)]), beside=table)
-    files = f"{counted(len(names), 'file')} " if names[1:] else ""
-    notes = [f"{files}read as {_FORMAT_NAMES[decided.format or 'table']}: {first.notes[0]}"]
-    for name, part in zip(names, parts, strict=True):
-        notes += [f"{name}: {note}" if names[1:] else note for note in part.notes[1:]]
-    del first, parts, tables
-    release_memory()
-    return replace(whole, notes=notes), decided
-
-
-def _parse(name: str, options: ReadOptions, like: Codebook | None) -> tuple[Parsed, ReadOptions]:
-    """One file's cells, whose first note says how it is written, and the options with what was guessed."""
-    with opened(name) as stream:
-        with decompressing():
-            magic = stream.peek(8)
-            if magic.startswith((_PARQUET, *_WORKBOOKS)) and not is_plain_file(stream):
-                stream = io.BytesIO(stream.read())  # these formats are read out of order
-        if magic.startswith(_HDF5):
-            raise InputError("an encoded input must be a plain file, and the only input")
-        if magic.startswith(_PARQUET):
-            return read_parquet(stream, options, like)
-        if magic.startswith(_WORKBOOKS):
-            return read_workbook(stream, options, like)
-        text = TextReader(io.TextIOWrapper(stream, options.encoding or "utf-8-sig"))
-        if is_arff(text, name):
-            return read_arff(text, options, like)
-        return read_delimited(text, name, options, like)
-
-
-def release_memory() -> None:
-    """Gives freed memory back to the system. Arrow and glibc would keep it, which adds to the peak."""
-    pa.default_memory_pool().release_unused()
-    with suppress(AttributeError):  # only glibc has it
-        ctypes.CDLL(None).malloc_trim(0)
+def _in_turns(ranks: Ranks, own: Dataset) -> Iterator[Dataset]:
+    for rank, n_rows in enumerate(ranks.allgather(len(own))):
+        for block in ranks.memory.slices(n_rows, _BATCH_ROWS):
+            yield own.take(block if rank == ranks.rank else slice(0))

@@ -1,4 +1,4 @@
-"""Numbers in columns of text, and their quantile bins."""
+"""Numbers in columns of text, and the names of their bins."""
 
 import re
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from mpiclope.core.text import shown
 from mpiclope.data.arrays import text_buffers, to_arrow, to_numpy
 from mpiclope.data.columns import Column, as_text
 from mpiclope.options.reading import NO_OPTIONS, ReadOptions
+from mpiclope.readers.dates import STYLES, moment_texts, seconds_of
 
 _GAPS = "[ '\u00a0\u202f]"
 _MINUS = "[-+\u2212]?"
@@ -59,7 +60,9 @@ def decimal_mark(column: Column, options: ReadOptions, before: str | None = None
 
 
 def value_numbers(column: Column, mark: str, options: ReadOptions) -> np.ndarray:
-    """Each of the column's values as a float64; NaN where it is no number, or one that means missing."""
+    """Each value as a float64, by a decimal mark or a style of dates. NaN is no number, or means missing."""
+    if mark in STYLES:
+        return seconds_of(column.values, mark) if column.is_text else np.full(len(column.values), np.nan)
     numbers = _parsed(column.values, mark) if column.is_text else np.asarray(to_numpy(column.values), float)
     codes = [float(marker) for marker in options.markers if re.fullmatch(r"-?\d+(\.\d+)?", marker)]
     return np.where(np.isin(numbers, codes), np.nan, numbers) if codes else numbers
@@ -97,14 +100,16 @@ def _placed(texts: pa.Array, where: np.ndarray) -> np.ndarray:
     return numbers
 
 
-def cell_numbers(column: Column, options: ReadOptions = NO_OPTIONS) -> np.ndarray:
-    """Each row's number, and NaN where it is missing. Text is refused."""
-    numbers = value_numbers(column, decimal_mark(column, options), options)
-    for text in words_among(column, numbers).texts():
-        is_missing = text in options.markers or text.lower() == "nan"
-        if not is_missing and (cells := column.holds(text)) is not None:
-            place = f"row {cells.argmax() + 1:,}, column {shown(column.name)}"
-            raise InputError(f"{place}: '{shown(text)}' is not a number")
+def cell_numbers(
+    column: Column, options: ReadOptions = NO_OPTIONS, mark: str = "", first: int | None = 0
+) -> np.ndarray:
+    """Each row's number, and NaN where it is missing. Text is refused, with its row if `first` is known."""
+    numbers = value_numbers(column, mark or decimal_mark(column, options), options)
+    words = {text for text in words_among(column, numbers).texts() if text.lower() not in ("nan", "na")}
+    if column.is_text and (words := words - options.markers):
+        row, text = next(pair for pair in enumerate(column.cell_texts()) if pair[1] in words)
+        place = "" if first is None else f"row {first + row + 1:,}, "
+        raise InputError(f"{place}column {shown(column.name)}: '{shown(text)}' is not a number")
     return column.spread(numbers, np.nan)
 
 
@@ -113,21 +118,11 @@ def words_among(column: Column, numbers: np.ndarray) -> Column:
     return replace(column, codes=np.flatnonzero(np.isnan(numbers))).pruned().deduplicated()
 
 
-def quantile_edges(numbers: np.ndarray, bins: int) -> tuple[float, ...]:
-    """Upper ends, each a number that occurs, of at most `bins` bins that are about equally full."""
-    ordered = np.sort(numbers[np.isfinite(numbers)])
-    below_top = np.searchsorted(ordered, ordered[-1]) if len(ordered) else 0
-    if not below_top:
-        return ()
-    places = -(-np.arange(1, bins) * len(ordered) // bins) - 1
-    return tuple(np.unique(ordered[np.minimum(places, below_top - 1)]).tolist())
-
-
-def bin_names(edges: Sequence[float]) -> list[str]:
+def bin_names(edges: Sequence[float], notation: str = ".") -> list[str]:
     """Names like `(26, 33]`, with as few digits as tell the edges apart."""
     for digits in (6, 9, 12, 17):
         ends = [as_text(edge) if edge.is_integer() else f"{edge:.{digits}g}" for edge in edges]
         if len(set(ends)) == len(ends):
             break
-    intervals = pairwise(["-inf", *ends, "inf"])
+    intervals = pairwise(["-inf", *(moment_texts(edges, notation) if notation in STYLES else ends), "inf"])
     return [f"({low}, {high}{')' if high == 'inf' else ']'}" for low, high in intervals]

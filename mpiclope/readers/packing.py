@@ -1,40 +1,11 @@
 """Packs numbered items into transactions. It works in blocks, so the result is the only large array."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from mpiclope.data.arrays import code_type, starts_of
+from mpiclope.data.arrays import starts_of
 from mpiclope.data.transactions import Transactions
-from mpiclope.readers.threads import in_threads
 
 _BLOCK_CELLS = 1 << 21
-
-
-def pack_table(codes: Sequence[np.ndarray], items: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The starts and items of a table whose cell (t, c) holds `items[c][codes[c][t]]`. -1 is no item."""
-    rows, width = len(codes[0]), len(codes)
-    narrow = code_type(max(int(numbers.max()) for numbers in items))
-    items = [numbers.astype(narrow) for numbers in items]
-    lengths = np.full(rows, width, np.int32)
-    step = max(_BLOCK_CELLS // width, 2000) | 16  # a power of two would make cache lines collide
-
-    def gather(at: int) -> np.ndarray:
-        block = np.empty((width, min(step, rows - at)), narrow)
-        for column, (cells, numbers) in enumerate(zip(codes, items, strict=True)):
-            numbers.take(cells[at : at + step], out=block[column], mode="wrap")
-        cells = block.T.ravel()
-        if block.min() >= 0:
-            return cells
-        lengths[at : at + step] = (block >= 0).sum(axis=0, dtype=np.int32)
-        return cells.compress(cells >= 0)
-
-    packed, end = np.empty(rows * width, np.int32), 0  # pages that are never written cost no memory
-    for present in in_threads(gather, range(0, rows, step), rows):
-        packed[end : end + len(present)] = present
-        end += len(present)
-    packed.resize(end, refcheck=False)
-    return starts_of(lengths), packed
 
 
 def pack_baskets(

@@ -1,115 +1,197 @@
 """Numeric input: tables through the common readers, and matrices from .npy and HDF5 files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
 from mpiclope.core.errors import InputError
-from mpiclope.core.text import listed
-from mpiclope.data.codebook import Codebook, Field, Role
-from mpiclope.data.columns import Table, column_names
+from mpiclope.core.mpi import Ranks
+from mpiclope.core.text import counted, listed
+from mpiclope.data.codebook import Codebook, Field
+from mpiclope.data.columns import Column, Table, Tally
 from mpiclope.data.dataset import InputDescription
-from mpiclope.data.points import check_values
+from mpiclope.data.points import check_scale, largest_value
 from mpiclope.options.reading import NO_OPTIONS, ReadOptions
-from mpiclope.readers.files import read_table, sources
-from mpiclope.readers.guessing.column_roles import ID_NAME
-from mpiclope.readers.matrices import HDF5_SUFFIXES, read_matrices
-from mpiclope.readers.numbers import cell_numbers, decimal_mark, value_numbers
-from mpiclope.readers.python import to_table
-from mpiclope.readers.roles import given_roles, stored_columns
-from mpiclope.readers.to_dataset import with_stored
-from mpiclope.readers.vocabulary import carried
+from mpiclope.readers.carried import carried
+from mpiclope.readers.files import read_blocks, stream_blocks
+from mpiclope.readers.formats.matrices import HDF5_SUFFIXES, matrix_pieces
+from mpiclope.readers.formats.objects import from_matrix
+from mpiclope.readers.guessing.column_roles import ID_NAME, ROW_NAMES
+from mpiclope.readers.numbering import tally_notes
+from mpiclope.readers.numbers import cell_numbers, decimal_mark
+from mpiclope.readers.opening import Inputs, open_inputs
+from mpiclope.readers.parallel.dealing import Chunked, on_all_alike, read_run
+from mpiclope.readers.parallel.holding import drained, joined_arrays, joined_classes, joined_texts, kept
+from mpiclope.readers.parallel.job_table import JobTable
+from mpiclope.readers.paths import Files, find_files
+from mpiclope.readers.plan import ReadingPlan, plan_reading, unnamed_identifiers
+from mpiclope.readers.roles import given_roles, with_stored
+
+Points = tuple[np.ndarray, InputDescription]
 
 
 def read_points(
+    ranks: Ranks,
     paths: Sequence[str],
     options: ReadOptions = NO_OPTIONS,
-    *,
     dataset: str | None = None,
     known: InputDescription | None = None,
-) -> tuple[np.ndarray, InputDescription]:
-    """The files' rows, one file after the other. With `known`, its columns in its order."""
-    options = with_stored(replace(options, format="table"), known.codebook if known else None)
-    suffixes = [Path(path).suffix.lower() for path in paths]
-    if dataset and not set(suffixes) & set(HDF5_SUFFIXES):
-        raise InputError(f"--dataset is for an HDF5 file, named {' or '.join(HDF5_SUFFIXES[:2])}")
-    if not set(suffixes) & {".npy", *HDF5_SUFFIXES}:
-        table = _without_numbered_header(read_table(paths, options), options)
-        values, about = _from_table(table, options, known)
+) -> Points:
+    """Collective. Each rank gets a run of the files' rows. With `known`, in the order of its columns."""
+    memory, files = ranks.memory, find_files(ranks, paths)
+    inputs = _open(ranks, files, options, dataset, known)
+    plan = inputs.plan
+    blocks: list[Any]
+    if isinstance(inputs.empty, Table):
+        blocks = read_blocks(ranks, inputs)
+        plan = plan if known else _with_fields(JobTable(ranks, cast(list[Table], blocks)), plan)
     else:
-        values = read_matrices(paths, dataset)
-        about = InputDescription.of_matrix(values.shape[1])
-        if options.columns or (known and len(known.axes) != values.shape[1]):
-            values, about = _from_table(to_table(values), options, known)
-    check_values(values, about.axes)
-    return values, replace(about, sources=sources(paths))
+        blocks = read_run(
+            ranks, cast(Chunked[Any], inputs.chunked), lambda chunks: list(map(memory.keep, chunks))
+        ) or [inputs.empty]
+    reader, counts = _Converter(plan, known is None), ranks.allgather(sum(map(len, blocks)))
+    first, values, identifiers, truths = sum(counts[: ranks.rank]), [], [], []
+
+    def convert() -> None:
+        for block in drained(memory, blocks):
+            points, about = reader.points(block, first + reader.n_rows)
+            values.append(points if points is block else memory.keep(points))
+            identifiers.append([kept(memory, column) for column in about.identifiers])
+            truths.extend([] if about.truth is None else [kept(memory, about.truth)])
+
+    ranks.together(convert)
+    about = InputDescription(
+        reader.codebook,
+        joined_classes(ranks, truths) if truths else None,
+        [joined_texts(memory, parts) for parts in zip(*identifiers, strict=True)],
+        reader.checked_notes(ranks),
+        files.sources,
+    )
+    return joined_arrays(memory, values), about
 
 
-def _from_table(
-    table: Table, options: ReadOptions, known: InputDescription | None
-) -> tuple[np.ndarray, InputDescription]:
-    given, notes = given_roles(table.names, options), list(table.notes)
-    roles: dict[int, Role]
-    if known is None:
-        serials = [
-            at for at in range(len(table.columns)) if at not in given and _is_serial(table, at, options)
+def read_point_batches(
+    ranks: Ranks, paths: Sequence[str], options: ReadOptions, dataset: str | None, known: InputDescription
+) -> Iterator[Points]:
+    """Collective. `read_points` in rounds, as `files.read_batches`."""
+    files = find_files(ranks, paths)
+    inputs = _open(ranks, files, options, dataset, known)
+    reader, first, batch = _Converter(inputs.plan, False), 0, None
+    for block in stream_blocks(ranks, inputs):
+        counts = ranks.allgather(len(block))
+        earlier, batch = (
+            batch,
+            ranks.together(partial(reader.points, block, first + sum(counts[: ranks.rank]))),
+        )
+        first += sum(counts)
+        yield from [earlier] if earlier else []
+    assert batch is not None
+    yield batch[0], replace(batch[1], notes=reader.checked_notes(ranks), sources=files.sources)
+
+
+def _open(
+    ranks: Ranks, files: Files, options: ReadOptions, dataset: str | None, known: InputDescription | None
+) -> Inputs:
+    """Chunks are tables, or matrices if every column of one is to be clustered."""
+    stored, names = known.codebook if known else None, files.names
+    options = ranks.together(lambda: with_stored(replace(options, format="table"), stored))
+    suffixes = {Path(name).suffix.lower() for name in names}
+    if dataset and not suffixes & set(HDF5_SUFFIXES):
+        ranks.refuse(f"--dataset is for an HDF5 file, named {' or '.join(HDF5_SUFFIXES[:2])}")
+    if not suffixes & {".npy", *HDF5_SUFFIXES}:
+        return open_inputs(ranks, files, options, stored)
+    widths, pieces = zip(
+        *ranks.from_root(lambda: [matrix_pieces(name, dataset) for name in names]), strict=True
+    )
+    for name, width in zip(names, widths, strict=True):
+        if width != widths[0]:
+            ranks.refuse(f"{name} has {counted(width, 'column')}, unlike {names[0]}")
+    empty: Any = np.empty((0, widths[0]))
+    chunked: Chunked[Any] = Chunked(list(chain.from_iterable(pieces)), np.asarray, files.are_shared)
+    plan = ReadingPlan(options, InputDescription.of_matrix(widths[0]).codebook.fields, False)
+    if options.columns or (known and len(known.axes) != widths[0]):
+        plan = ranks.from_root(lambda: plan_reading(from_matrix(empty), options, stored))
+        chunked, empty = (
+            chunked._replace(parse=lambda rows: plan.shaped(from_matrix(rows))),
+            plan.shaped(from_matrix(empty)),
+        )
+    return Inputs(plan, chunked, empty, "there are no points: the input has no rows")
+
+
+def _with_fields(table: JobTable, plan: ReadingPlan) -> ReadingPlan:
+    """Collective."""
+    options, names = plan.options, table.blocks[0].names
+    given, serials = given_roles(names, options), []
+    fields = [Field(name, given.get(at, "numeric")) for at, name in enumerate(names)]
+    axes = [at for at, field in enumerate(fields) if field.role == "numeric"]
+    for at, sample in zip(axes, table.samples(axes), strict=True):
+        with on_all_alike(table.ranks):
+            fields[at] = Field(names[at], "numeric", notation=decimal_mark(sample, options))
+        serials += [at] * (plan.named and at not in given and _is_serial(sample, options))
+        if at == len(names) - 1 and at and not plan.named and options.separator and not any(sample.texts()):
+            fields[at] = Field(names[at], "ignore")  # a separator ends every line
+    notes = []
+    if 0 < len(serials) < len(axes):
+        fields = [Field(field.name, "id") if at in serials else field for at, field in enumerate(fields)]
+        notes = [
+            f"left out as an identifier: {listed([names[at] for at in serials])} (--numeric COL keeps it)"
         ]
-        if serials and len(serials) + len(given) < len(table.columns):
-            given |= dict.fromkeys(serials, "id")
-            names = listed([table.names[at] for at in serials])
-            notes.append(f"left out as an identifier: {names} (--numeric COL keeps it)")
-        roles = {at: given.get(at, "numeric") for at in range(len(table.columns))}
-    else:
-        places = {id(column): at for at, column in enumerate(table.columns)}
-        pairs = zip(known.codebook.fields, stored_columns(table, known.codebook), strict=True)
-        roles = {places[id(column)]: stored.role for stored, column in pairs if column is not None}
-    axes = [table.columns[at] for at, role in roles.items() if role == "numeric"]
-    values = np.empty((len(axes), len(table)))
-    for numbers, column in zip(values, axes, strict=True):
-        try:
-            numbers[:] = cell_numbers(column, options)
-        except InputError as error:
-            hint = "" if known else " (--id, --truth or --ignore leaves a column out)"
-            raise InputError(f"{error}{hint}") from None
-    fields = [Field(table.names[at], role) for at, role in roles.items()]
-    beside = [(role, table.columns[at]) for at, role in (given | roles | given).items()]
-    codebook = Codebook(options, [], None, fields, table.named)
-    return values.T.copy(), InputDescription(codebook, *carried(beside, options), notes)
+    return replace(
+        plan, fields=fields, notes=plan.notes + notes, private=unnamed_identifiers(fields, options)
+    )
 
 
-def _without_numbered_header(table: Table, options: ReadOptions) -> Table:
-    """Takes off the header 0, 1, 2 that pandas writes for an array, which would pass for a point."""
-    if options.header is not None or table.named or len(table) < 2 or len(table.columns) < 2:
-        return table
-    first = ["".join(column.take(slice(1)).texts()) for column in table.columns]
-    indexed = first[0] == ""
-    if first[indexed:] != [str(number) for number in range(len(first) - indexed)]:
-        return table
-    rest = [column.take(slice(1, None)) for column in table.columns]
-    numbers = (each.spread(value_numbers(each, decimal_mark(each, options), options), 0) for each in rest)
-    whole = np.all([cells == np.rint(cells) for cells in numbers], axis=0)
-    if not indexed and (whole.any() or len(table) * len(first) < 12):
-        if len(first) > 3:
-            raise InputError("the first row counts the columns from 0: give --header or --no-header")
-        return table
-    note = "the first row counts the columns from 0, and was taken for a header (--no-header keeps it)"
-    names = column_names(first, len(first))
-    named = [replace(column, name=name) for column, name in zip(rest, names, strict=True)]
-    return Table(named, True, [*table.notes, note])
-
-
-def _is_serial(table: Table, at: int, options: ReadOptions) -> bool:
+def _is_serial(column: Column, options: ReadOptions) -> bool:
     """Whether it has distinct whole numbers, and a name such as `id` or none, as from pandas or R.
 
     The values alone are not enough, since coordinates can be distinct too.
     """
-    column = table.columns[at]
-    if not table.named or not (ID_NAME.search(column.name) or column.name in ("col1", "Unnamed: 0")):
+    if not (ID_NAME.search(column.name) or column.name in ROW_NAMES):
         return False
     try:
         numbers = np.sort(cell_numbers(column, options))
     except InputError:
         return False
     return bool((numbers == np.rint(numbers)).all() and np.diff(numbers).all())
+
+
+class _Converter:
+    """Turns this rank's blocks into points."""
+
+    def __init__(self, plan: ReadingPlan, may_choose_columns: bool) -> None:
+        self._plan, self._tally, self._largest, self.n_rows = plan, Tally(), 0.0, 0
+        self._hint = " (--id, --truth or --ignore leaves a column out)" * may_choose_columns
+        self.codebook = Codebook(plan.options, [], None, plan.fields, plan.named)
+        self._axes = InputDescription(self.codebook).axes
+
+    def points(self, block: Any, first: int) -> Points:
+        """`first` is the job's number for the block's first row."""
+        plan, values, about = self._plan, block, InputDescription(self.codebook)
+        if isinstance(block, Table):
+            pairs = [
+                pair for pair in zip(plan.fields, block.columns, strict=True) if pair[0].role == "numeric"
+            ]
+            try:
+                columns = [
+                    cell_numbers(column, plan.options, field.notation, first) for field, column in pairs
+                ]
+            except InputError as error:
+                raise InputError(f"{error}{self._hint}") from None
+            values = np.array(columns).reshape(len(columns), len(block)).T.copy()
+            about = replace(about, **carried(block, plan.fields, plan.private, plan.options))
+            self._tally.update(block.tally)
+        self._largest = max(self._largest, largest_value(values, self._axes, first=first))
+        self.n_rows += len(values)
+        return values, about
+
+    def checked_notes(self, ranks: Ranks) -> list[str]:
+        """Collective, once all blocks are done."""
+        counts, largest = zip(*ranks.allgather((self.n_rows, self._largest)), strict=True)
+        with on_all_alike(ranks):
+            check_scale(sum(counts) * len(self._axes), max(largest))
+        return [*self._plan.notes, *tally_notes(ranks, self._tally)]

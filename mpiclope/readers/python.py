@@ -1,194 +1,102 @@
-"""Data that is already in Python: frames, arrays, lists, iterables of baskets and sparse matrices."""
+"""Reads data that is already in Python, under the plan that its file would get."""
 
-import sys
-from collections.abc import Iterable, Mapping, Set, Sized
 from dataclasses import replace
-from itertools import chain
-from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from mpiclope.core.errors import InputError
-from mpiclope.data.arrays import number_values, starts_of, text_array, to_numpy
-from mpiclope.data.codebook import Codebook
-from mpiclope.data.columns import Baskets, Column, Parsed, Table, as_text, column_names
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.codebook import Codebook, Field
+from mpiclope.data.columns import Parsed, Table
 from mpiclope.data.dataset import Dataset
 from mpiclope.options.reading import NO_OPTIONS, ReadOptions
-from mpiclope.readers.sparse import read_sparse
-from mpiclope.readers.threads import in_threads
-from mpiclope.readers.to_dataset import renumbered, to_dataset, with_stored
-from mpiclope.readers.typed_columns import from_arrow, from_arrow_table, from_numbers
-
-_RAGGED = "a table needs rows of one length, as lists or tuples"
+from mpiclope.readers.baskets import table_to_baskets
+from mpiclope.readers.datasets import to_dataset
+from mpiclope.readers.encoded import renumbering
+from mpiclope.readers.formats.objects import is_from, parse_object
+from mpiclope.readers.formats.sparse import read_sparse
+from mpiclope.readers.guessing.sample import SNIFFED_ROWS
+from mpiclope.readers.plan import plan_reading
+from mpiclope.readers.roles import with_stored
+from mpiclope.readers.stacking import stacked
 
 
 def read_python(
-    data: Any, options: ReadOptions = NO_OPTIONS, *, known: Codebook | None = None, grow: bool = False
+    data: Any,
+    options: ReadOptions = NO_OPTIONS,
+    *,
+    known: Codebook | None = None,
+    grow: bool = False,
+    ranks: Ranks | None = None,
+    row_weights: np.ndarray | None = None,
 ) -> Dataset:
-    """`known` and `grow` are as for `files.read_files`. `data` is never written to."""
-    if _is(data, "scipy.sparse", "sparray", "spmatrix"):
-        dataset = read_sparse(data, options)
-        width, fitted = data.shape[1], None if known is None else known.matrix_width
-        if not grow and fitted not in (None, width):
-            raise InputError(f"the matrix has {width} columns, but the run was fitted on {fitted}")
-        return dataset if known is None else renumbered(dataset, known, grow)
-    asked, options = options, with_stored(options, known)
-    parsed = _parse(data, options.format)
-    if known is not None and known.matrix_width and asked.format is None and isinstance(parsed, Table):
-        from scipy.sparse import csr_array  # the run was fitted on a sparse matrix, and this one is dense
+    """Collective if `ranks` are given. Each then passes its own rows, or None. `data` is never written to.
 
-        return read_python(csr_array(np.asarray(data, float)), asked, known=known, grow=grow)
-    if isinstance(parsed, Baskets) and options.format in ("table", "long"):
-        raise InputError(_RAGGED)
-    row_format = "baskets" if isinstance(parsed, Baskets) else options.format or "table"
-    return to_dataset(parsed, replace(options, format=row_format), known, grow)
-
-
-def to_table(data: Any) -> Table:
-    parsed = _parse(data, "table")
-    if isinstance(parsed, Baskets):
-        raise InputError(_RAGGED)
-    return parsed
-
-
-def _is(data: Any, module: str, *classes: str) -> bool:
-    """`isinstance` without importing the library: if it was never imported, it did not make the data."""
-    return module in sys.modules and any(isinstance(data, getattr(sys.modules[module], c)) for c in classes)
+    `known` and `grow` are as for `to_dataset`. `row_weights` are for the transactions that this rank gets.
+    """
+    ranks = ranks or Ranks()
+    data = [] if data is None and ranks.size > 1 else data
+    if any(ranks.allgather(is_from(data, "scipy.sparse", "sparray", "spmatrix"))):
+        return _from_sparse(ranks, data, options, known, grow, row_weights)
+    asked, options = options, ranks.together(lambda: with_stored(options, known))
+    own = ranks.together(lambda: parse_object(data, options.format, bool(options.split)))
+    own, sample = _agreed(ranks, own)
+    if isinstance(own, Table) and known is not None and known.matrix_width and asked.format is None:
+        # The run was fitted on a sparse matrix, and this one is dense.
+        return _from_sparse(ranks, np.asarray(data, float), asked, known, grow, row_weights)
+    if isinstance(own, Table) and not (
+        own.named or options.format or any(ranks.allgather(hasattr(data, "iloc")))
+    ):
+        options = replace(options, format="table")  # an array or lists of one length
+    plan = ranks.from_root(lambda: plan_reading(sample, options, known))
+    blocks = [ranks.together(lambda: plan.shaped(own))]
+    if plan.options.format != "long":
+        ranks.together(lambda: check_weights(row_weights, len(own)))
+    dataset = to_dataset(ranks, blocks, plan, known, grow, row_weights)
+    ranks.together(lambda: check_weights(row_weights, len(dataset)))
+    return dataset
 
 
-def _parse(data: Any, row_format: str | None) -> Parsed:
-    if _is(data, "polars", "LazyFrame"):
-        data = data.collect()
-    is_collection = isinstance(data, Iterable) or hasattr(data, "__array__")
-    if isinstance(data, str | bytes | Mapping) or not is_collection:
-        raise InputError(f"expected a table, baskets or a sparse matrix, not {type(data).__name__}")
-    if _is(data, "pandas", "DataFrame"):
-        return _from_frame(data)
-    if _is(data, "polars", "DataFrame") or isinstance(data, pa.Table | pa.RecordBatch):
-        table = data.to_arrow() if hasattr(data, "to_arrow") else pa.table(data)
-        return from_arrow_table(table.schema, table.columns, table.column_names)
-    if _is(data, "polars", "Series"):
-        data = data.to_list()
-    elif hasattr(data, "__array__"):
-        data = np.where(data.mask, None, data.data) if np.ma.is_masked(data) else np.asarray(data)
-        if data.ndim == 2:
-            return _from_matrix(data)
-        if data.ndim != 1 or data.dtype.kind not in "OV":
-            raise InputError(
-                f"expected a 2-D array, not a {data.ndim}-D one: reshape your data to a row a record"
-            )
-        if data.dtype.names:
-            return _table([_from_array(name, data[name]) for name in data.dtype.names], True)
-    return _from_rows(list(data), row_format)
+def check_weights(weights: np.ndarray | None, n_rows: int) -> None:
+    if weights is not None and weights.shape != (n_rows,):
+        raise InputError(
+            f"sample_weight must have the shape ({n_rows},), one for each label, not {weights.shape}"
+        )
 
 
-def _table(columns: list[Column], named: bool) -> Table:
-    if not columns:
-        raise InputError("the table has no columns")
-    return Table(columns, named)
+def _agreed(ranks: Ranks, own: Parsed) -> tuple[Parsed, Parsed]:
+    """Collective. This rank's cells in the form that all have, and on the root the job's first rows."""
+    if ranks.size == 1:
+        return own, own.take(slice(SNIFFED_ROWS)) if len(own) > SNIFFED_ROWS else own
+    beside = own if isinstance(own, Table) else own.beside
+    counts, kinds, named, names = zip(
+        *ranks.allgather((len(own), type(own), beside.named, beside.names)), strict=True
+    )
+    filled = [rank for rank, count in enumerate(counts) if count] or [0]
+    if len({(kinds[rank], *names[rank]) for rank in filled}) > 1:
+        if any(named[rank] for rank in filled):
+            ranks.refuse("the ranks' rows differ in their columns: each must have the same, in one order")
+        if isinstance(own, Table):  # its lists are of one length by chance
+            own = table_to_baskets(own, [Field(name, "item") for name in own.names], NO_OPTIONS)
+    empty = ranks.broadcast_object(own.take(slice(0)), filled[0])
+    own = own if len(own) else empty
+    heads = ranks.gather(own.take(slice(max(SNIFFED_ROWS - sum(counts[: ranks.rank]), 0))))
+    return own, stacked(heads or [empty])
 
 
-def _from_frame(frame: Any) -> Parsed:
-    """A single column of lists or sets holds baskets. Under integer labels, columns match by position."""
-    named = not all(isinstance(label, Integral) for label in frame.columns)
-    names = column_names(list(map(as_text, frame.columns)), frame.shape[1])
-    series = {name: cells for name, (_, cells) in zip(names, frame.items(), strict=True)}
-    firsts = {name: cells.iloc[0] for name, cells in series.items() if len(frame)}
-    lists = [name for name, cell in firsts.items() if isinstance(cell, list | Set | np.ndarray)]
-    if len(lists) != 1:
-        return _table(list(map(_from_series, names, series.values())), named)
-    baskets = _from_rows(series.pop(lists[0]).tolist(), "baskets")
-    assert isinstance(baskets, Baskets)
-    return replace(baskets, beside=Table(list(map(_from_series, series, series.values())), named))
-
-
-def _from_series(name: str, series: Any) -> Column:
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iufcbO":
-        return _from_array(name, series.to_numpy())
-    if series.dtype.kind in "iuf" or series.dtype.name.startswith(("str", "large_str")):
-        return from_arrow(name, pa.array(series.array))
-    codes, values = series.factorize()
-    column = Column(name, codes, text_array(list(map(as_text, values.tolist()))), distinct=False)
-    return replace(column.deduplicated(), nominal=series.dtype.name == "category")
-
-
-def _from_matrix(matrix: np.ndarray) -> Table:
-    # Gathering one column of a tall matrix would pull all of it through the cache each time.
-    columns = np.empty(matrix.shape[::-1], matrix.dtype)
-    for at in range(0, len(matrix), 512):
-        columns[:, at : at + 512] = matrix[at : at + 512].T
-    pairs = zip(column_names([], len(columns)), columns, strict=True)
-    return _table(list(in_threads(lambda pair: _from_array(*pair), pairs, len(matrix))), False)
-
-
-def _from_array(name: str, cells: np.ndarray) -> Column:
-    cells = np.ascontiguousarray(cells)
-    if cells.dtype.kind == "c":
-        raise InputError("Complex data not supported")
-    if cells.dtype.kind in "iuf":
-        return from_numbers(name, cells)
-    if cells.dtype.kind == "b":
-        return Column(name, cells.astype(np.int8), text_array(["False", "True"])).pruned()
-    if cells.dtype.kind == "U" and len(cells) and (codes := cells.view(np.uint32)).max() < 128:
-        return _from_ascii(name, codes.astype(np.uint8).reshape(len(cells), -1))
-    return _from_objects(name, cells.tolist())
-
-
-def _from_ascii(name: str, letters: np.ndarray) -> Column:
-    """A column from a matrix that has one cell's letters in each row, padded with NULs."""
-    cells = pa.Array.from_buffers(pa.binary(letters.shape[1]), len(letters), [None, pa.py_buffer(letters)])
-    encoded = cells.dictionary_encode()
-    texts = [value.rstrip(b"\0").decode() for value in encoded.dictionary.to_pylist()]
-    return Column(name, to_numpy(encoded.indices), text_array(texts))
-
-
-def _from_objects(name: str, cells: list[Any]) -> Column:
-    """A column of any Python values. Two count as equal when their texts are."""
-    try:
-        codes, values = number_values(cells)
-        # A dict takes True for 1 and False for 0, but their texts differ.
-        if not {0, 1}.isdisjoint(values) and not {bool, np.bool_}.isdisjoint(map(type, cells)):
-            codes, pairs = number_values(zip(map(type, cells), cells, strict=True))
-            values = [value for _, value in pairs]
-    except TypeError:  # a cell that cannot be hashed
-        codes, values = np.arange(len(cells)), cells
-    texts = [v if type(v) is str else "" if _is_missing(v) else as_text(v) for v in values]
-    return Column(name, codes, text_array(texts), distinct=False).deduplicated()
-
-
-def _is_missing(value: Any) -> bool:
-    is_nan = np.isscalar(value) and value != value
-    return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")
-
-
-def _from_rows(rows: list[Any], row_format: str | None) -> Parsed:
-    kinds = set(map(type, rows))
-    if any(issubclass(kind, str | bytes) for kind in kinds):
-        raise InputError("a row must be a list or a set of values, not one string: split it first")
-    if rows and all(issubclass(kind, Mapping) for kind in kinds):
-        if row_format == "baskets":
-            return _from_rows([[key for key in row if row[key]] for row in rows], row_format)
-        keys = list(dict.fromkeys(chain.from_iterable(rows)))
-        names = column_names(list(map(as_text, keys)), len(keys))
-        pairs = zip(names, keys, strict=True)
-        return _table([_from_objects(name, [row.get(key) for row in rows]) for name, key in pairs], True)
-    if not all(issubclass(kind, Sized) for kind in kinds):
-        rows = [row if isinstance(row, Sized) else _as_row(row) for row in rows]
-    lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-    cells = list(chain.from_iterable(rows))
-    width = int(lengths.max(initial=0))
-    is_table = width and lengths.min() == width and not any(issubclass(kind, Set) for kind in kinds)
-    if is_table and row_format != "baskets":
-        names = column_names([], width)
-        return _table([_from_objects(name, cells[at::width]) for at, name in enumerate(names)], False)
-    return Baskets(starts_of(lengths), _from_objects("item", cells))
-
-
-def _as_row(row: Any) -> list[Any]:
-    if isinstance(row, Iterable):
-        return list(row)
-    if _is_missing(row):
-        return []
-    raise InputError(f"a row must be a list or a set of values, not {type(row).__name__}: reshape your data")
+def _from_sparse(
+    ranks: Ranks,
+    matrix: Any,
+    options: ReadOptions,
+    known: Codebook | None,
+    grow: bool,
+    weights: np.ndarray | None,
+) -> Dataset:
+    dataset = read_sparse(ranks, matrix, options)
+    width, fitted = dataset.codebook.matrix_width, None if known is None else known.matrix_width
+    if not grow and fitted not in (None, width):
+        ranks.refuse(f"the matrix has {width} columns, but the run was fitted on {fitted}")
+    ranks.together(lambda: check_weights(weights, len(dataset)))
+    dataset = ranks.together(lambda: renumbering(dataset.codebook, known, grow)(dataset))
+    return dataset if weights is None else replace(dataset, row_weights=weights)

@@ -1,15 +1,14 @@
 """Finds the columns that options name, and those that a stored run used."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import cast
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import counted, listed, shown
-from mpiclope.data.codebook import ASIDE_ROLES, Codebook, Role
-from mpiclope.data.columns import Column, Table, find_columns, plain
+from mpiclope.data.codebook import ASIDE_ROLES, ITEM_ROLES, Codebook, Role
+from mpiclope.data.columns import Table, find_columns, plain
 from mpiclope.options.reading import COLUMN_OPTIONS, ReadOptions, flag_of
-
-CLUSTERED = ("category", "numeric", "basket", "item")
 
 
 def given_roles(names: Sequence[str], options: ReadOptions) -> dict[int, Role]:
@@ -26,22 +25,46 @@ def given_roles(names: Sequence[str], options: ReadOptions) -> dict[int, Role]:
     return roles
 
 
-def stored_columns(table: Table, known: Codebook) -> list[Column | None]:
+def unused_columns(names: Sequence[str], options: ReadOptions, like: Codebook | None) -> set[int]:
+    """The columns that need no parsing: those that are ignored, and in the long format most others."""
+    stored = {plain(field.name): field.role for field in (like.fields if like else ())}
+    roles = {at: stored.get(plain(name)) for at, name in enumerate(names)} | given_roles(names, options)
+    return {at for at, role in roles.items() if role == "ignore" or (options.basket and role is None)}
+
+
+def stored_places(table: Table, known: Codebook) -> list[int | None]:
     """The table's column for each stored field: by name if both sides have names, or else by position.
 
     A column that was not clustered may be absent.
     """
     if table.named and known.named:
-        by_name = {plain(column.name): column for column in table.columns}
-        by_name |= {column.name: column for column in table.columns}
-        columns = [by_name.get(field.name, by_name.get(plain(field.name))) for field in known.fields]
-        pairs = zip(known.fields, columns, strict=True)
-        if lacking := [field.name for field, column in pairs if column is None and field.role in CLUSTERED]:
+        by_name = {plain(name): at for at, name in enumerate(table.names)}
+        by_name |= {name: at for at, name in enumerate(table.names)}
+        places = [by_name.get(field.name, by_name.get(plain(field.name))) for field in known.fields]
+        pairs = zip(known.fields, places, strict=True)
+        if lacking := [field.name for field, at in pairs if at is None and field.role in ITEM_ROLES]:
             raise InputError(f"the input lacks columns that the run was fitted on: {listed(lacking)}")
-        return columns
+        return places
     for absent in ((), ("truth",), ("truth", "ignore"), ("truth", "ignore", "id"), ASIDE_ROLES):
         if sum(field.role not in absent for field in known.fields) == len(table.columns):
-            present = iter(table.columns)
+            present = iter(range(len(table.columns)))
             return [None if field.role in absent else next(present) for field in known.fields]
     found = counted(len(table.columns), "column")
     raise InputError(f"the input has {found}, but the run had {len(known.fields)}")
+
+
+def with_stored(options: ReadOptions, known: Codebook | None) -> ReadOptions:
+    """The options for reading more data like a stored run's. Any that would change its items is refused."""
+    if known is None:
+        return options
+    stored = known.options
+    # Columns get their roles from the stored fields, and each file shows its own header and separator.
+    own = (*ASIDE_ROLES, "category", "numeric", "header", "header_rows", "skip_rows", "separator")
+    merged = options.over(replace(stored, **dict.fromkeys(own)))  # type: ignore[arg-type]
+    if (merged.format == "table") != (stored.format == "table"):
+        raise InputError(f"the run was fitted on --format {stored.format}, so it cannot take {merged.format}")
+    fitted = replace(stored, missing=stored.missing or "skip")
+    for name in options.given().keys() & {"category", "numeric", "multi", "bins", "missing", "fold_case"}:
+        if getattr(options, name) != getattr(fitted, name):
+            raise InputError(f"{flag_of(name)} cannot differ from what the run was fitted with")
+    return replace(merged, multi=(), split=None) if merged.multi else merged

@@ -1,22 +1,22 @@
 """Joins what was parsed in pieces: the chunks of a file or of an Arrow array, or several files."""
 
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from mpiclope.core.errors import InputError
-from mpiclope.core.text import listed
 from mpiclope.data.arrays import code_type, starts_of, text_array, to_numpy
-from mpiclope.data.columns import Baskets, Column, Table, plain
+from mpiclope.data.columns import Column, Table, Tally
 
 
 def stack_columns(parts: Sequence[Column]) -> Column:
     """The parts' cells one after the other, under the first part's name."""
     if len(parts) == 1:
         return parts[0]
-    lists = [part.values for part in parts]
+    lists = [part.values for part in parts if len(part.values)] or [parts[0].values]
     if len({values.type for values in lists}) > 1:
         lists = [part.values if part.is_text else text_array(part.texts()) for part in parts]
     values, distinct = pa.concat_arrays(lists), all(part.distinct for part in parts)
@@ -34,22 +34,15 @@ def stack_columns(parts: Sequence[Column]) -> Column:
     return replace(parts[0], codes=codes, values=values, distinct=distinct)
 
 
-def stack_baskets(parts: Sequence[Baskets]) -> Baskets:
+def stacked(parts: Sequence[Any]) -> Any:
+    """Tables, or baskets, with the same columns."""
+    if len(parts) == 1:
+        return parts[0]
+    first, tally = parts[0], sum((part.tally for part in parts), Tally())
+    if isinstance(first, Table):
+        columns = zip(*(part.columns for part in parts), strict=True)
+        return Table(list(map(stack_columns, columns)), first.named, tally)
     starts = starts_of(np.concatenate([np.diff(part.starts) for part in parts]))
-    return replace(parts[0], starts=starts, cells=stack_columns([part.cells for part in parts]))
-
-
-def stack_tables(parts: Sequence[Table], sources: Sequence[str]) -> Table:
-    """Columns are matched by name where both tables have names, and else by position."""
-    first, matched = parts[0], [parts[0].columns]
-    for part, source in zip(parts[1:], sources[1:], strict=True):
-        columns = part.columns
-        if first.named and part.named and part.names != first.names:
-            by_name = {plain(column.name): column for column in columns}
-            if lacking := [name for name in first.names if plain(name) not in by_name]:
-                raise InputError(f"{source} lacks columns that {sources[0]} has: {listed(lacking)}")
-            columns = [by_name[plain(name)] for name in first.names]
-        if len(part.columns) != (width := len(first.columns)):
-            raise InputError(f"{source} has {len(part.columns)} columns, but {sources[0]} has {width}")
-        matched.append(columns)
-    return replace(first, columns=[stack_columns(column) for column in zip(*matched, strict=True)])
+    cells, beside = stack_columns([part.cells for part in parts]), stacked([part.beside for part in parts])
+    described = dict(ChainMap(*(part.descriptions for part in parts)))
+    return replace(first, starts=starts, cells=cells, beside=beside, tally=tally, descriptions=described)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +23,16 @@ from mpiclope.options.reading import NO_OPTIONS, ReadOptions
 from mpiclope.records.hdf5 import Keys, append, open_record
 
 SOURCE = Keys(Source, "name size")
-_FIELD = Keys(Field, "name role edges decimal like_items")
+_FIELD = Keys(Field, "name role edges decimal:notation like_items span")
 _READ_OPTIONS = Keys(
     ReadOptions,
     "format header separator encoding sheet decimal truth ignore id category numeric bins "
-    "basket item split missing missing_values fold_case row_weights profile profile_sum item_name",
+    "basket item split missing missing_values fold_case row_weights profile profile_sum item_name "
+    "multi skip_rows header_rows",
 )
+_ENCODE_AGAIN = "encode its input again"
+_ALL = slice(None)
 _TEXTS_AT_ONCE = 1 << 16  # h5py needs them as Python objects, which are large
-_ITEMS_AT_ONCE = 1 << 20  # NumPy converts their type faster than HDF5, and in blocks needs no second copy
 
 
 def save_dataset(path: Path, dataset: Dataset, ranks: Ranks | None = None) -> None:
@@ -59,21 +62,70 @@ def save_dataset(path: Path, dataset: Dataset, ranks: Ranks | None = None) -> No
     ranks.stream_to_root(own_parts(), write)
 
 
-def load_dataset(path: Path) -> Dataset:
+def load_outline(path: Path) -> tuple[Dataset, int, int]:
+    """An encoded input without its rows, how many those are, and how many items they hold."""
     with open_record(path, "dataset") as file:
-        origin = json.loads(file["origin"][()])
-        about = load_input(file, "codebook", origin["notes"], origin["sources"], identifiers=True)
-        starts, items = file["starts"][:], np.empty(len(file["items"]), np.int32)
-        # Kernels do not check bounds, so a wrong number here would crash them.
-        sound = starts[0] == 0 and starts[-1] == len(items) and (np.diff(starts) >= 0).all()
-        for block in _blocks(len(items), _ITEMS_AT_ONCE):
-            items[block] = stored = file["items"][block]
-            sound = sound and stored.max() < len(about.codebook)
-        if not sound:
-            raise ValueError("encode its input again")
-    return Dataset(
-        Transactions(starts, items, len(about.codebook), about.codebook.item_columns), **vars(about)
-    )
+        origin, n_rows, n_cells = json.loads(file["origin"][()]), len(file["starts"]) - 1, len(file["items"])
+        about = load_input(file, "codebook", origin["notes"], origin["sources"], rows=False)
+        if file["starts"][0] != 0 or file["starts"][n_rows] != n_cells:
+            raise ValueError(_ENCODE_AGAIN)
+        none, codebook = slice(0), about.codebook
+        empty = Dataset(
+            Transactions(np.zeros(1, np.int64), np.empty(0, np.int32), len(codebook), codebook.row_columns),
+            codebook,
+            _load_column(file["truth"], none) if "truth" in file else None,
+            [_load_cells(group, none, n_rows) for group in _numbered(file, "identifiers")],
+            about.notes,
+            about.sources,
+            row_weights=np.empty(0) if "row_weights" in file else None,
+            profiles=[_load_profile(group, none) for group in _numbered(file, "profiles")],
+        )
+    return empty, n_rows, n_cells
+
+
+def load_block(path: Path, empty: Dataset, rows: slice) -> Dataset:
+    """Consecutive rows of the encoded input whose outline is `empty`."""
+
+    def with_cells(column: Any, group: h5py.Group) -> Any:
+        if isinstance(column, Measure):
+            return _load_profile(group, rows)
+        codes = group["codes"][rows]
+        if len(codes) != len(own) or ((codes < -1) | (codes >= len(column.values))).any():
+            raise ValueError(f"{group.name} does not match the rows")
+        return replace(column, codes=codes)
+
+    with open_record(path, "dataset") as file:
+        starts = file["starts"][rows.start : rows.stop + 1].astype(np.int64)
+        items = file["items"][max(starts[0], 0) : max(starts[-1], 0)].astype(np.int32)
+        own = replace(empty.transactions[:0], starts=starts - starts[0], items=items)
+        if not _is_sound(own):
+            raise ValueError(_ENCODE_AGAIN)
+        return replace(
+            empty,
+            transactions=own,
+            truth=None if empty.truth is None else with_cells(empty.truth, file["truth"]),
+            identifiers=[
+                _load_cells(group, rows, len(file["starts"]) - 1) for group in _numbered(file, "identifiers")
+            ],
+            row_weights=None if empty.row_weights is None else file["row_weights"][rows],
+            profiles=list(map(with_cells, empty.profiles, _numbered(file, "profiles"))),
+        )
+
+
+def _is_sound(rows: Transactions) -> bool:
+    """Kernels do not check bounds, so a wrong number would crash them. A row has one item of a column."""
+    if rows.starts[-1] != len(rows.items) or rows.lengths.min(initial=0) < 0:
+        return False
+    if len(rows.items) and rows.items.view(np.uint32).max() >= rows.n_items:
+        return False
+    if rows.item_columns is None:
+        return True
+    columns = rows.item_columns.take(rows.items)
+    is_rising = np.concatenate(([True], columns[1:] > columns[:-1], [True]))
+    is_rising[rows.starts] = True
+    if is_rising.all():
+        return True
+    return bool(np.diff(np.sort(np.repeat(np.arange(len(rows)), rows.lengths) << 32 | columns)).all())
 
 
 def save_input(file: h5py.File, codebook_key: str, about: InputDescription) -> None:
@@ -83,7 +135,7 @@ def save_input(file: h5py.File, codebook_key: str, about: InputDescription) -> N
         _begin_column(file.create_group("truth"), about.truth)
     for number, profile in enumerate(about.profiles):
         _begin_column(file.create_group(f"profiles/{number}"), profile)
-    for number, column in enumerate(about.identifiers):
+    for number, column in enumerate(_not_private(about.identifiers)):
         file.create_group(f"identifiers/{number}").attrs["name"] = _storable(column.name)
 
 
@@ -95,10 +147,14 @@ def append_beside(file: h5py.File, identifiers: Sequence[Column], compared: Comp
         _append_cells(file[f"profiles/{number}"], cells)
     if compared.row_weights is not None:
         append(file, "row_weights", compared.row_weights)
-    for number, column in enumerate(identifiers):
+    for number, column in enumerate(_not_private(identifiers)):
         group = file[f"identifiers/{number}"]
         earlier = _append_texts(group, "values", _texts(column))
         append(group, "codes", np.where(column.codes < 0, -1, column.codes.astype(np.int32) + earlier))
+
+
+def _not_private(identifiers: Sequence[Column]) -> list[Column]:
+    return [column for column in identifiers if not column.private]
 
 
 def save_rows(file: h5py.File, blocks: Iterable[LabelledRows]) -> None:
@@ -112,7 +168,9 @@ def stored_rows(file: h5py.File) -> Iterator[LabelledRows]:
     """The labels and identifiers that `save_rows` wrote, a block at a time."""
     identifiers = _numbered(file, "identifiers")
     for block in _blocks(len(file["labels"]), _TEXTS_AT_ONCE):
-        yield LabelledRows(file["labels"][block], [_load_cells(group, block) for group in identifiers])
+        yield LabelledRows(
+            file["labels"][block], [_load_cells(group, block, len(file["labels"])) for group in identifiers]
+        )
 
 
 def load_input(
@@ -156,11 +214,17 @@ def load_codebook(group: h5py.Group) -> Codebook:
         _READ_OPTIONS.build(choices["options"]),
         group["values" if is_table else "names"].asstr()[:].tolist(),
         group["columns"][:] if is_table else None,
-        [field._replace(edges=tuple(field.edges)) for field in map(_FIELD.from_list, choices["fields"])],
+        list(map(_load_field, choices["fields"])),
         choices["named"],
         choices["matrix_width"],
         group["descriptions"].asstr()[:].tolist() if "descriptions" in group else (),
     )
+
+
+def _load_field(stored: list[Any]) -> Field:
+    """An older file has a shorter list."""
+    field = _FIELD.build(dict(zip(_FIELD.fields, stored, strict=False)))
+    return field._replace(edges=tuple(field.edges), span=tuple(field.span))
 
 
 def _texts(column: Column) -> pa.Array:
@@ -185,26 +249,30 @@ def _numbered(file: h5py.File, key: str) -> list[h5py.Group]:
     return [file[f"{key}/{number}"] for number in range(len(file.get(key, ())))]
 
 
-def _load_profile(group: h5py.Group) -> Column | Measure:
-    return _load_column(group) if "values" in group else Measure(group.attrs["name"], group["numbers"][:])
+def _load_profile(group: h5py.Group, rows: slice = _ALL) -> Column | Measure:
+    return (
+        _load_column(group, rows)
+        if "values" in group
+        else Measure(group.attrs["name"], group["numbers"][rows])
+    )
 
 
-def _load_cells(group: h5py.Group, rows: slice) -> Column:
+def _load_cells(group: h5py.Group, rows: slice, n_rows: int) -> Column:
     """Values are stored as they first appear, so those of neighbouring rows lie close together."""
     codes = group["codes"][rows].astype(np.int64)
     end = codes.max(initial=-1) + 1
     first = codes[codes >= 0].min(initial=end)
-    if end > len(group["values"]) or len(codes) < len(range(len(group.file["labels"]))[rows]):
+    if end > len(group["values"]) or len(group["codes"]) != n_rows:
         raise ValueError(f"{group.name} does not match the rows")
     values = text_array(group["values"].asstr()[first:end])
     return Column(group.attrs["name"], np.maximum(codes - first, -1), values, distinct=False)
 
 
-def _load_column(group: h5py.Group) -> Column:
+def _load_column(group: h5py.Group, rows: slice = _ALL) -> Column:
     stored = group["values"].asstr()
     blocks = [text_array(stored[block]) for block in _blocks(len(stored), _TEXTS_AT_ONCE)]
     values = pa.concat_arrays(blocks or [text_array([])])
-    return Column(group.attrs["name"], group["codes"][:], values, distinct=False)
+    return Column(group.attrs["name"], group["codes"][rows], values, distinct=False)
 
 
 def _append_texts(group: h5py.Group, key: str, texts: pa.Array) -> int:

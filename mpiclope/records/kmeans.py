@@ -104,6 +104,12 @@ class KMeansRun:
             settings, seconds = _SETTINGS.build(file["settings"].attrs), float(file.attrs["fit_seconds"])
             return cls(settings, found, about, file["sample"][:], Execution.load(file), seconds)
 
+    @staticmethod
+    def load_model(path: Path) -> tuple[np.ndarray, InputDescription]:
+        """The centres, and what says how to read more points."""
+        run = KMeansRun.load(path)
+        return run.clustering.centres, InputDescription(run.input.codebook)
+
 
 def sample_rows(n_points: int, dimensions: int) -> np.ndarray:
     """The evenly spaced rows that a record keeps for the report's picture."""

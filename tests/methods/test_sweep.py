@@ -12,7 +12,7 @@ from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks
 from mpiclope.methods.search import search
 from mpiclope.options.fit import Settings
-from mpiclope.records.inputs import load_dataset
+from mpiclope.readers.files import read_files
 from mpiclope.records.sweep import Sweep
 
 
@@ -31,7 +31,7 @@ def folder(tmp_path_factory):
 
 
 def test_each_point_is_the_fit_at_its_repulsion(folder):
-    dataset, sweep = load_dataset(folder / "input.h5"), Sweep.load(folder / "sweep.h5")
+    dataset, sweep = read_files([folder / "input.h5"]), Sweep.load(folder / "sweep.h5")
     assert [point.repulsion for point in sweep.points] == [1.1, 1.5, 1.9, 2.3, 2.7]
     with h5py.File(folder / "sweep.h5") as file:
         stored = file["labels"][:]
@@ -49,7 +49,7 @@ def test_each_point_is_the_fit_at_its_repulsion(folder):
 
 def test_the_best_of_the_default_range_saves_what_the_default_fit_does(folder):
     run("sweep", folder / "input.h5", "--shuffles", 0, "-o", folder / "default.h5")
-    chosen = search(job(load_dataset(folder / "input.h5").transactions), Settings())
+    chosen = search(job(read_files([folder / "input.h5"]).transactions), Settings())
     best = Sweep.load(folder / "default.h5").best
     assert best.score == pytest.approx(chosen.tree.gains[-1], abs=3 * best.score_error)
 

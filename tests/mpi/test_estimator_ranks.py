@@ -3,10 +3,12 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 from sklearn.base import clone
 
-from mpiclope import CLOPE, InputError
+from mpiclope import CLOPE, InputError, KMeans
 
 pytestmark = pytest.mark.mpi
 rng = np.random.default_rng(0)
@@ -51,3 +53,56 @@ def test_only_the_root_opens_the_file(comm, tmp_path):
         alone.save(tmp_path / "run.h5")
     loaded = CLOPE.load("absent.h5" if comm.rank else tmp_path / "run.h5", comm)
     assert np.array_equal(loaded.labels_, alone.labels_)
+
+
+def own_part(comm, rows):
+    """Uneven, and none for the root of several ranks."""
+    cuts = [len(rows) * max(rank - 1, 0) ** 2 // max(comm.size - 1, 1) ** 2 for rank in range(comm.size)]
+    return rows[cuts[comm.rank] : [*cuts, len(rows)][comm.rank + 1]]
+
+
+def joined(comm, labels):
+    return np.concatenate(comm.allgather(labels)).tolist()
+
+
+def as_matrix(baskets):
+    return csr_array(np.array([[item in row for item in range(12)] for row in baskets]).reshape(-1, 12))
+
+
+@pytest.mark.parametrize("make", [list, as_matrix])
+def test_with_local_rows_each_rank_gets_the_labels_of_its_own(comm, tmp_path, make):
+    model, alone = CLOPE(2, comm=comm, local_rows=True), CLOPE(2)
+    for batch in (BASKETS[:150], BASKETS[150:]):
+        own = own_part(comm, batch)
+        assert len(model.partial_fit(make(own)).labels_) == len(own)
+        assert joined(comm, model.labels_) == alone.partial_fit(make(batch)).labels_.tolist()
+    assert model.describe() == alone.describe()
+    model.save(tmp_path / "run.h5")
+    assert CLOPE.load(tmp_path / "run.h5", comm).labels_.tolist() == alone.run_.labels.tolist()
+    if comm.size > 1:
+        with pytest.raises(InputError, match="only one rank's labels"):
+            pickle.loads(pickle.dumps(model)).save(tmp_path / "part.h5")
+
+
+def test_local_rows_take_weights_and_must_have_the_same_columns(comm):
+    frame, weights = pd.DataFrame({"kind": list("abcd") * 50, "pay": np.arange(200) / 7}), np.arange(200) % 3
+    model = CLOPE(2, comm=comm, local_rows=True).fit(
+        own_part(comm, frame), sample_weight=own_part(comm, weights)
+    )
+    alone = CLOPE(2).fit(frame, sample_weight=weights)
+    assert (joined(comm, model.labels_), list(model.item_names_)) == (
+        list(alone.labels_),
+        list(alone.item_names_),
+    )
+    if comm.size > 1:
+        with pytest.raises(InputError, match="differ in their columns"):
+            model.fit(frame.add_prefix(str(comm.rank)))
+
+
+def test_kmeans_takes_local_rows(comm, tmp_path):
+    points = np.random.default_rng(1).normal(size=(300, 2))
+    model, alone = KMeans(4, comm=comm, local_rows=True), KMeans(4).fit(points)
+    assert model.fit_transform(own := own_part(comm, points)).shape == (len(own), 4)
+    assert joined(comm, model.labels_) == alone.labels_.tolist()
+    model.save(tmp_path / "run.h5")
+    assert KMeans.load(tmp_path / "run.h5", comm).labels_.tolist() == alone.labels_.tolist()

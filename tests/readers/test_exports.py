@@ -48,19 +48,21 @@ def test_row_labels_are_no_items_though_they_look_like_them(read):
     assert sets_of(read(pd.DataFrame(padded(rows)).to_csv())) == list(map(set, rows))
 
 
-def test_baskets_of_numbers_that_gaps_made_floats_are_named(read):
+def test_baskets_of_numbers_that_gaps_made_floats_are_one_item(read):
     draw = np.random.default_rng(0)
     rows = [draw.permutation(40)[: draw.integers(1, 8)].tolist() for _ in range(200)]
-    notes = notes_of(read(pd.DataFrame(padded(rows, None)).to_csv(index=False)))
-    assert "read as baskets" in notes
-    assert "differ only in a .0" in notes
+    frame = pd.DataFrame(padded(rows, None))
+    dataset = read(frame.to_csv(index=False))
+    assert sets_of(dataset) == sets_of(read_python(frame)) == [set(map(str, row)) for row in rows]
+    assert "7.0 are read as 7" in notes_of(dataset)
 
 
-def test_baskets_padded_with_na_stop_the_reading(read):
+def test_baskets_padded_with_a_word_stop_the_reading_unless_it_is_na(read):
     text = as_csv([[f"V{at}" for at in range(1, 6)], *padded(BASKETS, "NA")])
-    with pytest.raises(InputError, match="--missing-value NA"):
-        read(text)
-    assert sets_of(read(text, missing_values="NA")) == SETS
+    assert sets_of(read(text)) == SETS and "NA means missing" in notes_of(read(text))
+    with pytest.raises(InputError, match="--missing-value None"):
+        read(text.replace("NA", "None"))
+    assert sets_of(read(text.replace("NA", "None"), missing_values="None")) == SETS
     assert len(read(as_csv([[*row, "NA"] for row in survey()]))) == 60
 
 
@@ -88,7 +90,7 @@ def test_a_lone_column_of_lists_and_gaps_in_it(read):
 
 
 def test_a_sparse_arff_row_may_not_repeat_an_index(read):
-    with pytest.raises(InputError, match="row 2 gives b two values"):
+    with pytest.raises(InputError, match="line 6 gives b two values"):
         read("@relation x\n@attribute a real\n@attribute b real\n@data\n{1 1,0 1}\n{1 1,1 3}\n")
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 import xlsxwriter
 from pyarrow import parquet
-from reading import as_csv, baskets, cells_of, notes_of, padded, sets_of, survey
+from reading import as_csv, baskets, cells_of, digest_of, notes_of, padded, sets_of, survey
 
 from mpiclope.cli import reading
 from mpiclope.core.errors import InputError
@@ -79,10 +79,10 @@ def test_declared_labels_are_never_cut_into_bins(read):
     [
         (ARFF + "red,2,x,1\n", "eye colour has 'red', which is not among"),
         (ARFF + "blue,two,x,1\n", "legs has 'two', which is not a number"),
-        (ARFF + "blue,2,x,1\nblue,2\n", "row 2 has 2 values for 4"),
-        (ARFF + "{1 2}\n{4 1}\n", "row 2 does not fit"),
+        (ARFF + "blue,2,x,1\nblue,2\n", "line 11 has 2 values for 4"),
+        (ARFF + "{1 2}\n{4 1}\n", "line 11 does not fit"),
         (ARFF + "{1 2, 3}\n", "not pairs"),
-        (ARFF + "{1 2}\n{1 2, 3 1\n", "row 2|not pairs"),
+        (ARFF + "{1 2}\n{1 2, 3 1\n", "line 11|not pairs"),
         (ARFF, "no rows after @data"),
         (ARFF.replace("@DATA", ""), "no @data line"),
         (ARFF.replace("string", "relational"), "type relational"),
@@ -105,8 +105,8 @@ def test_parquet_reads_as_csv_does(read):
     content = as_parquet(pa.Table.from_pandas(frame), row_group_size=25)
     expected = read(as_csv(survey()))
     for dataset in (read(content), read(gzip.compress(content))):
-        assert (dataset.digest, dataset.codebook.item_names) == (
-            expected.digest,
+        assert (digest_of(dataset), dataset.codebook.item_names) == (
+            digest_of(expected),
             expected.codebook.item_names,
         )
         assert [column.name for column in dataset.identifiers] == ["Person"]
@@ -160,14 +160,14 @@ def test_an_encoded_input_is_the_same_input(read, saved, tmp_path, mpiclope):
         read_files([source], ReadOptions(truth="size")),
         read_files([encoded], ReadOptions(truth=3)),
     )
-    assert (loaded.digest, loaded.codebook.item_names, loaded.notes) == (
-        original.digest,
+    assert (digest_of(loaded), loaded.codebook.item_names, loaded.notes) == (
+        digest_of(original),
         original.codebook.item_names,
         original.notes,
     )
     assert cells_of(loaded.truth) == cells_of(original.truth)
-    assert cells_of(loaded.identifiers[0]) == cells_of(original.identifiers[0])
-    assert read_files([encoded], known=original.codebook).digest == original.digest
+    assert original.identifiers and not loaded.identifiers  # nobody named it, so it was not stored
+    assert digest_of(read_files([encoded], known=original.codebook)) == digest_of(original)
     for options in (ReadOptions(ignore="colour"), ReadOptions(bins=3)):
         with pytest.raises(InputError, match="already encoded"):
             read_files([encoded], options)

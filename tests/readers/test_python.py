@@ -9,12 +9,11 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reading import as_csv, baskets, cells_of, padded, sets_of, survey
+from reading import as_csv, baskets, cells_of, digest_of, padded, sets_of, survey
 from scipy import sparse
 
 from mpiclope.core.errors import InputError
 from mpiclope.options.reading import ReadOptions
-from mpiclope.readers import threads
 from mpiclope.readers.python import read_python
 
 TEXT = as_csv(survey())
@@ -40,11 +39,11 @@ TABLES = {
 @pytest.mark.parametrize("kind", TABLES)
 def test_every_kind_of_table_reads_as_its_file(read, monkeypatch, kind):
     expected = read(TEXT)
-    monkeypatch.setattr(threads, "_THREADED_ROWS", 1)
+    monkeypatch.setattr("mpiclope.readers.datasets.THREADED_ROWS", 1)
     dataset = read_python(TABLES[kind]())
-    assert (dataset.digest, dataset.codebook.values) == (expected.digest, expected.codebook.values)
+    assert (digest_of(dataset), dataset.codebook.values) == (digest_of(expected), expected.codebook.values)
     assert cells_of(dataset.identifiers[0]) == list(FRAME["Person"])
-    assert read_python(TABLES[kind](), known=expected.codebook).digest == expected.digest
+    assert digest_of(read_python(TABLES[kind](), known=expected.codebook)) == digest_of(expected)
 
 
 @pytest.mark.parametrize(
@@ -86,7 +85,9 @@ def test_a_column_may_mix_types_and_kinds_of_missing():
     cells = [1, 1.0, "1", True, "a", 2.5, (1, 2), None, np.nan, pd.NA, pd.NaT, np.float32("nan"), "?", "None"]
     expected = ["1", "1", "1", "True", "a", "2.5", "(1, 2)", *[None] * 6, "None"]
     for data in (pd.DataFrame({"col1": cells}), [[cell] for cell in cells]):
-        assert sets_of(read_python(data)) == [{f"col1={text}"} if text else set() for text in expected]
+        assert sets_of(read_python(data, ReadOptions("table"))) == [
+            {f"col1={text}"} if text else set() for text in expected
+        ]
 
 
 def test_gaps_in_typed_columns():

@@ -11,7 +11,7 @@ import unicodedata
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reading import GOODS, as_csv, baskets, cells_of, notes_of, padded, sets_of, survey
+from reading import GOODS, as_csv, baskets, cells_of, digest_of, notes_of, padded, sets_of, survey
 
 from mpiclope.core.errors import InputError
 from mpiclope.readers import streams
@@ -46,7 +46,7 @@ SAVINGS = {
     "separator at the end": lambda rows: as_csv(rows).replace("\n", ",\n"),
     "separator after the first line": lambda rows: as_csv(rows[:1]) + as_csv(rows[1:]).replace("\n", ",\n"),
     "blank lines": lambda rows: f"\n{as_csv(rows[:9])}\n  \n{as_csv(rows[9:])}\n\n",
-    "empty rows": lambda rows: as_csv([*rows[:9], [""] * len(rows[0]), *rows[9:], ["", ""]]),
+    "empty rows at the end": lambda rows: as_csv([*rows, [""] * len(rows[0]), [], ["", ""]]),
     "title": lambda rows: "Sales of March\n\n" + as_csv(rows),
     "padded title": lambda rows: as_csv(padded([["Sales of March"], ["Exported", "today"], [], *rows])),
     "comments": lambda rows: f"# made by hand\n{as_csv(rows[:9])}# checked\n{as_csv(rows[9:])}",
@@ -159,7 +159,7 @@ def test_units_totals_and_repeated_headers_are_no_rows(read):
     )
     assert sets_of(dataset) == sets_of(read(as_csv(survey())))
     assert all(
-        what in notes_of(dataset) for what in ("second header", "1 repeated header", "1 row of totals")
+        what in notes_of(dataset) for what in ("1 more header row", "1 repeated header", "1 row of totals")
     )
 
 
@@ -190,7 +190,7 @@ def test_long_rows_come_in_any_order_and_the_odd_ones_are_counted(read):
 def test_unused_columns_of_the_long_format_do_not_hide_stray_rows(read):
     dataset = read(as_csv([*LONG[:50], LONG[0], ["", "", ""], *LONG[50:]]), basket=1, item=2)
     assert sets_of(dataset) == list(map(set, baskets()))
-    assert "1 empty row skipped\n1 repeated header skipped" in notes_of(dataset)
+    assert "1 repeated header skipped\n1 row with no Invoice" in notes_of(dataset)
 
 
 def test_many_keys_are_trimmed_like_few(read):
@@ -204,7 +204,7 @@ def test_several_files_are_one_input(read):
     header, *rows = survey()
     backwards = [[name.upper() for name in reversed(header)], *(row[::-1] for row in rows[20:40])]
     dataset = read(as_csv([header, *rows[:20]]), as_csv(backwards, ";"), as_csv(rows[40:]))
-    assert dataset.digest == read(as_csv(survey())).digest
+    assert digest_of(dataset) == digest_of(read(as_csv(survey())))
     assert len(dataset.sources) == 3
     assert sets_of(read("a,b\nb\nb,c,a\n", "whole milk\n", suffix="")) == [
         set("ab"),
@@ -262,8 +262,11 @@ def test_bad_input_gets_one_line_that_names_the_cause(read, content, options, me
 
 
 def test_unreadable_paths_are_named(tmp_path):
-    for path, reason in ((tmp_path / "absent.csv", "No such file"), (tmp_path, "Is a directory")):
-        with pytest.raises(InputError, match=f"cannot read {path}: {reason}"):
+    for path, message in (
+        (tmp_path / "absent.csv", "cannot read {}: No such"),
+        (tmp_path, "no file of data in {}"),
+    ):
+        with pytest.raises(InputError, match=message.format(path)):
             read_files([path])
 
 
@@ -272,7 +275,7 @@ def test_an_endless_row_is_refused_at_the_limit():
         def read(self, size):
             return "x " * (size // 2)
 
-    with pytest.raises(InputError, match="line 1 is over the limit of 64 MB"):
+    with pytest.raises(InputError, match="line 1 is over the limit of 8 MB"):
         streams.TextReader(Endless()).head()
 
 

@@ -3,18 +3,19 @@
 import pickle
 import random
 from collections import Counter
+from itertools import pairwise
 
 import h5py
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import as_csv, baskets, cells_of, notes_of, sets_of, survey
 
 from mpiclope.core.errors import InputError
-from mpiclope.data.arrays import has_distinct, starts_of, text_array
-from mpiclope.readers import packing, threads
-from mpiclope.readers.numbers import quantile_edges
+from mpiclope.data.arrays import starts_of
+from mpiclope.data.packed import PackedTable, Packing
+from mpiclope.readers import packing
 from mpiclope.records.inputs import load_codebook, save_codebook
 
 
@@ -66,7 +67,7 @@ ROWS = range(300)
         ("x", [f"{n:05}" for n in DRAW.sample(range(9999), 300)], "id"),
         ("x", DRAW.sample(range(5000, 200_000), 300), "numeric"),
         ("x", [n % 60 + 18 for n in ROWS], "numeric"),
-        ("x", [n % 60 + 18 if n % 9 else "NA" for n in ROWS], "numeric"),
+        ("x", [n % 60 + 18 if n % 9 else "n/a" for n in ROWS], "numeric"),
         ("x", [DRAW.random() for _ in ROWS], "numeric"),
         ("x", [n % 31 for n in ROWS], "category"),
         ("x", [n % 10 / 2 for n in ROWS], "category"),
@@ -96,8 +97,8 @@ def test_bins_are_equally_full_and_can_be_set(read):
 @pytest.mark.parametrize(
     ("numbers", "edges"), [([0] * 90 + [5, 9], (0,)), ([1, 2] + [9] * 90, (2,)), ([3, 3], ())]
 )
-def test_a_value_that_fills_most_rows_gets_its_own_bin(numbers, edges):
-    assert quantile_edges(np.array(numbers, float), 5) == edges
+def test_a_value_that_fills_most_rows_gets_its_own_bin(read, numbers, edges):
+    assert read(column(numbers), numeric="x").codebook.fields[1].edges == edges
 
 
 @pytest.mark.parametrize(
@@ -146,7 +147,7 @@ def test_new_rows_get_the_stored_bins_and_numbers(read, tmp_path):
         ),
     ):
         again = read(text, known=known)
-        assert again.transactions.items.tolist() == fitted.transactions.items[:4].tolist()
+        assert again.transactions[:].items.tolist() == fitted.transactions[:].items[:4].tolist()
         assert (again.codebook.item_names, again.unseen.tolist()) == (fitted.codebook.item_names, [0, 0])
 
 
@@ -178,7 +179,6 @@ def test_new_baskets_are_read_as_the_fitted_ones(read):
         ("Person,Colour,Size\nP,red,S\n", {}, "lacks columns .*: Spend"),
         ("red,S\n", {}, "2 columns, but the run had 4"),
         ("P,red,S,1\n", {"bins": 3}, "--bins cannot differ"),
-        ("P,red,S,1\n", {"ignore": 2}, "cannot be ignored"),
         ("P,red,S,1\n", {"format": "baskets"}, "fitted on --format table"),
     ],
 )
@@ -208,17 +208,15 @@ def test_packed_baskets_are_the_sorted_sets(rows, items):
     assert repeats == sum(len(row) - len(set(row)) for row in present)
 
 
-def test_a_packed_table_is_its_present_cells_in_every_block(monkeypatch):
-    monkeypatch.setattr(packing, "_BLOCK_CELLS", 1)
-    monkeypatch.setattr(threads, "_THREADED_ROWS", 1)
-    codes = np.random.default_rng(0).integers(0, 3, (3, 9000), np.int8)
-    codes[:, 3000:5000] -= 1
-    items = np.array([[0, 1, 2, -1], [3, 4, 500, -1], [6, 7, 8, 9]])
-    cells = np.take_along_axis(items, codes, 1).T
-    assert unpacked(*packing.pack_table(codes, items)) == [row[row >= 0].tolist() for row in cells]
-
-
-@given(st.lists(st.text("ab", max_size=3).flatmap(lambda s: st.sampled_from([s, s + "x" * 8])), min_size=1))
-def test_the_quick_count_of_distinct_texts_is_exact(texts):
-    assert has_distinct(text_array(texts), len(set(texts)))
-    assert not has_distinct(text_array(texts), len(set(texts)) + 1)
+@given(st.lists(st.integers(1, 70_000), min_size=1, max_size=9), st.integers(0, 2**32))
+@settings(max_examples=25)
+def test_a_packed_table_is_its_present_cells(levels, seed):
+    rng, firsts = np.random.default_rng(seed), starts_of(np.array(levels))
+    codes = [rng.integers(-at % 2 - 1, count, 50) for at, count in enumerate(levels)]
+    items = [np.append(np.arange(first, end), -1) for first, end in pairwise(firsts)]
+    table = PackedTable.blank(Packing(np.repeat(np.arange(len(levels), dtype=np.int32), levels)), 50)
+    table.put_columns(0, [cells[:20] for cells in codes], items)
+    table.put_columns(20, [cells[20:] for cells in codes], items)
+    expected = [row[row >= 0].tolist() for row in np.array(list(map(np.take, items, codes))).T]
+    assert unpacked(table[:].starts, table[:].items) == expected
+    assert np.array_equal(PackedTable.of(table.packing, table[:]).words, table.words)

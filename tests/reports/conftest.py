@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from reading import digest_of
 
 from mpiclope.cli.main import parse
 from mpiclope.core.mpi import Ranks
@@ -39,7 +40,7 @@ def store():
             input=InputDescription(dataset.codebook, truth, notes=notes, sources=sources),
             execution=Execution.gather(Ranks()),
             fit_seconds=0.375,
-            digest=dataset.digest,
+            digest=digest_of(dataset),
         )
         replace(run, **changes).save(path)
         return path

@@ -157,7 +157,7 @@ def test_the_same_command_resumes_after_usr1(command, monkeypatch, caplog, outpu
     assert stop.value.exit_code == 75
     [checkpoint] = Path().glob("letters*.checkpoint")
     with pytest.raises(InputError, match=r"-r 3\.0.*-r 2\.0"):
-        command(f"{line} -r 2 --checkpoint {checkpoint}")
+        command(f"{line.replace('-r 3', '-r 2')} --checkpoint {checkpoint}")
 
     caplog.set_level("INFO", "mpiclope")
     command(f"{line} --window 5")

@@ -1,52 +1,46 @@
-"""Guesses what the cells of baskets hold, if not items: a row's key, yes or no, or a whole list."""
+"""Guesses what the cells of baskets hold, if not items: a key, a count, an amount, or a whole list."""
 
 import re
-from collections.abc import Iterable
-from itertools import chain
-
-import numpy as np
+from collections import Counter
+from collections.abc import Collection, Set
+from itertools import chain, pairwise
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import shown
 from mpiclope.data.codebook import Codebook
-from mpiclope.data.columns import Baskets, Column
-from mpiclope.options.reading import ReadOptions
-from mpiclope.readers.guessing.sample import ENOUGH_ROWS, SNIFFED_ROWS, Rows, usual_width
-from mpiclope.readers.numbers import sample_texts
-from mpiclope.readers.stacking import stack_columns
-from mpiclope.readers.vocabulary import comparable_texts
+from mpiclope.readers.dates import date_style
+from mpiclope.readers.guessing.sample import ENOUGH_ROWS, Cells, Rows, usual_width
+from mpiclope.readers.numbers import is_number
 
-_MARKS = ",;|"
+_MARKS = ";|,"
 _BRACKETS = ("[]", "{}")
 _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
 _NO = frozenset(["", "0", "0.0", "false", "f", "no", "n"])
 YES = frozenset(["1", "1.0", "true", "t", "yes", "y", "x"])
+_MOST_LEADING = 3
+_EXPECTED_REPEATS = 10  # a judgement: where items would recur so often, that a column's never do is no chance
 
 
-def refuse_lists(columns: Iterable[Column]) -> None:
-    """Refuses cells like `milk,eggs`. Each would be a category of its own, and the clusters meaningless."""
-    for column in columns:
-        if column.is_text and (mark := _list_mark(column)):
-            example = next(text for text in column.take(slice(SNIFFED_ROWS)).texts() if mark in text)
-            raise InputError(
-                f"cells such as {shown(example)!r} look like lists: "
-                f"give --split {mark!r} (and --ignore for columns that hold no items), "
-                "or --category COL to keep them whole"
-            )
-
-
-def _list_mark(column: Column) -> str | None:
-    """The mark inside lists. Unlike `Doe, Jane` or addresses, they differ in length and share pieces."""
-    texts = column.take(slice(SNIFFED_ROWS)).texts()
-    if len(texts) < ENOUGH_ROWS:
-        return None
-    for mark in _MARKS:
-        lists = [list_pieces(text, mark) for text in texts]
-        pieces = [piece.strip() for piece in chain.from_iterable(lists)]
-        is_uneven = len(set(map(len, lists))) > 3 and len(pieces) > 2 * len(lists)
-        if is_uneven and 2 * len(set(pieces)) < len(pieces):
+def list_mark(texts: Collection[str]) -> str | None:
+    """The mark inside these distinct lists. Unlike in `Doe, Jane`, pieces recur and change places."""
+    whole = "".join(texts)
+    for mark in (mark for mark in _MARKS if mark in whole):
+        lists = [[piece.strip() for piece in list_pieces(text, mark)] or [""] for text in texts]
+        pieces, firsts = list(chain.from_iterable(lists)), {row[0] for row in lists}
+        moving = firsts.intersection(chain.from_iterable(row[1:] for row in lists))
+        is_uneven = len(set(map(len, lists))) > 1 and not all(map(is_number, texts))
+        if is_uneven and 2 * len(set(pieces)) < len(pieces) and 3 * len(moving) > len(firsts):
             return mark
     return None
+
+
+def lists_error(texts: Collection[str], mark: str) -> InputError:
+    """Cells like `milk,eggs` would each be a category of their own, and the clusters meaningless."""
+    example = shown(min(text for text in texts if mark in text))
+    return InputError(
+        f"cells such as {example!r} look like lists: give --split {mark!r} to cluster them as baskets, "
+        "--multi COL to cluster them with the other columns, or --category COL to keep them whole"
+    )
 
 
 def list_pieces(text: str, mark: str) -> list[str]:
@@ -58,36 +52,86 @@ def list_pieces(text: str, mark: str) -> list[str]:
     return text.split(mark)
 
 
-def mostly_among(column: Column, items: set[str]) -> bool:
-    texts = sample_texts(column)
-    return 2 * len(texts & items) > len(texts)
+def list_columns(columns: dict[int, Cells], mark: str) -> list[int]:
+    """Those that `--split` is meant for: they have the mark, and among several, pieces that recur."""
+    pieces = {
+        at: [piece.strip() for cell in cells for piece in list_pieces(cell, mark)]
+        for at, cells in columns.items()
+    }
+    marked = [at for at in columns if any(mark in cell or cell[:1] == "[" for cell in columns[at])] or list(
+        columns
+    )
+    repeats = {at: 1 - len(set(pieces[at])) / max(len(pieces[at]), 1) for at in marked}
+    return [at for at in marked if 2 * repeats[at] >= max(repeats.values())]
 
 
-def starts_with_key(baskets: Baskets) -> bool:
-    if not ENOUGH_ROWS <= len(baskets) <= len(baskets.cells.values) or np.diff(baskets.starts).min() == 0:
+def leading_fields(rows: Rows, items: Set[str] = frozenset()) -> list[str]:
+    """For each first field that is no item: "count", "key", "date" or "other". `items` are known."""
+    lengths = [len(row) - row.count("") for row in rows]
+    if len(rows) < ENOUGH_ROWS:
+        return []
+    columns = [[row[at] if at < len(row) else "" for row in rows] for at in range(_MOST_LEADING + 1)]
+    is_uneven, kinds = len(set(lengths)) > 1, list[str]()
+    for at, cells in enumerate(columns[:-1] if is_uneven else ()):
+        if sum(
+            cell == str(length - at - 1) for cell, length in zip(cells, lengths, strict=True)
+        ) > 0.95 * len(rows):
+            return [*("key" if len(set(column)) == len(rows) else "date" for column in columns[:at]), "count"]
+    for at, cells in enumerate(columns):
+        later = Counter(filter(None, chain.from_iterable(row[at + 1 :] for row in rows)))
+        found = sum(cell in later or cell in items for cell in cells)
+        recurring = (later.total() - len(later)) / max(later.total(), 1)
+        is_key = len(set(cells)) == len(rows)
+        is_serial = (
+            is_key
+            and all(map(str.isdecimal, cells))
+            and all(int(b) - int(a) == 1 for a, b in pairwise(cells))
+        )
+        if (
+            at == _MOST_LEADING
+            or not all(cells)
+            or recurring * len(rows) < _EXPECTED_REPEATS
+            or (found and not is_serial)
+        ):
+            break
+        kinds.append("key" if is_key else "date" if date_style(set(cells[:ENOUGH_ROWS])) else "other")
+    # Sorted items have first places of their own too. Only what follows them shows that they are not items.
+    is_numbered = all(map(str.isdecimal, later))
+    if "other" in kinds and not (is_uneven and 2 * found > len(rows) and not is_numbered):
+        return kinds[: kinds.index("other")]
+    return kinds
+
+
+def is_absent(text: str) -> bool | None:
+    """Whether an amount says no or zero. None if the text is no amount."""
+    if text.lower() in _NO or text.lower() in YES:
+        return text.lower() in _NO
+    return not re.search("[1-9]", re.split("[eE]", text)[0]) if is_number(text) else None
+
+
+def amount_columns(columns: dict[int, Cells]) -> list[int]:
+    """The columns that could say how much of an item a row has. Unlike an age, that is sometimes none."""
+    fitting = []
+    for at, cells in columns.items():
+        verdicts = set(map(is_absent, values := set(cells)))
+        is_measure = verdicts == {False} and len(values) > 1 and (len(cells) >= ENOUGH_ROWS or not at)
+        fitting += [at] if None not in verdicts and not is_measure else []
+    return fitting
+
+
+def are_amounts(columns: dict[int, Cells]) -> bool:
+    """Whether most columns say yes or no, or are numbers with zeros within rows, not just after them."""
+    fitting = [columns[at] for at in amount_columns(columns)]
+    if len(fitting) <= 2 or 2 * len(fitting) <= len(columns):
         return False
-    if baskets.header and not baskets.header[0]:  # row labels, which may look like numbered items
-        return len(baskets.field(0, "").values) == len(baskets)
-    is_later = np.ones(len(baskets.cells), bool)
-    is_later[baskets.starts[:-1]] = False
-    return is_key(baskets.field(0, ""), [baskets.cells.take(is_later)])
+    absent = {text: is_absent(text) for text in set(chain.from_iterable(fitting))}
+    inner = (
+        bytes(not absent[cell] for cell in row).rstrip(b"\0").count(0) for row in zip(*fitting, strict=True)
+    )
+    return are_flags(absent) or sum(inner) > len(fitting[0])
 
 
-def is_key(first: Column, later: list[Column], are_lists: bool = False) -> bool:
-    """Whether the first field names its row: it never recurs, though the later fields mostly do."""
-    if len(first) < ENOUGH_ROWS or len(first.values) < len(first):
-        return False
-    others = stack_columns(later)
-    recur = are_lists or 2 * len(others.values) < len(others)
-    return recur and set(first.texts()).isdisjoint(others.texts())
-
-
-def are_flag_columns(columns: list[Column], options: ReadOptions) -> bool:
-    is_plausible = len(columns) > 2 and all(len(column.values) < 9 for column in columns)
-    return is_plausible and are_flags({text for each in columns for text in comparable_texts(each, options)})
-
-
-def are_flags(texts: set[str]) -> bool:
+def are_flags(texts: Collection[str]) -> bool:
     """Whether the texts are one spelling of yes, and otherwise only spellings of no."""
     others = {text.lower() for text in texts} - _NO
     return others <= YES and len({text.removesuffix(".0") for text in others}) == 1
@@ -97,10 +141,7 @@ def was_flag_table(known: Codebook) -> bool:
     return any(field.role == "flag" for field in known.fields)
 
 
-def is_flag_table(rows: Rows, like: Codebook | None) -> bool:
-    """Whether the cells say yes or no for each item, perhaps between a first key and a last class."""
-    if like is not None and len(like):
+def is_matrix_of_amounts(rows: Rows, like: Codebook | None) -> bool:
+    if like is not None and like.fields and (len(like) or was_flag_table(like)):
         return was_flag_table(like)
-    width, regular = usual_width(rows)
-    inner, outer = ({cell for row in rows for cell in row[cells]} for cells in (slice(1, -1), slice(None)))
-    return width > 2 and regular == 1 and (are_flags(outer) or (width > 3 and are_flags(inner)))
+    return usual_width(rows)[1] == 1 and are_amounts(dict(enumerate(zip(*rows, strict=True))))

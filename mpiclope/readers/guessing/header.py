@@ -4,18 +4,25 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain, takewhile, zip_longest
+from dataclasses import replace
+from itertools import accumulate, chain, takewhile, zip_longest
 
 from mpiclope.data.codebook import Codebook
 from mpiclope.data.columns import plain
 from mpiclope.options.reading import ReadOptions
+from mpiclope.readers.guessing.basket_cells import list_pieces
 from mpiclope.readers.guessing.sample import ENOUGH_ROWS, NULL_WORDS, Cells, Rows, usual_width
 from mpiclope.readers.numbers import is_number
 
 _MOST_TITLES = 30
 _BY_NO_CHANCE = 1e-4  # a judgement: a first row that is less likely than this as data is a header
+_UNLIKELY, _LIKELY = 2e-3, 5e-2  # for a row of words that are nowhere else: a header below, and data above
+_MOST_COMPARED = 200  # columns
+_ORANGE_TYPE = re.compile(r"[cdst]|continuous|discrete|string|time|\S+( \S+)+")
+_ORANGE_ROLES = {"class": "truth", "meta": "ignore", "ignore": "ignore", "m": "ignore", "i": "ignore", "": ""}
 _SLOT_NAME = re.compile(
-    r"(item|product|article|basket|transaction|t?id|col|column|field|v)(s|\(s\))?[\W_]*(id|\d*)", re.I
+    r"(item|product|article|basket|transaction|t?id|col|column|field|v|count|date|customer)(s|\(s\))?[\W_]*(id|\d*)",
+    re.I,
 )
 
 
@@ -35,6 +42,26 @@ def names_columns(
             return True
         if len(like):
             return set(first).isdisjoint(like.values)
+    return _looks_like_names(first[:_MOST_COMPARED], [row[:_MOST_COMPARED] for row in rest], options, sure)
+
+
+def _looks_like_names(first: Cells, rest: Rows, options: ReadOptions, sure: bool) -> bool | None:
+    familiar, chances = _compare(first, rest, options)
+    is_above_row_names = len(first) > 1 and not first[0] and all(first[1:]) and all(row[0] for row in rest)
+    if rest and is_above_row_names and (not familiar or _is_0_1_2(first)):
+        return True
+    if options.split and not _pieces([first], options.split).isdisjoint(_pieces(rest, options.split)):
+        return False
+    if _is_0_1_2(first) and len(rest) * len(first) >= 12 and all("." in "".join(row) for row in rest):
+        return True
+    if first in rest:  # as the header does in files that were joined, but never at once
+        others = [row for row in dict.fromkeys(map(tuple, rest)) if row != tuple(first)]
+        is_likely = math.prod(_compare(first, others, options)[1]) > _LIKELY
+        if first == rest[0] or is_likely or _is_in_kind(first, others):
+            return False
+    top = [first, *rest[:2]]
+    if rest and (_is_orange(top) or all(_stands_out(row, rest[2:], options) for row in top[1::-1])):
+        return True
     if not sure and len(first) > 2 and _is_0_1_2(first) and len(rest) >= ENOUGH_ROWS and first not in rest:
         columns = [set(column) for column in zip(*rest, strict=False)][1:]  # the first may be an identifier
         recur = [cell in column for cell, column in zip(first[1:], columns, strict=False)]
@@ -42,13 +69,23 @@ def names_columns(
             return True
         if sum(map(len, columns)) > len(set().union(*columns)):  # the columns share codes
             return None if all(recur) else True
-    familiar, chances = _compare(first, rest, options)
+    if not sure and len(first) > 3 and _is_0_1_2(first) and 1 < len(rest) < ENOUGH_ROWS and first not in rest:
+        return None
     if familiar or sure:
-        is_strange = len(chances) > 2 * familiar and math.prod(chances) < _BY_NO_CHANCE
-        return is_strange or (sure and names_slots(first, rest, options))
+        chance = math.prod(chances)
+        if (len(chances) > 2 * familiar and chance < _BY_NO_CHANCE) or (
+            sure and names_slots(first, rest, options)
+        ):
+            return True
+        is_new = not any(map(is_number, first)) and set(first).isdisjoint(chain.from_iterable(rest))
+        return is_new and chance < _LIKELY and (chance < _UNLIKELY or None)
     if chances:
         return True
     return False if len(set(first)) < len(first) or all(map(is_number, first)) else None
+
+
+def _pieces(rows: Rows, mark: str) -> set[str]:
+    return {piece.strip() for row in rows for cell in row for piece in list_pieces(cell, mark)} - {""}
 
 
 def _is_0_1_2(row: Cells) -> bool:
@@ -85,14 +122,76 @@ def _novelty(counts: Counter[str]) -> float:
     return (sum(count == 1 for count in counts.values()) + 1) / (counts.total() + 1)
 
 
-def is_units(row: Cells, rest: Rows, options: ReadOptions) -> bool:
-    """Whether the row under a header gives units: it has words, and they stand above numbers."""
+def _stands_out(row: Cells, below: Rows, options: ReadOptions) -> bool:
+    """Whether the row is surely no data: it has words above numbers, or values that are new in kind."""
     words = set(row) - options.markers - NULL_WORDS
-    if len(rest) < ENOUGH_ROWS or not words or any(map(is_number, row)):
+    familiar, chances = _compare(row, below[:100], options)
+    if familiar or not words or _is_in_kind(row, below):
         return False
-    pairs = zip(row, zip(*rest[:ENOUGH_ROWS], strict=False), strict=False)
+    pairs = zip(row, zip(*below[:ENOUGH_ROWS], strict=False), strict=False)
     above_numbers = any(cell in words and all(map(is_number, column)) for cell, column in pairs)
-    return above_numbers and _compare(row, rest, options)[0] == 0
+    return (above_numbers and len(below) >= ENOUGH_ROWS) or math.prod(chances) < _BY_NO_CHANCE
+
+
+def _is_in_kind(row: Cells, below: Rows) -> bool:
+    """Whether a cell differs only in its digits from one below it, as a0 does from a1."""
+    shapes = [[re.sub(r"\d+", "0", cell) for cell in each] for each in (row, *below[:ENOUGH_ROWS])]
+    return any("0" in first and first in others for first, *others in zip(*shapes, strict=False))
+
+
+def count_more(rows: Rows, options: ReadOptions, like: Codebook | None) -> int:
+    """How many rows under the header `rows[0]` belong to it: units, questions or a question's answers."""
+    if _is_orange(rows):
+        return 2
+    rows = [row[:_MOST_COMPARED] for row in rows[:110]]
+    data = list(filter(any, rows[3:]))
+
+    def is_heading(at: int) -> bool:
+        row = rows[at]
+        unnamed = [cell for name, cell in zip(rows[0][1:], row[1:], strict=False) if not name]
+        if (
+            at == 1
+            and not row[0]
+            and all(other[0] for other in data)
+            and ("Response" in row or (unnamed and all(unnamed)))
+        ):
+            return True
+        if like is not None and at < (like.options.header_rows or 0):
+            return set(row).isdisjoint(like.values) and not any(map(is_number, row)) and any(row)
+        return _stands_out(row, list(filter(any, rows[at + 1 :]))[at == 1 :], options)
+
+    return sum(1 for _ in takewhile(is_heading, range(1, min(len(rows), 3))))
+
+
+def _is_orange(rows: Rows) -> bool:
+    """Whether the second row gives types and the third roles, as in the files of Orange."""
+    if len(rows) < 3 or not all(cell in _ORANGE_ROLES for cell in rows[2]):
+        return False
+    return (
+        "class" in rows[2]
+        or "meta" in rows[2]
+        or (not any(rows[2]) and all(map(_ORANGE_TYPE.fullmatch, rows[1])))
+    )
+
+
+def with_orange_roles(names: Cells, flags: Cells, options: ReadOptions) -> ReadOptions:
+    """The options, with the class and the ignored columns that a third header row gives, unless they do."""
+    roles = {name: _ORANGE_ROLES.get(flag) for name, flag in zip(names, flags, strict=False) if name}
+    roles = {
+        name: role for name, role in roles.items() if role and plain(name) not in map(plain, options.columns)
+    }
+    truth = options.truth or next((name for name in roles if roles[name] == "truth"), None)
+    return replace(options, truth=truth, ignore=(*options.ignore, *(name for name in roles if name != truth)))
+
+
+def joined(rows: Rows) -> Cells:
+    """The columns' names. Where one heading of the first row spans columns, the second tells them apart."""
+    if len(rows) < 2:
+        return rows[0] if rows else []
+    spanned = list(accumulate(rows[0], lambda before, name: name or before, initial=""))[1:]
+    pairs = zip_longest(spanned, rows[1], fillvalue="")
+    counts = Counter(spanned)
+    return [name if counts[name] == 1 and name else f"{name} {more}".strip() for name, more in pairs]
 
 
 def names_slots(first: Cells, rest: Rows, options: ReadOptions) -> bool:

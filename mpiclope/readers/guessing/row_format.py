@@ -14,7 +14,7 @@ _SCALE = 12  # a judgement: the most answers that a survey's scale has
 _BASKET_NAME = re.compile(
     r"basket|invoice|order|receipt|trans|ticket|bill|cart|session|customer|member|user|^tid$", re.I
 )
-_ITEM_NAME = re.compile(r"item|product|sku|stock|article", re.I)
+_ITEM_NAME = re.compile(r"item|product|sku|stock|article|(movie|film|book|song|track|artist)_?id|isbn", re.I)
 
 
 class Overlap(NamedTuple):
@@ -70,7 +70,7 @@ def guess_format(rows: Rows, separator: str | None) -> str | None:
         return "table" if len(rows) >= ENOUGH_ROWS and (crowded or len(kinds) > 1) else None
     if regular < 1:  # a broken table must be refused, not taken for baskets
         is_nearly_table = regular > 0.9 and (overlap.has_own or overlap.pairs > len(rows))
-        is_table = overlap.shared < 0.2 or is_survey or is_nearly_table
+        is_table = overlap.shared < 0.2 or (is_survey and regular >= 2 / 3) or is_nearly_table
         is_plain_to_see = len(rows) >= ENOUGH_ROWS and overlap.recurring > 0.5
         return "table" if is_table and (regular >= 2 / 3 or is_plain_to_see) else "baskets"
     if overlap.has_own or overlap.shared < 0.3 or is_survey:
@@ -112,8 +112,10 @@ def is_long(header: Cells, rows: Rows) -> bool:
     is_measure = not items and any(map(_is_fraction, columns[item][:ENOUGH_ROWS]))
     if n_pairs < 0.7 * len(rows) or is_measure:
         return False
-    in_runs = 10 <= n_keys == sum(1 for _ in groupby(columns[key])) <= len(rows) / 1.5
-    by_values = in_runs and 10 <= n_items < 0.9 * len(rows)
+    in_runs = n_keys == sum(1 for _ in groupby(columns[key])) <= len(rows) / 1.5
+    # A sample holds few long baskets. Then a key that is named so, and has no item twice, will do.
+    has_long_runs = bool(keys) and n_pairs == len(rows) >= ENOUGH_ROWS * n_keys and n_keys > 1
+    by_values = in_runs and (n_keys >= 10 or has_long_runs) and 10 <= n_items < 0.9 * len(rows)
     by_names = bool(keys and items) and n_keys < len(rows)
     if len(columns) == 2 and key == 0:
         return by_names or by_values

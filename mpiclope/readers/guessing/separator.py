@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 
 from mpiclope.data.codebook import Codebook
-from mpiclope.readers.delimited_chunks import python_rows
-from mpiclope.readers.guessing.sample import ENOUGH_ROWS, usual_width
+from mpiclope.readers.guessing.sample import ENOUGH_ROWS, python_rows, usual_width
 
 
 def find_separator(lines: Sequence[str], name: str, like: Codebook | None) -> str:

@@ -1,65 +1,79 @@
-"""Combines the guesses at titles, header and format, which depend on one another, into one plan."""
+"""Combines the guesses at titles, header and format, which depend on one another."""
 
 import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import replace
 
 from mpiclope.core.errors import InputError
+from mpiclope.core.text import listed
 from mpiclope.data.codebook import ASIDE_ROLES, Codebook
 from mpiclope.data.columns import column_names, find_columns
-from mpiclope.options.reading import ReadOptions
+from mpiclope.options.reading import DEFAULT_MARKERS, ReadOptions
 from mpiclope.readers.guessing import header as headers
+from mpiclope.readers.guessing.basket_cells import leading_fields
 from mpiclope.readers.guessing.row_format import full_rows_format, guess_format, is_long, padding_word
 from mpiclope.readers.guessing.sample import ENOUGH_ROWS, Cells, Rows, usual_width
+from mpiclope.readers.spellings import R_MISSING, R_NOTE
 
 _FORMAT_CELLS = 5000  # about so many cells are compared to guess the format; a judgement, for speed
 
 
-class ReadingPlan(NamedTuple):
-    format: str
-    titles: int  # rows above the header, or above the data
-    header: Cells  # empty if there is none
-    first: int  # the first row of data
+def find_header(
+    rows: Rows,
+    after_blank: Sequence[bool],
+    separator: str,
+    given: str | None,
+    options: ReadOptions,
+    like: Codebook | None,
+) -> tuple[str | None, int, bool]:
+    """The format as far as it shows, the number of titles, and whether a header follows them.
 
-
-def plan(
-    rows: Rows, after_blank: Sequence[bool], separator: str, options: ReadOptions, like: Codebook | None
-) -> ReadingPlan:
-    """Guesses from the first rows that are not blank. `after_blank` says which follow a blank line."""
+    `rows` are the first that are not blank, and `after_blank` says which follow a blank line.
+    """
     width, regular = usual_width(rows[len(rows) // 2 :])
 
     def format_from(top: int) -> str | None:
         body = rows[top + (len(rows) > top + ENOUGH_ROWS) :]
-        return options.format or format_of(rows[top], body, separator, options)
+        return given or format_of(rows[top], body, separator, options)
 
     def is_header(at: int) -> bool | None:
         row, rest = rows[at], rows[at + 1 :]
         if guess == "baskets":
             stored = like.column_names[: len(row)] if like is not None and like.named else None
             return column_names(row, len(row)) == stored or headers.names_slots(row, rest, options)
-        is_filled = 2 * sum(map(bool, row)) > sum(map(bool, rows[suspects]))
+        is_filled = 2 * sum(map(bool, row)) + (not row[0] and all(row[1:])) > sum(map(bool, rows[suspects]))
         is_whole = len(row) >= width - 1 and is_filled and (row[0] != "#" or len(row) == width)
         return is_whole and headers.names_columns(row, rest, options, like, guess is None and width > 1)
 
-    suspects = headers.count_suspects(rows)
+    asked = options.header if options.header_rows is None else options.header_rows > 0
+    suspects = headers.count_suspects(rows) if options.skip_rows is None else 0
     guess = format_from(suspects)
     verdicts = {at: is_header(at) for at in range(suspects + 1)}
     titles = max((at for at in verdicts if verdicts[at]), default=None)
-    if titles is None or options.header is False:
+    if titles is None or asked is False:
         in_table = guess != "baskets" and regular > 0.9 and width > 1
         titles = headers.count_bare_titles(rows, after_blank, suspects, in_table)
     if titles < suspects:
         guess = format_from(titles)
-    named = options.header if options.header is not None else verdicts[titles]
+    named = verdicts[titles] if asked is None else asked
     if named is None and guess != "baskets" and like is None:
         raise InputError("cannot tell whether the first row is a header: give --header or --no-header")
-    header, first = rows[titles] if named else [], titles + bool(named)
-    if header and guess != "baskets" and rows[first:]:
-        first += headers.is_units(rows[first], rows[first + 1 :], options)
-    guess = options.format or final_format(guess, header, rows[first:], separator)
-    return ReadingPlan(guess, titles, header, first)
+    return guess, titles, bool(named)
+
+
+def with_padding(rows: Rows, separator: str | None, options: ReadOptions) -> tuple[ReadOptions, list[str]]:
+    """The options, with R's `NA` as missing if it pads baskets, and a note. Other padding is refused."""
+    rows = rows[: max(_FORMAT_CELLS // len(rows[0]), 2 * ENOUGH_ROWS)] if rows else rows
+    word = rows and options.format in (None, "baskets") and padding_word(rows, separator)
+    if word == R_MISSING and options.missing_values is None:
+        return replace(options, missing_values=(*DEFAULT_MARKERS, word)), [R_NOTE]
+    if word and word not in options.markers and options.format is None:
+        raise InputError(
+            f"its rows look like baskets padded with {word}: give --missing-value {word}, or --format table"
+        )
+    return options, []
 
 
 def format_of(first: Cells, body: Rows, separator: str | None, options: ReadOptions) -> str | None:
@@ -83,11 +97,16 @@ def format_of(first: Cells, body: Rows, separator: str | None, options: ReadOpti
     ]
     rows = [row or [""] for row in rows]
     guess = guess_format(rows, separator)
-    if guess != "baskets" and (word := padding_word(rows, separator)):
-        raise InputError(
-            f"its rows look like baskets padded with {word}: give --missing-value {word}, or --format table"
-        )
-    return guess
+    leading = leading_fields(rows) if guess == "table" else []
+    if not leading or guess_format([row[len(leading) :] or [""] for row in rows], separator) != "baskets":
+        return guess
+    kept = [name for at, name in enumerate(names) if at not in aside]
+    if "other" not in leading or usual_width(rows)[1] < 0.9 or headers.are_slots(kept[len(leading) :]):
+        return "baskets"
+    raise InputError(
+        f"its rows look like baskets after {listed(kept[: len(leading)])}: "
+        "give --format baskets to leave that out, or --format table"
+    )
 
 
 def final_format(guess: str | None, header: Cells, data: Rows, separator: str | None) -> str:

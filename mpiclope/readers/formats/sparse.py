@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mpiclope.core.errors import InputError
+from mpiclope.core.mpi import Ranks
 from mpiclope.data.codebook import Codebook
 from mpiclope.data.dataset import Dataset
 from mpiclope.data.transactions import Transactions
@@ -15,8 +16,29 @@ _OPTIONS = ReadOptions(format="baskets")
 _MOST_UNUSED_COLUMNS = 1 << 16
 
 
-def read_sparse(matrix: Any, options: ReadOptions) -> Dataset:
-    """The items of a clean CSR matrix are its own `indices`, which are neither copied nor written to."""
+def read_sparse(ranks: Ranks, matrix: Any, options: ReadOptions) -> Dataset:
+    """Collective. The items of a clean CSR matrix are its own `indices`, never copied or written to."""
+    from scipy.sparse import csr_array, issparse
+
+    shapes: list[Any] = ranks.allgather(getattr(matrix, "shape", ()))
+    widths = {shape[-1] for shape in shapes if any(shape)} or {0}
+    if len(widths) > 1:
+        ranks.refuse(f"the ranks' matrices differ in their columns: {min(widths):,} and {max(widths):,}")
+    width = widths.pop()
+    matrix = matrix if issparse(matrix) else csr_array(matrix if len(matrix) else (0, width))
+    rows = ranks.together(lambda: _clean(matrix, options))
+    items, keys = rows.indices[: rows.nnz], range(width)
+    codebook = Codebook(_OPTIONS, keys, matrix_width=width)
+    if width > max(
+        sum(ranks.allgather(len(items))), _MOST_UNUSED_COLUMNS
+    ):  # hashed features would cost memory
+        used = np.unique(np.concatenate(ranks.allgather(np.unique(items))))
+        items, codebook = used.searchsorted(items), replace(codebook, keys=used)
+    starts, items = np.require(rows.indptr, np.int64, ["C", "W"]), np.require(items, np.int32, ["C", "W"])
+    return Dataset(Transactions(starts, items, len(codebook)), codebook)
+
+
+def _clean(matrix: Any, options: ReadOptions) -> Any:
     if options.columns or options.format not in (None, "baskets") or options.missing == "item":
         raise InputError("a sparse matrix is read as baskets, a column an item: table options do not apply")
     if matrix.ndim != 2:
@@ -29,13 +51,7 @@ def read_sparse(matrix: Any, options: ReadOptions) -> Dataset:
         rows.sum_duplicates()
         rows.data[rows.data != rows.data] = 0
         rows.eliminate_zeros()
-    items, keys = rows.indices[: rows.nnz], range(width)
-    codebook = Codebook(_OPTIONS, keys, matrix_width=width)
-    if width > max(len(items), _MOST_UNUSED_COLUMNS):  # hashed features: unused columns would cost memory
-        used, items = np.unique(items, return_inverse=True)
-        codebook = replace(codebook, keys=used)
-    starts, items = np.require(rows.indptr, np.int64, ["C", "W"]), np.require(items, np.int32, ["C", "W"])
-    return Dataset(Transactions(starts, items, len(codebook)), codebook)
+    return rows
 
 
 def _in_bounds(indices: np.ndarray, width: int) -> bool:

@@ -1,6 +1,6 @@
 """Makes columns from Arrow and NumPy arrays, whose cells have a type and need no parsing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -26,9 +26,11 @@ def from_arrow(name: str, array: pa.Array | pa.ChunkedArray) -> Column:
     if pa.types.is_integer(kind) and not array.null_count:
         return from_numbers(name, to_numpy(array))
     if pa.types.is_null(kind):
-        return Column(name, np.full(len(array), -1, np.int8), text_array([]))
+        return Column.filled_with(name, "", len(array))
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
         return Column.of_texts(name, ("" if cell is None else as_text(cell) for cell in array.to_pylist()))
+    if pa.types.is_temporal(kind):
+        array = _written_times(array)
     if pa.types.is_string_view(kind) or pa.types.is_string(kind):
         array = array.cast(pa.large_string())
     if pa.types.is_large_string(array.type) and not array.null_count and len(array[:1000].unique()) > 900:
@@ -40,10 +42,20 @@ def from_arrow(name: str, array: pa.Array | pa.ChunkedArray) -> Column:
     return Column(name, filled(encoded.indices, -1).astype(code_type(len(values))), values)
 
 
+def _written_times(times: pa.Array) -> pa.Array:
+    """As pandas writes them to CSV, but in UTC. Python's own types cannot hold nanoseconds."""
+    import pyarrow.compute as pc
+
+    if pa.types.is_duration(times.type):
+        return times.cast(pa.duration("us"), safe=False)
+    naive = times.cast(pa.timestamp(times.type.unit)) if pa.types.is_timestamp(times.type) else times
+    return pc.replace_substring_regex(naive.cast(pa.large_string()), r" 00:00:00(\.0+)?$|\.0+$", "")
+
+
 def from_numbers(name: str, numbers: np.ndarray) -> Column:
     """A column of numbers, in which NaN is missing."""
     if numbers.dtype.kind == "f":
-        numbers = numbers.astype(np.float64, copy=False)
+        numbers = numbers.astype(np.float32 if numbers.itemsize == 4 else np.float64, copy=False)
         present = ~np.isnan(numbers)
         codes = np.where(present, np.cumsum(present, dtype=code_type(len(numbers))) - 1, -1)
         column = Column(name, codes, to_arrow(numbers if present.all() else numbers[present]), distinct=False)
@@ -58,21 +70,18 @@ def from_numbers(name: str, numbers: np.ndarray) -> Column:
     return Column(name, np.arange(len(numbers)), to_arrow(numbers), distinct=False)
 
 
-def from_arrow_table(schema: pa.Schema, arrays: Iterable[pa.ChunkedArray], labels: Sequence[str]) -> Parsed:
-    """A single column of lists holds baskets. `arrays` is consumed one at a time, so it may read lazily."""
-    names = column_names(list(map(as_text, labels)), len(labels))
-    types = dict(zip(schema.names, schema.types, strict=True))
-    lists = [label for label in labels if hasattr(types[label], "value_field")]
-    columns, rows = [], None
-    for name, label, array in zip(names, labels, arrays, strict=True):
-        if [label] == lists:
-            rows = array
-        else:
-            columns.append(replace(from_arrow(name, array), nominal=pa.types.is_dictionary(types[label])))
-    if rows is None:
+def from_arrow_table(table: pa.Table, nominal: Sequence[bool] = ()) -> Parsed:
+    """A single column of lists holds baskets."""
+    names = column_names(list(map(as_text, table.column_names)), table.num_columns)
+    nominal = nominal or [pa.types.is_dictionary(kind) for kind in table.schema.types]
+    lists = [at for at, kind in enumerate(table.schema.types) if hasattr(kind, "value_field")]
+    others = (at for at in range(len(names)) if [at] != lists)
+    columns = [replace(from_arrow(names[at], table.column(at)), nominal=nominal[at]) for at in others]
+    if len(lists) != 1:
         return Table(columns, True)
     import pyarrow.compute as pc
 
+    rows = table.column(lists[0])
     lengths = [filled(chunk, 0) for chunk in pc.list_value_length(rows).chunks]
     starts = starts_of(np.concatenate([np.empty(0, int), *lengths]))
     return Baskets(starts, from_arrow("item", pc.list_flatten(rows)), Table(columns, True))

@@ -6,21 +6,22 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from mpiclope.core.errors import InputError
 from mpiclope.core.text import counted
 from mpiclope.data.arrays import code_type, filled, text_array, text_buffers, to_numpy
 from mpiclope.data.columns import Baskets, Column
-from mpiclope.readers.streams import TextChunk
-from mpiclope.readers.typed_columns import from_numbers
+from mpiclope.readers.formats.typed_columns import from_numbers
+from mpiclope.readers.guessing.sample import python_rows
+from mpiclope.readers.limits import LONG_FIELD, MAX_FIELD
+from mpiclope.readers.streams import LineError, count_lines
 
-MAX_FIELD = 1 << 20  # bytes
 _ROW_END = "\0"  # no cell can hold it, because `TextReader` refuses NUL
-_LONG_FIELD = f"a field over the limit of {MAX_FIELD >> 20} MB, or a quote that is left open"
+_SWALLOWED_FIELDS = 8  # a judgement: so many separators in step with the table are no chance
 
 
 class CellType:
@@ -31,48 +32,59 @@ class CellType:
     UNUSED = pa.null()  # the cells are not converted, and all read as missing
 
 
-def python_rows(lines: Sequence[str], separator: str, first_line: int = 1) -> Iterator[tuple[int, list[str]]]:
-    """Each row's line number and trimmed cells. Slow but lenient, so it suits samples and untidy chunks."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD))
-    if separator == " ":
-        lines = [line.replace("\t", " ").strip(" \n") + "\n" for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = first_line
-    try:
-        for row in reader:
-            yield line, list(map(str.strip, row))
-            line = first_line + reader.line_num
-    except csv.Error:
-        raise InputError(f"line {line:,} has {_LONG_FIELD}") from None
-
-
 def parse_columns(
-    chunk: TextChunk, separator: str, types: Sequence[pa.DataType], needed: int, markers: frozenset[str]
+    data: bytes,
+    separator: str,
+    types: Sequence[pa.DataType],
+    needed: int,
+    width: int,
+    markers: frozenset[str],
 ) -> list[Column]:
-    """A column for each type. A row must have `needed` fields, and any beyond the types must be empty."""
-    if not _has_spaced_quotes(chunk.data, separator):
+    """The first `width` columns. A row must have `needed` fields, and any beyond `width` must be empty."""
+    if not _has_spaced_quotes(data, separator):
         for attempt in (types, _as_text(types))[: 1 + (CellType.MEASURE in types)]:
             with suppress(pa.ArrowInvalid):
-                if columns := _columns(chunk, separator, attempt, markers):
-                    return columns
+                columns = _columns(data, separator, attempt, markers)
+                if columns and not any(any(column.texts()) for column in columns[width:]):
+                    return columns[:width]
     rows = []
-    for line, row in _rows_of(chunk, separator):
-        if len(row) < needed or any(row[len(types) :]):
-            if any(row) and not re.match(r"#( |$)" if row[1:] else "#", row[0]):
-                raise wrong_width(f"line {line:,}", len(row), needed)
-        else:
-            rows.append((row + [""] * len(types))[: len(types)])
+    for line, row in _rows_of(data, separator):
+        is_whole = len(row) >= needed and not any(row[width:])
+        if (is_whole and any(row)) or (len(row) > 1 and not any(row)):
+            rows.append((row + [""] * width)[:width])
+        elif any(row) and not re.match(r"#( |$)" if row[1:] else "#", row[0]):
+            raise wrong_width(line, len(row), needed)
     if not rows:
-        return [Column.of_texts("", [])] * len(types)
-    tidy = chunk._replace(data=_written(rows, separator))
-    return _columns(tidy, separator, _as_text(types), markers)
+        return [Column.filled_with("", "", 0)] * width
+    return _columns(_written(rows, separator), separator, _as_text(types[:width]), markers)
 
 
-def wrong_width(place: str, fields: int, expected: int) -> InputError:
-    return InputError(
-        f"{place} has {counted(fields, 'field')}, where the table has {expected}: "
-        "mend it, or give --format baskets if rows may differ in length"
+def wrong_width(line: int, fields: int, expected: int) -> LineError:
+    advice = "mend it, or give --format baskets if rows may differ in length"
+    return LineError(line, f"has {counted(fields, 'field')}, where the table has {expected}: {advice}")
+
+
+def refuse_swallowed_rows(
+    data: bytes, n_rows: int, columns: list[Column], separator: str, width: int
+) -> None:
+    """A stray quote makes one field of the rows up to the next. Unlike prose, they look like rows."""
+    if b'"' not in data or n_rows + 2 >= count_lines(data):
+        return
+
+    def is_swallowed(text: str) -> bool:
+        inner = text.split("\n")[1:-1]
+        whole = sum(line.count(separator) == width - 1 or width == 1 for line in inner)
+        return whole >= max(0.8 * len(inner), 2, _SWALLOWED_FIELDS / max(width - 1, 1))
+
+    texts = (
+        c.values.to_pylist() for c in columns if c.is_text and (text_buffers(c.values)[1] == ord("\n")).any()
     )
+    if any(len(c.values) == 0 for c in columns) or any(map(is_swallowed, chain.from_iterable(texts))):
+        for line, row in _rows_of(data, separator):
+            if cell := next((cell for cell in row if "\n" in cell and is_swallowed(cell)), ""):
+                raise LineError(
+                    line, f"has a stray quote, which makes one field of {len(cell.splitlines()):,} lines"
+                )
 
 
 def _as_text(types: Sequence[pa.DataType]) -> list[pa.DataType]:
@@ -80,13 +92,13 @@ def _as_text(types: Sequence[pa.DataType]) -> list[pa.DataType]:
 
 
 def _columns(
-    chunk: TextChunk, separator: str, types: Sequence[pa.DataType], markers: frozenset[str], **syntax: object
+    data: bytes, separator: str, types: Sequence[pa.DataType], markers: frozenset[str], **syntax: object
 ) -> list[Column]:
     names = list(map(str, range(len(types))))
     wanted = {name: kind for name, kind in zip(names, types, strict=True) if kind != CellType.UNUSED}
     table = arrow_csv.read_csv(
-        pa.py_buffer(chunk.data),
-        arrow_csv.ReadOptions(use_threads=False, block_size=len(chunk.data) + 1, column_names=names),
+        pa.py_buffer(data),
+        arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
         arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, **syntax),
         arrow_csv.ConvertOptions(
             column_types=wanted, include_columns=list(wanted), null_values=list(markers), check_utf8=False
@@ -95,11 +107,11 @@ def _columns(
     if not len(table):
         return []
     table = table.combine_chunks()
-    unused = Column("", np.full(len(table), -1, np.int8), text_array([]))
-    return [_column(table[name].chunk(0), chunk, separator) if name in wanted else unused for name in names]
+    unused = Column.filled_with("", "", len(table))
+    return [_column(table[name].chunk(0), data, separator) if name in wanted else unused for name in names]
 
 
-def _column(cells: pa.Array, chunk: TextChunk, separator: str) -> Column:
+def _column(cells: pa.Array, data: bytes, separator: str) -> Column:
     if cells.type == CellType.MEASURE:
         numbers = filled(cells, np.nan)
         if np.count_nonzero(np.isnan(numbers)) > cells.null_count:
@@ -111,8 +123,8 @@ def _column(cells: pa.Array, chunk: TextChunk, separator: str) -> Column:
         cells = cells.view(CellType.PLAIN).dictionary_encode()
     values = cells if cells.type == CellType.PLAIN else cells.dictionary
     if np.diff(text_buffers(values)[0]).max(initial=0) > MAX_FIELD:
-        list(_rows_of(chunk, separator))  # raises an error that names the exact line
-        raise InputError(f"a line from {chunk.line:,} on has {_LONG_FIELD}")
+        list(_rows_of(data, separator))  # raises an error that names the exact line
+        raise LineError(0, f"or a later one has {LONG_FIELD}")
     if cells.type == CellType.PLAIN:
         return Column("", np.arange(len(cells), dtype=np.int32), values, distinct=False)
     return Column("", to_numpy(cells.indices).astype(code_type(len(values))), values)
@@ -129,20 +141,20 @@ def _short_column(cells: pa.Array) -> Column | None:
     return Column("", np.frombuffer(codes, np.int8), text_array(list(used.decode())))
 
 
-def parse_rows(chunk: TextChunk, separator: str, quoted: bool = True) -> Baskets:
+def parse_rows(data: bytes, separator: str, quoted: bool = True) -> Baskets:
     """A row for each line, blank ones too. A space stands for any run of spaces and tabs.
 
     pyarrow takes only rows of one length. So it is given one field a line, and a marker after each row.
     """
-    if not (data := chunk.data):
+    if not data:
         return Baskets.of_rows([])
     if quoted and _has_spaced_quotes(data, separator):
-        data = _written([row for _, row in _rows_of(chunk, separator)], separator)
+        data = _written([row for _, row in _rows_of(data, separator)], separator)
     breaks = b" \t" if separator == " " else separator.encode()
     marker = f"\n{_ROW_END}\n"
     data = data.replace(b"\n", marker.encode()).translate(bytes.maketrans(breaks, b"\n" * len(breaks)))
     syntax = {"ignore_empty_lines": separator == " ", "quote_char": quoted and '"'}
-    (cells,) = _columns(chunk._replace(data=data), separator, [CellType.CODED], frozenset(), **syntax)
+    (cells,) = _columns(data, separator, [CellType.CODED], frozenset(), **syntax)
     if quoted and b'"' in data:
         texts = (text.split(marker) for text in cells.values.to_pylist())
         values = ["\n".join(line.replace("\n", separator) for line in lines) for lines in texts]
@@ -167,8 +179,8 @@ def _has_spaced_quotes(data: bytes, separator: str) -> bool:
     return bool(re.search(re.escape(separator.encode()) + b' +"', data) or re.search(b'\n +"', b"\n" + data))
 
 
-def _rows_of(chunk: TextChunk, separator: str) -> Iterator[tuple[int, list[str]]]:
-    return python_rows(list(io.StringIO(chunk.data.decode())), separator, chunk.line)
+def _rows_of(data: bytes, separator: str) -> Iterator[tuple[int, list[str]]]:
+    return python_rows(list(io.StringIO(data.decode())), separator)
 
 
 def _written(rows: Sequence[Sequence[str]], separator: str) -> bytes:

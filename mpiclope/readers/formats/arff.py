@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +15,14 @@ from mpiclope.data.arrays import starts_of
 from mpiclope.data.codebook import ASIDE_ROLES, Codebook
 from mpiclope.data.columns import Baskets, Column, Parsed, Table, as_text, column_names
 from mpiclope.options.reading import ReadOptions
-from mpiclope.readers.delimited_chunks import parse_rows
+from mpiclope.readers import streams
+from mpiclope.readers.formats.delimited_chunks import parse_rows
+from mpiclope.readers.formats.typed_columns import from_numbers
+from mpiclope.readers.limits import MAX_COLUMNS, check_growth, check_limit
+from mpiclope.readers.opened import TextFormat
 from mpiclope.readers.roles import given_roles
-from mpiclope.readers.stacking import stack_baskets, stack_columns
-from mpiclope.readers.streams import TextChunk, TextReader
-from mpiclope.readers.threads import in_threads
-from mpiclope.readers.typed_columns import from_numbers
+from mpiclope.readers.stacking import stack_columns
+from mpiclope.readers.streams import LineError, TextChunk, TextReader
 
 _VALUE = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|[^\s,{}%'"][^\s,{}%]*)"""
 _TOKEN = re.compile(rf"{_VALUE}|%.*|[^\s,]")
@@ -40,6 +43,11 @@ class Attribute(NamedTuple):
         """The value that a sparse row means when it leaves this attribute out."""
         return next(iter(self.labels), "") if self.labels else "0" if self.is_numeric else ""
 
+    @property
+    def is_always_an_item(self) -> bool:
+        """A default label is an item, unless it means `no`."""
+        return bool(self.labels) and self.default.lower() not in _ABSENT
+
     def read(self, token: str) -> str:
         """The token's text, or the empty text for a missing value. A value of the wrong kind is refused."""
         text = _unquoted(token)
@@ -59,22 +67,15 @@ def is_arff(text: TextReader, name: str) -> bool:
     return ".arff" in name.lower() if first is None else first.startswith(("@relation", "@attribute"))
 
 
-def read_arff(text: TextReader, options: ReadOptions, like: Codebook | None) -> tuple[Parsed, ReadOptions]:
+def arff_format(text: TextReader, options: ReadOptions, like: Codebook | None) -> TextFormat:
     attributes = _read_header(text)
-    parts = list(in_threads(_parse, text.chunks(None)))
-    if not sum(map(len, parts)):
-        raise InputError("it has no rows after @data")
-    rows = stack_baskets(parts)
-    if not any(token.startswith("{") for token in rows.cells.texts()):
-        table = Table(_dense_columns(rows, attributes), True, ["ARFF"])
-        return table, replace(options, format=options.format or "table")
-    owners, positions, values = _sparse_entries(rows, attributes)
-    if options.format in ("table", "long"):
-        order = np.argsort(positions, kind="stable")
-        entries = np.split(order, np.searchsorted(positions[order], range(1, len(attributes))))
-        pairs = zip(attributes, entries, strict=True)
-        columns = [_filled_in(each, len(rows), owners[own], values.take(own)) for each, own in pairs]
-        return Table(columns, True, ["sparse ARFF"]), options
+    is_sparse, size = any(line.lstrip().startswith("{") for line in text.head()), streams.CHUNK_SIZE
+    if not is_sparse or options.format in ("table", "long"):
+        check_limit(len(attributes), MAX_COLUMNS, "attributes")
+        options, parse = replace(options, format=options.format or "table"), partial(_parse, attributes, None)
+        return TextFormat(
+            options, parse, ["sparse ARFF" if is_sparse else "ARFF"], None, size >> 4 * is_sparse
+        )
     names = [attribute.name for attribute in attributes]
     roles = given_roles(names, options)
     stored = set() if like is None else {field.name for field in like.fields if field.role in ASIDE_ROLES}
@@ -83,10 +84,47 @@ def read_arff(text: TextReader, options: ReadOptions, like: Codebook | None) -> 
         role: [names[at] for at in roles if roles[at] == role] for role in roles.values()
     }
     named |= {role: named[role][0] for role in named if isinstance(getattr(options, role), str)}
-    by_name = replace(
+    options = replace(
         options, format="baskets", **{role: named[role] for role in named if role in ASIDE_ROLES}
     )
-    return _sparse_baskets(attributes, aside, len(rows), (owners, positions, values)), by_name
+    notes = ["sparse ARFF, in which a zero is no item (--format table makes it one)"]
+    size >>= 4 * any(attribute.is_always_an_item for attribute in attributes)
+    return TextFormat(options, partial(_parse, attributes, aside), notes, None, size)
+
+
+def _parse(attributes: list[Attribute], aside: list[int] | None, chunk: TextChunk) -> Parsed:
+    """A table, or else baskets with the attributes `aside` beside them."""
+    rows = _rows_of_tokens(chunk.data)
+    try:
+        if aside is None and not any(token.startswith("{") for token in rows.cells.texts()):
+            return Table(_dense_columns(rows, attributes), True)
+        owners, positions, values = _sparse_entries(rows, attributes)
+    except LineError as error:  # it has counted rows
+        lines = [at for at, line in enumerate(chunk.data.decode().split("\n")) if _tokens(line)]
+        raise LineError(lines[error.args[0]], error.args[1]) from None
+    labelled = {at for at, attribute in enumerate(attributes) if attribute.is_always_an_item}
+    filled = range(len(attributes)) if aside is None else sorted({*aside, *labelled})
+    check_growth(len(rows) * len(filled), len(chunk.data), "values, with those that sparse rows leave out,")
+    order = np.argsort(positions, kind="stable")
+    entries = np.split(order, np.searchsorted(positions[order], range(1, len(attributes))))
+    whole = {
+        at: _filled_in(attributes[at], len(rows), owners[entries[at]], values.take(entries[at]))
+        for at in filled
+    }
+    if aside is None:
+        return Table(list(whole.values()), True)
+    # As in Weka's CLOPE, a zero is no item.
+    tokens, listed = values.texts(), np.flatnonzero(~np.isin(positions, filled))
+    pairs = from_numbers("item", positions[listed] * len(tokens) + values.codes[listed]).deduplicated()
+    places = (divmod(pair, len(tokens)) for pair in pairs.values.to_pylist())
+    parts = [pairs.renamed([_item(attributes[position], tokens[code]) for position, code in places])]
+    for column in (whole[at] for at in sorted(labelled - set(aside))):
+        parts.append(column.renamed([f"{column.name}={label}" for label in column.texts()]))
+    owners = np.concatenate([owners[listed], *[np.arange(len(rows))] * (len(parts) - 1)])
+    cells = stack_columns(parts).take(np.argsort(owners, kind="stable"))
+    return Baskets(
+        starts_of(np.bincount(owners, minlength=len(rows))), cells, Table([whole[at] for at in aside], True)
+    )
 
 
 def _read_header(text: TextReader) -> list[Attribute]:
@@ -127,12 +165,11 @@ def _unquoted(token: str) -> str:
     return as_text(token)
 
 
-def _parse(chunk: TextChunk) -> Baskets:
+def _rows_of_tokens(data: bytes) -> Baskets:
     """Rows of tokens, still quoted. Cutting at commas is fast; the tokeniser runs only where that fails."""
-    data = chunk.data
     if re.search(rb"\n[\s%]", b"\n" + data):
         data = re.sub(rb"(?m)^[ \t]*(?:%.*)?\n", b"", data)
-    rows = parse_rows(chunk._replace(data=data), ",", quoted=False)
+    rows = parse_rows(data, ",", quoted=False)
     pieces = rows.cells.texts()
     if all(pieces) and all(map(_CELL.fullmatch, pieces)) and _is_one_kind(rows, pieces):
         return rows
@@ -165,8 +202,8 @@ def _dense_columns(rows: Baskets, attributes: Sequence[Attribute]) -> list[Colum
     lengths = np.diff(rows.starts)
     for row in np.flatnonzero(lengths != len(attributes))[:1]:
         values = counted(lengths[row], "value")
-        raise InputError(f"row {row + 1:,} has {values} for {len(attributes)} attributes")
-    cells = rows.cells.codes.reshape(len(rows), -1)
+        raise LineError(row, f"has {values} for {len(attributes)} attributes")
+    cells = rows.cells.codes.reshape(len(rows), len(attributes))
     tokens = (replace(rows.cells, codes=codes.copy()).pruned() for codes in cells.T)
     return list(map(_column, attributes, tokens))
 
@@ -180,13 +217,13 @@ def _sparse_entries(rows: Baskets, attributes: Sequence[Attribute]) -> _Entries:
     """For each entry its row, its attribute and its value. Dense rows may be among the sparse ones."""
     tokens, lengths = rows.cells.texts(), np.diff(rows.starts)
     entries = [_ENTRY.fullmatch(token) for token in tokens]
-    is_sparse = np.array([token[0] == "{" for token in tokens])[rows.cells.codes[rows.starts[:-1]]]
+    is_sparse = np.array([token[0] == "{" for token in tokens], bool)[rows.cells.codes[rows.starts[:-1]]]
     owners = np.repeat(np.arange(len(rows)), lengths)
     indices = [
         min(int(entry[1]), len(attributes)) if entry else -1 if token[0] == "{" else len(attributes)
         for entry, token in zip(entries, tokens, strict=True)
     ]
-    positions = np.array(indices)[rows.cells.codes]
+    positions = np.array(indices, int)[rows.cells.codes]
     if not is_sparse.all():
         positions = np.where(is_sparse[owners], positions, np.arange(len(owners)) - rows.starts[owners])
     real = np.flatnonzero(positions >= 0)
@@ -194,11 +231,11 @@ def _sparse_entries(rows: Baskets, attributes: Sequence[Attribute]) -> _Entries:
     for place in places[1:][places[1:] == places[:-1]][:1]:
         row, position = divmod(place, len(attributes) + 1)
         if position < len(attributes):
-            raise InputError(f"row {row + 1:,} gives {shown(attributes[position].name)} two values")
+            raise LineError(row, f"gives {shown(attributes[position].name)} two values")
     wrong = ~is_sparse & (lengths != len(attributes))
     wrong[owners[positions >= len(attributes)]] = True
     for row in np.flatnonzero(wrong)[:1]:
-        raise InputError(f"row {row + 1:,} does not fit the {len(attributes):,} attributes of the header")
+        raise LineError(row, f"does not fit the {len(attributes):,} attributes of the header")
     values = [entry[2] if entry else token for entry, token in zip(entries, tokens, strict=True)]
     return owners[real], positions[real], rows.cells.renamed(values).take(real)
 
@@ -209,29 +246,6 @@ def _filled_in(attribute: Attribute, n_rows: int, owners: np.ndarray, tokens: Co
     codes[owners] = tokens.codes
     column = replace(tokens, name=attribute.name, codes=codes, nominal=attribute.labels is not None)
     return column.renamed([text or None for text in texts]).pruned()
-
-
-def _sparse_baskets(attributes: list[Attribute], aside: list[int], n_rows: int, entries: _Entries) -> Baskets:
-    """As in Weka's CLOPE, a zero is no item. A default label is an item, unless it means `no`."""
-    owners, positions, values = entries
-    labelled = [at for at, a in enumerate(attributes) if a.labels and a.default.lower() not in _ABSENT]
-    whole = {
-        at: _filled_in(attributes[at], n_rows, owners[positions == at], values.take(positions == at))
-        for at in sorted({*aside, *labelled})
-    }
-    tokens, listed = values.texts(), np.flatnonzero(~np.isin(positions, list(whole)))
-    pairs = from_numbers("item", positions[listed] * len(tokens) + values.codes[listed]).deduplicated()
-    places = (divmod(pair, len(tokens)) for pair in pairs.values.to_pylist())
-    items = [_item(attributes[position], tokens[code]) for position, code in places]
-    parts, rows = [pairs.renamed(items)], [owners[listed]]
-    for at in sorted(set(labelled) - set(aside)):
-        parts.append(whole[at].renamed([f"{whole[at].name}={label}" for label in whole[at].texts()]))
-        rows.append(np.arange(n_rows))
-    owners = np.concatenate(rows)
-    cells = stack_columns(parts).take(np.argsort(owners, kind="stable"))
-    beside = Table([whole[at] for at in aside], True)
-    notes = ["sparse ARFF, in which a zero is no item (--format table makes it one)"]
-    return Baskets(starts_of(np.bincount(owners, minlength=n_rows)), cells, beside, notes)
 
 
 def _item(attribute: Attribute, token: str) -> str | None:

@@ -1,0 +1,85 @@
+"""Decides what the sample of the first rows cannot: a table's roles and bins. It is all collective."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from mpiclope.data.codebook import Field
+from mpiclope.data.columns import Column
+from mpiclope.readers.carried import weights_of
+from mpiclope.readers.guessing.column_roles import ROW_NAMES, guess_field, is_measure, settled
+from mpiclope.readers.numbers import decimal_mark, value_numbers
+from mpiclope.readers.parallel.dealing import on_all_alike
+from mpiclope.readers.parallel.job_table import JobTable, OrderedNumbers, sorted_numbers, whole_weights
+from mpiclope.readers.parallel.threads import in_threads
+from mpiclope.readers.plan import ReadingPlan, unnamed_identifiers
+from mpiclope.readers.roles import given_roles
+from mpiclope.readers.values import with_bins
+
+
+def with_table_fields(table: JobTable, plan: ReadingPlan) -> ReadingPlan:
+    """Decides the role of each column of a new table."""
+    options, names = plan.options, table.blocks[0].names
+    given, guessed = given_roles(names, options), {}
+    fields = [Field(name, given.get(at, "category")) for at, name in enumerate(names)]
+    looked_at = [at for at in range(len(names)) if given.get(at) in (None, "numeric", "multi")]
+    for at, sample in zip(looked_at, table.samples(looked_at), strict=True):
+        with on_all_alike(table.ranks):
+            fields[at] = guess_field(sample, given.get(at), at == 0, table.n_rows, options)
+        if at not in given:
+            guessed[at] = sample if fields[at].role == "multi" else replace(sample, codes=sample.codes[:0])
+            if plan.named and names[at] in ROW_NAMES and len(sample.values) == len(sample) and not at:
+                fields[at] = Field(names[at], "id")
+    while options.separator and not plan.named and (last := len(fields) - 1) in guessed and last:
+        if len(guessed[last].values) > 2 or any(guessed[last].texts()):
+            break
+        del fields[last], guessed[last]  # a separator ends every line
+        for block in table.blocks:
+            block.columns.pop()
+    with on_all_alike(table.ranks):
+        fields, notes = settled(fields, guessed, options)
+    return replace(
+        plan, fields=fields, notes=plan.notes + notes, private=unnamed_identifiers(fields, options)
+    )
+
+
+def with_carried_numbers(beside: JobTable, plan: ReadingPlan) -> tuple[ReadingPlan, list[np.ndarray]]:
+    """Decides which profiles are measures, and reads each block's weights."""
+    fields, options, weights = {field.name: field for field in plan.fields}, plan.options, list[np.ndarray]()
+    looked_at = [
+        at
+        for at, name in enumerate(beside.blocks[0].names)
+        if fields[name].role in ("profile", "row_weights")
+    ]
+    for at, sample in zip(looked_at, beside.samples(looked_at), strict=True):
+        field = fields[sample.name]
+        with on_all_alike(beside.ranks):
+            mark = (
+                decimal_mark(sample, options)
+                if field.role == "row_weights" or is_measure(sample, options)
+                else ""
+            )
+        fields[field.name] = field._replace(notation=mark)
+        if field.role == "row_weights":
+            pairs = zip(beside.parts(at), beside.firsts, strict=True)
+            read = (beside.ranks.memory.keep(weights_of(part, mark, first, options)) for part, first in pairs)
+            weights = beside.ranks.together(partial(list, read))
+    return replace(plan, fields=list(fields.values())), weights
+
+
+def with_edges(table: JobTable, plan: ReadingPlan, weights: list[np.ndarray], threads: int) -> ReadingPlan:
+    fields, options = list(plan.fields), plan.options
+    measures = [at for at, field in enumerate(fields) if field.role == "numeric"]
+    counts = whole_weights(table.ranks, weights) if weights and measures else [None] * len(table.blocks)
+
+    def sort(task: tuple[Field, Column, np.ndarray | None]) -> list[np.ndarray]:
+        field, part, own = task
+        return sorted_numbers(part.spread(value_numbers(part, field.notation, options), np.nan), own)
+
+    tasks = ((fields[at], *pair) for at in measures for pair in zip(table.parts(at), counts, strict=True))
+    blocks = in_threads(sort, tasks, threads)
+    for at in measures:
+        fields[at] = with_bins(fields[at], OrderedNumbers(table.ranks, islice(blocks, len(counts))), options)
+    return replace(plan, fields=fields)
