@@ -270,7 +270,7 @@ def small_disk(unbroken):
 @pytest.mark.parametrize(("every", "victim"), [(0, "run.h5.checkpoint"), ("inf", "run.h5")])
 def test_a_full_disk(unbroken, small_disk, mpiclope, every, victim):
     line = FIT.replace("run.h5", "disk/run.h5")
-    here(f"{line} -r 2")
+    here(line.replace("-r 3", "-r 2"))
     interrupted(line)
     before = {path: path.read_bytes() for path in small_disk.iterdir()}
     # Enough is left to pass the check of the paths.

@@ -100,7 +100,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     ) as checkpoints:
         with ProgressDisplay() as progress:
             hooks = {"on_pass": progress.on_pass, "on_progress": progress.on_progress}
-            done = fit(rows, asked, checkpoints=checkpoints, **hooks)
+            done = fit(rows, asked, weights=dataset.row_weights, checkpoints=checkpoints, **hooks)
         result = done.record(rows, dataset.description, on_root=True)
         blocks = partial(result.labelled, ranks.memory)
         outputs.deliver(ranks, args, fit_lines(ranks, result), blocks, result.save, checkpoints.discard)
