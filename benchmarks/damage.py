@@ -43,6 +43,7 @@ READINGS = (
     ("regrouped.h5", "predict regrouped.h5 new.csv --scores"),
     ("sweep.h5", "show sweep.h5 --json"),
     ("kmeans.h5", "predict kmeans.h5 points.npy"),
+    ("kmeans.h5", "kmeans points.npy --init kmeans.h5 -o out-kmeans.h5 --labels -"),
     ("checkpoint", "fit encoded.h5 -r 2 -o out.h5 --labels - --resume --checkpoint checkpoint"),
 )
 OUTCOMES = ("harmless", "refused", "wrong result", "traceback", "crash or hang")

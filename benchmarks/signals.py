@@ -17,14 +17,18 @@ import h5py
 from benchmarks.timing import launcher, print_table
 from mpiclope import generate
 
-INPUTS = {"census.csv": ("census", 1_000_000), "baskets.dat": ("baskets", 300_000)}
+INPUTS = {
+    "census.csv": ("census", 1_000_000),
+    "baskets.dat": ("baskets", 300_000),
+    "few-baskets.dat": ("baskets", 50_000),
+}
 FITS = (
     "census.csv -r 3.1",
     "census.csv",
     "census.csv -k 50",
     "census.csv -r 3.1 --replicas 4 --max-passes 3",
     "baskets.dat",
-    "baskets.dat -r 1.6 --polish",
+    "few-baskets.dat -r 1.6 --polish",
 )
 _STOPS = 6  # about, in each fit
 
@@ -52,8 +56,8 @@ def measure(folder: Path, fit: str) -> tuple[object, ...]:
             break
         assert status == 75, status
         answers.append(time.time() - sent)
-        is_kept = checkpoint.exists() and checkpoint.stat().st_mtime >= sent - 0.01
-        n_kept, patience = n_kept + is_kept, patience * (1 if is_kept else 1.3)  # to get past the reading
+        n_kept += checkpoint.exists() and checkpoint.stat().st_mtime >= sent - 0.01
+        patience *= 1.2  # to get past the reading, and any long step
     with h5py.File(folder / "run.h5") as resumed, h5py.File(folder / "unbroken.h5") as unbroken:
         is_same = (resumed["labels"][:] == unbroken["labels"][:]).all()
     return f"`{fit}`", seconds, len(answers), n_kept, max(answers, default=0.0), "yes" if is_same else "NO"

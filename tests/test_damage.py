@@ -1,5 +1,6 @@
 """Checksums: damage is noticed in whatever is read, and only there. benchmarks/damage.py tries far more."""
 
+import shutil
 from pathlib import Path
 
 import h5py
@@ -7,7 +8,9 @@ import numpy as np
 import pytest
 
 from mpiclope import InputError
-from mpiclope.core.files import create_hdf5, edit_hdf5, open_hdf5
+from mpiclope.cli.main import parse
+from mpiclope.core.files import check_hdf5, create_hdf5, edit_hdf5, open_hdf5
+from mpiclope.core.mpi import Ranks
 from mpiclope.records.hdf5 import append
 
 NUMBERS = np.arange(300_000)
@@ -55,8 +58,7 @@ def test_text_is_checked_too_and_an_edit_does_not_hide_the_damage(path):
 
 def test_another_program_may_open_it_for_writing_and_may_change_it_by_deleting_the_checksums(path):
     h5py.File(path, "a").close()
-    with open_hdf5(path, check_whole=True):
-        pass
+    check_hdf5(path)
     with h5py.File(path, "a") as file:
         file.attrs["owner"] = "me"
     with pytest.raises(InputError, match="not as mpiclope wrote them"), open_hdf5(path):
@@ -65,3 +67,31 @@ def test_another_program_may_open_it_for_writing_and_may_change_it_by_deleting_t
         del file["checksums"]
     with open_hdf5(path) as file:
         assert (file.attrs["owner"], file["texts"].asstr()[:].tolist()) == ("me", TEXTS)
+
+
+INDEXES = {
+    "fit encoded.h5 -r 2": "starts items codebook/columns truth/codes",
+    "show plain.h5": "labels truth/codes items/columns",
+    "predict weighted.h5 new-shoppers.csv": "clusters/starts clusters/items clusters/counts clusters/sizes",
+    "predict regrouped.h5 new-shoppers.csv": "clusters/ages mixture/starts mixture/components mixture/labels",
+    "show kmeans.h5": "labels truth/codes",
+}
+
+
+@pytest.mark.parametrize(("line", "key"), [(line, key) for line in INDEXES for key in INDEXES[line].split()])
+def test_no_wrong_index_in_a_file_of_version_1_reaches_a_kernel(tmp_path, monkeypatch, line, key):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).parent / "stored/0.1.0", tmp_path / "stored"))
+    args, name = parse(line.split()), line.split()[1]
+    with h5py.File(name) as file:
+        sound = file[key][:]
+    high, low, limits = sound.copy(), sound.copy(), np.iinfo(sound.dtype)
+    high[len(sound) // 2], low[len(sound) // 2] = (
+        min(limits.max, 2**30),
+        max(limits.min, -(2**30)) or limits.max,
+    )
+    for wrong in high, low, sound[:-1]:
+        with h5py.File(name, "a") as file:
+            del file[key]
+            file[key] = wrong
+        with pytest.raises(InputError, match="is damaged"):
+            args.run(Ranks(), args)

@@ -218,8 +218,7 @@ def test_killed_ranks_lose_only_the_work_since_the_checkpoint(unbroken, job, pyt
 
     def check():
         assert Path("run.h5").read_bytes() == earlier
-        with store.open_hdf5(CHECKPOINT, check_whole=True):
-            pass
+        store.check_hdf5(CHECKPOINT)
         assert len(list(Path().glob(".*.tmp"))) <= 1
         reached.append((len(stored(CHECKPOINT, "passes")), stored(CHECKPOINT, "position")))
 

@@ -61,8 +61,7 @@ def create_hdf5(path: Path, kind: str) -> Iterator[h5py.File]:
 @contextmanager
 def edit_hdf5(path: Path) -> Iterator[h5py.File]:
     """A copy of the file, which takes its place once the block has changed it."""
-    with open_hdf5(path, check_whole=True):  # or the new checksums would vouch for old damage
-        pass
+    check_hdf5(path)  # or the new checksums would vouch for old damage
     with replacing(path) as temporary:
         shutil.copyfile(path, temporary)
         with _writing(temporary, "r+") as file:
@@ -73,7 +72,7 @@ def edit_hdf5(path: Path) -> Iterator[h5py.File]:
 def open_hdf5(path: Path, *kinds: str, check_whole: bool = False) -> Iterator[h5py.File]:
     """A file that `create_hdf5` wrote, of one of these kinds if any is given. What is read is checked."""
     with refusing(f"cannot read {path}"), CheckedFile(path) as stream:
-        if not (stream.seekable() and has_hdf5_signature(stream)):
+        if not (stream.seekable() and os.pread(stream.fileno(), len(_SIGNATURE), 0) == _SIGNATURE):
             raise InputError(f"{path} is not a stored result: give an .h5 file that mpiclope wrote")
         try:
             with _through(stream, "r") as file:
@@ -91,8 +90,10 @@ def open_hdf5(path: Path, *kinds: str, check_whole: bool = False) -> Iterator[h5
             raise InputError(f"{path} is damaged: {stream.damage}")
 
 
-def has_hdf5_signature(stream: BinaryIO) -> bool:
-    return os.pread(stream.fileno(), len(_SIGNATURE), 0) == _SIGNATURE
+def check_hdf5(path: Path) -> None:
+    """Refuses the file if any of it is damaged."""
+    with open_hdf5(path, check_whole=True):
+        pass
 
 
 def _check_kind(path: Path, file: h5py.File, kinds: tuple[str, ...]) -> None:

@@ -21,6 +21,7 @@ from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.options.reading import NO_OPTIONS, ReadOptions
 from mpiclope.records.hdf5 import Keys, append, open_record
+from mpiclope.records.soundness import are_within, check_codebook, require
 
 SOURCE = Keys(Source, "name size")
 _FIELD = Keys(Field, "name role edges decimal:notation like_items span")
@@ -90,8 +91,9 @@ def load_block(path: Path, empty: Dataset, rows: slice) -> Dataset:
         if isinstance(column, Measure):
             return _load_profile(group, rows)
         codes = group["codes"][rows]
-        if len(codes) != len(own) or ((codes < -1) | (codes >= len(column.values))).any():
-            raise ValueError(f"{group.name} does not match the rows")
+        require(
+            len(codes) == len(own) and are_within(codes, -1, len(column.values)), f"codes in {group.name}"
+        )
         return replace(column, codes=codes)
 
     with open_record(path, "dataset") as file:
@@ -210,7 +212,7 @@ def save_codebook(group: h5py.Group, codebook: Codebook) -> None:
 
 def load_codebook(group: h5py.Group) -> Codebook:
     choices, is_table = json.loads(group["choices"][()]), "columns" in group
-    return Codebook(
+    codebook = Codebook(
         _READ_OPTIONS.build(choices["options"]),
         group["values" if is_table else "names"].asstr()[:].tolist(),
         group["columns"][:] if is_table else None,
@@ -219,6 +221,8 @@ def load_codebook(group: h5py.Group) -> Codebook:
         choices["matrix_width"],
         group["descriptions"].asstr()[:].tolist() if "descriptions" in group else (),
     )
+    check_codebook(codebook)
+    return codebook
 
 
 def _load_field(stored: list[Any]) -> Field:
@@ -272,7 +276,8 @@ def _load_column(group: h5py.Group, rows: slice = _ALL) -> Column:
     stored = group["values"].asstr()
     blocks = [text_array(stored[block]) for block in _blocks(len(stored), _TEXTS_AT_ONCE)]
     values = pa.concat_arrays(blocks or [text_array([])])
-    return Column(group.attrs["name"], group["codes"][rows], values, distinct=False)
+    require(are_within(codes := group["codes"][rows], -1, len(values)), f"codes in {group.name}")
+    return Column(group.attrs["name"], codes, values, distinct=False)
 
 
 def _append_texts(group: h5py.Group, key: str, texts: pa.Array) -> int:

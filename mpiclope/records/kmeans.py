@@ -18,6 +18,7 @@ from mpiclope.options.kmeans import KMeansSettings
 from mpiclope.records.execution import Execution
 from mpiclope.records.hdf5 import Keys, arrays, attributes, open_record
 from mpiclope.records.inputs import SOURCE, load_input, save_input, save_rows
+from mpiclope.records.soundness import check_rows
 
 _DRAWN_ROWS, _DRAWN_VALUES = 2000, 100_000
 
@@ -100,6 +101,7 @@ class KMeansRun:
             about = load_input(file, "input", notes, sources)
             if not found.centres.shape == found.squares.shape == (len(found.sizes), len(about.axes)):
                 raise ValueError("its centres, clusters and columns do not match")
+            check_rows(found.labels, len(found.sizes), about)
             check_values(found.centres, about.axes, "centre")
             settings, seconds = _SETTINGS.build(file["settings"].attrs), float(file.attrs["fit_seconds"])
             return cls(settings, found, about, file["sample"][:], Execution.load(file), seconds)

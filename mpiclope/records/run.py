@@ -21,6 +21,7 @@ from mpiclope.options.fit import Settings
 from mpiclope.records.execution import Execution
 from mpiclope.records.hdf5 import Keys, arrays, open_record
 from mpiclope.records.inputs import SOURCE, load_input, save_input, save_rows, stored_rows
+from mpiclope.records.soundness import are_within, check_clusters, check_mixture, check_rows, require
 
 SETTINGS = Keys(
     Settings,
@@ -143,31 +144,21 @@ class Run:
                 repeated_columns=notes.get("repeated_columns", []),
                 names={int(label): str(name) for label, name in names.items()},
             )
-            if not run._is_sound():
-                raise ValueError("its labels, clusters and items do not match")
+            run._check()
         return run
 
-    def _is_sound(self) -> bool:
-        """Kernels do not check bounds, so a wrong number in the file would crash them."""
-        held = self.histograms
-        return bool(
-            len(held.starts) - 1 == len(held) == len(self.clustering.ages)
-            and held.starts[0] == 0
-            and held.starts[-1] == len(held.items) == len(held.counts)
-            and (held.widths > 0).all()
-            and (held.counts > 0).all()
-            and ((held.items >= 0) & (held.items < len(self.codebook))).all()
-            and ((self.labels >= -1) & (self.labels < len(held))).all()
-            and all(len(column) == len(self.labels) for column in self.input.profiles)
-            and (self.row_weights is None or len(self.row_weights) == len(self.labels))
-            and (self.tree is None or self.tree.is_sound(len(held)))
-        )
+    def _check(self) -> None:
+        n_clusters, n_items = len(self.histograms), len(self.codebook)
+        check_clusters(self.histograms, self.clustering.ages, n_items)
+        check_rows(self.labels, n_clusters, self.input)
+        require(self.tree is None or self.tree.is_sound(n_clusters), "merges")
+        if self.mixture is not None:
+            check_mixture(self.mixture, n_clusters)
 
 
 def stored_labels(path: Path, n_clusters: int) -> Iterator[LabelledRows]:
     """The rows of a run's file, a block at a time."""
     with open_record(path, "run") as file:
         for block in stored_rows(file):
-            if not -1 <= block.labels.min() <= block.labels.max() < n_clusters:
-                raise ValueError("its labels and clusters do not match")
+            require(are_within(block.labels, -1, n_clusters), "labels")
             yield block

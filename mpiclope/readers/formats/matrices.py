@@ -9,7 +9,9 @@ from typing import Any
 import h5py
 import numpy as np
 
+from mpiclope.core import checksums
 from mpiclope.core.errors import InputError
+from mpiclope.core.files import check_hdf5
 from mpiclope.core.text import listed, shown
 from mpiclope.readers.limits import check_growth
 from mpiclope.readers.opened import Piece
@@ -45,6 +47,8 @@ def _array(path: str, dataset: str | None) -> Iterator[Any]:
         Path(path).open("rb").close()  # for the system's own words on a failure
         if Path(path).suffix.lower() in HDF5_SUFFIXES:
             with h5py.File(path, locking="best-effort") as file:  # by name, or it would follow no link
+                if "format_version" in file.attrs and checksums.KEY in file:
+                    check_hdf5(Path(path))
                 yield _find_dataset(file, dataset)
         elif Path(path).suffix.lower() == ".npy":
             yield np.lib.format.open_memmap(path, "r")
