@@ -333,5 +333,5 @@ def test_a_truncated_checkpoint_ends_every_rank_with_one_line(unbroken, mpiclope
     os.truncate(CHECKPOINT, 5000)
     done = mpiclope(*FIT.split(), ranks=2, check=False, timeout=60)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
-    assert f"{CHECKPOINT} is damaged" in done.stderr
+    assert f"{CHECKPOINT}: it is damaged" in done.stderr
     assert CHECKPOINT.stat().st_size == 5000

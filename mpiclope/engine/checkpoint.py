@@ -11,7 +11,7 @@ import hashlib
 import logging
 import math
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import astuple
 from pathlib import Path
 from time import monotonic
@@ -74,6 +74,11 @@ class NoCheckpoints:
         """The passes to resume, if there are any, with the labels of this rank's rows."""
         return None
 
+    @contextmanager
+    def passes_as(self, phase: str) -> Iterator[None]:
+        """Local. For a later phase that makes passes too. They are kept under this name until they end."""
+        yield
+
 
 NO_CHECKPOINTS = NoCheckpoints()
 
@@ -99,7 +104,7 @@ class Checkpoints(NoCheckpoints, ExitStack):
         self._every, self._resume = every, resume
         self._values: dict[str, dict[str, Any]] = {}  # by phase
         self._labels: dict[str, np.ndarray] = {}
-        self._agreed = 0
+        self._agreed, self._passes = 0, _PASSES
 
     def __enter__(self) -> Checkpoints:
         from mpiclope.records import checkpoint as record
@@ -138,18 +143,25 @@ class Checkpoints(NoCheckpoints, ExitStack):
 
     def save(self, progress: Progress) -> None:
         self.hold(progress)
-        self._checkpoint(f" in pass {len(progress.passes) + 1}")
+        self._checkpoint(f" in pass {len(progress.passes) + 1}" if self._passes == _PASSES else "")
 
     def hold(self, progress: Progress) -> None:
         counters = {name: getattr(progress, name) for name in _COUNTERS}
         passes = np.array(list(map(astuple, progress.passes)), PASS)
-        self._hold(_PASSES, progress.labels, counters | {"power": progress.lookup, "passes": passes})
+        self._hold(self._passes, progress.labels, counters | {"power": progress.lookup, "passes": passes})
 
     def load(self, rows: JobRows[Any]) -> Progress | None:
-        if (kept := self.recall(_PASSES, rows)) is None:
+        if (kept := self.recall(self._passes, rows)) is None:
             return None
         passes = [Pass(*record) for record in kept["passes"].tolist()]
         return Progress(kept["labels"], kept["power"], passes, **{name: kept[name] for name in _COUNTERS})
+
+    @contextmanager
+    def passes_as(self, phase: str) -> Iterator[None]:
+        self._passes = phase
+        yield
+        self._passes = _PASSES
+        del self._values[phase], self._labels[phase]
 
     def discard(self) -> None:
         """Local, for the root, once every output has been written."""

@@ -44,7 +44,8 @@ def polish(
         began = perf_counter()
         if (start := reshaping.improved(clustering.labels)) is None:
             return clustering
-        refined = driver.cluster(rows, settings, start=start)
+        with checkpoints.passes_as("refining"):
+            refined = driver.cluster(rows, settings, start=start, checkpoints=checkpoints)
         moves, seconds = (
             sum(done.moves for done in refined.passes),
             ranks.broadcast_object(perf_counter() - began),
