@@ -14,12 +14,17 @@ from mpiclope.data.arrays import text_array, to_arrow
 from mpiclope.data.columns import Column, Table, find_column
 from mpiclope.data.labelled import LabelledRows
 from mpiclope.data.rows import JobRows
+from mpiclope.options.reading import NO_OPTIONS, ReadOptions
 from mpiclope.readers.carried import classes
-from mpiclope.readers.files import read_files, read_table
+from mpiclope.readers.encoded import is_encoded
+from mpiclope.readers.files import own_columns, read_files
+from mpiclope.readers.paths import find_files
 from mpiclope.records import version_1
 from mpiclope.records.run import Run
 from mpiclope.report.run.traits import Contrasts
 from mpiclope.report.run.words import Words
+
+_OF_THE_FILE = ("header", "separator", "skip_rows", "header_rows")  # `predict` takes these from each new file
 
 
 class FittedInput:
@@ -28,7 +33,9 @@ class FittedInput:
     def __init__(self, paths: Sequence[str], run: Run, stored: Iterable[LabelledRows]) -> None:
         self._paths, self._run = paths, run
         self._labels = np.concatenate([block.labels for block in stored])
-        self._dataset = read_files(paths, known=run.codebook)
+        as_fitted = ReadOptions(**{name: getattr(run.codebook.options, name) for name in _OF_THE_FILE})
+        self._options = NO_OPTIONS if is_encoded(find_files(Ranks(), paths)) else as_fitted
+        self._dataset = read_files(paths, self._options, known=run.codebook)
         rows = JobRows.of(Ranks(), self._dataset.transactions)
         if rows.digest != run.digest and version_1.digest(rows) != run.digest:
             cause = "its values or their order differ"
@@ -83,8 +90,8 @@ class FittedInput:
         baskets = {
             key: row for row, key in enumerate(zip(*(c.cells().to_pylist() for c in own), strict=True))
         }
-        for table in self._own_columns():
-            if keys:
+        for table in own_columns(self._paths, self._options, codebook) or self._listed_items():
+            if keys and len(table):
                 columns = [
                     classes(table.columns[find_column(key, table.names)], codebook.options) for key in keys
                 ]
@@ -92,16 +99,12 @@ class FittedInput:
             else:
                 yield table, np.arange(end, end := end + len(table))
 
-    def _own_columns(self) -> Iterator[Table]:
-        """Baskets have none but their identifiers and a list of their items, unless they came as a table."""
-        dataset, codebook = self._dataset, self._run.codebook
-        is_cut_from_a_table = codebook.options.split or any(field.role == "flag" for field in codebook.fields)
-        if codebook.options.format != "baskets" or (codebook.named and is_cut_from_a_table):
-            yield read_table(self._paths, codebook.options)
-            return
+    def _listed_items(self) -> Iterator[Table]:
+        """In place of columns: the identifiers, and the items in one cell."""
         import pyarrow.compute as pc
 
-        names, (between,) = text_array(codebook.item_names), text_array([", "])
+        dataset = self._dataset
+        names, (between,) = text_array(dataset.codebook.item_names), text_array([", "])
         for block in Memory().slices(len(dataset)):
             rows = dataset.transactions[block]
             lists = pa.LargeListArray.from_arrays(to_arrow(rows.starts), names.take(to_arrow(rows.items)))

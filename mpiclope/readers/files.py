@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.codebook import Codebook
@@ -68,6 +69,15 @@ def read_table(paths: Paths, options: ReadOptions = NO_OPTIONS) -> Table:
         options, format="table", basket=(), item=None, split=None, profile_sum=(), item_name=None
     )
     return stacked(read_blocks(Ranks(), open_inputs(Ranks(), find_files(Ranks(), paths), as_table, None)))
+
+
+def own_columns(paths: Paths, options: ReadOptions, known: Codebook) -> Iterator[Table] | None:
+    """Local. The lines that `read_files` takes, a block at a time. Ragged or encoded rows have no columns."""
+    files = find_files(alone := Ranks(), paths)
+    if is_encoded(files):
+        return None
+    inputs = open_inputs(alone, files, with_stored(options, known), known, as_written=True)
+    return cast(Iterator[Table], stream_blocks(alone, inputs)) if isinstance(inputs.empty, Table) else None
 
 
 def read_blocks(ranks: Ranks, inputs: Inputs) -> list[Parsed]:

@@ -102,8 +102,13 @@ def _with_columns_of(model: Table, source: str, table: Table, n_rows: int, is_sp
     )
 
 
-def open_inputs(ranks: Ranks, files: Files, options: ReadOptions, known: Codebook | None) -> Inputs:
-    """Collective. The root plans by the first file. If all ranks can, they share out the others to open."""
+def open_inputs(
+    ranks: Ranks, files: Files, options: ReadOptions, known: Codebook | None, as_written: bool = False
+) -> Inputs:
+    """Collective. The root plans by the first file. If all ranks can, they share out the others to open.
+
+    Chunks that are `as_written` are not shaped by the plan.
+    """
     names = files.names
     values = partitions(names, [*options.columns, *(known.column_names if known else ())])
     own: dict[int, Opened] = {}
@@ -148,9 +153,10 @@ def open_inputs(ranks: Ranks, files: Files, options: ReadOptions, known: Codeboo
         if plan.named
         else "is empty"
     )
-    chunked = Chunked(pieces, partial(_parse, readers, plan), is_shared)
+    shape = (lambda chunk: chunk) if as_written else plan.shaped
+    chunked = Chunked(pieces, partial(_parse, readers, shape), is_shared)
     return Inputs(
-        plan, chunked, plan.shaped(model), f"{'standard input' if names[0] == '-' else names[0]}: it {lack}"
+        plan, chunked, shape(model), f"{'standard input' if names[0] == '-' else names[0]}: it {lack}"
     )
 
 
@@ -167,10 +173,10 @@ def _numbered(at: int, name: str, chunks: Callable[[], Iterable[Any]]) -> Iterat
         yield from ((at, chunk) for chunk in chunks())
 
 
-def _parse(readers: list[_File], plan: ReadingPlan, numbered: tuple[int, Any]) -> Parsed:
+def _parse(readers: list[_File], shape: Callable[[Parsed], Parsed], numbered: tuple[int, Any]) -> Parsed:
     at, chunk = numbered
     with naming(readers[at].name):
-        return plan.shaped(readers[at].read(chunk))
+        return shape(readers[at].read(chunk))
 
 
 def _open(name: str, options: ReadOptions, like: Codebook | None, is_shared: bool) -> Opened:

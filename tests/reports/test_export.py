@@ -140,3 +140,44 @@ def test_the_oddest_rows_come_first_with_what_is_odd_about_them(command, tmp_pat
     assert (odd["row"].tolist(), odd["least_typical"].tolist()) == ([201, 31], ["e=0, f=1", "d=1"])
     scored = frame_of(command("predict", run, table, "--scores"))
     assert odd["surprise"].tolist() == scored["surprise"].nlargest(2).tolist()
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "columns"),
+    [
+        ("notes\nmore\na:b\n" + "x:1\ny:2\n" * 3, "--skip-rows 2 --separator : --header", ["a", "b"]),
+        (
+            "who;likes\n" + "".join(f"p{n};{'tea|milk' if n % 2 else 'saw'}\n" for n in range(6)),
+            "--id who --split |",
+            ["who", "likes"],
+        ),
+        ("tea milk\nsaw\n" * 3, "--format baskets", ["items"]),
+    ],
+)
+def test_beside_reads_the_file_as_the_fit_did(command, tmp_path, content, options, columns):
+    (table := tmp_path / "in.csv").write_text(content)
+    command("fit", table, *options.split(), "-r", 2, "-o", tmp_path / "run.h5")
+    found = frame_of(command("export", tmp_path / "run.h5", "--labels", "-", "--beside", table))
+    assert list(found.columns[:-2]) == columns and found["cluster"].tolist() == [0, 1] * 3
+
+
+def test_the_oddest_basket_comes_with_all_its_lines(command, tmp_path):
+    bought = [("tea", "milk"), ("saw", "nail")] * 20 + [("tea", "nail")]
+    lines = [(day // 2, day % 2, basket[turn]) for turn in (0, 1) for day, basket in enumerate(bought)]
+    pd.DataFrame(lines, columns=["who", "day", "what"]).to_csv(table := tmp_path / "in.csv", index=False)
+    command(
+        "fit",
+        table,
+        "--basket",
+        "who",
+        "--basket",
+        "day",
+        "--item",
+        "what",
+        "-k",
+        2,
+        "-o",
+        tmp_path / "run.h5",
+    )
+    odd = frame_of(command("export", tmp_path / "run.h5", "--labels", "-", "--beside", table, "--oddest", 1))
+    assert odd[["who", "day", "what", "row"]].to_numpy().tolist() == [[20, 0, "tea", 41], [20, 0, "nail", 41]]

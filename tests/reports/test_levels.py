@@ -111,3 +111,44 @@ def test_a_weak_result_is_called_so(subscribers, change, said):
     run = Run.load(subscribers.run)
     warnings = verdict.warnings(RunView(replace(run, tree=replace(run.tree, **change(run.tree)))))
     assert all(words in warning for words, warning in zip(said, warnings, strict=True))
+
+
+def test_counted_rows_are_shown_as_repeated_ones_are(command, subscribers, tmp_path):
+    frame = pd.read_csv(subscribers.table)[["plan", "device", "watches", "left", "spend"]][:300]
+    counts = np.arange(300) % 3 + 1
+    tables = []
+    for rows, options in (
+        (frame.assign(n=counts), ["--row-weights", "n"]),
+        (frame.loc[frame.index.repeat(counts)], []),
+    ):
+        rows.to_csv(table := tmp_path / "in.csv", index=False)
+        command(
+            "fit",
+            table,
+            "-r",
+            1.5,
+            "--profile",
+            "left",
+            "--profile",
+            "spend",
+            *options,
+            "-o",
+            tmp_path / "run.h5",
+        )
+        tables.append(frame_of(command("export", tmp_path / "run.h5", "--clusters", "-")))
+        assert ("a weight of 600" in command("show", tmp_path / "run.h5")) == bool(options)
+    pd.testing.assert_frame_equal(*tables, check_dtype=False)
+
+
+def test_survey_weights_give_the_sizes_and_the_profiles(command, subscribers, tmp_path):
+    frame = pd.read_csv(subscribers.table).assign(w=np.random.default_rng(0).uniform(0.1, 9, 1500))
+    frame.to_csv(table := tmp_path / "in.csv", index=False)
+    command(
+        "fit", table, "-k", 6, "--row-weights", "w", "--profile", "spend", "-o", run := tmp_path / "run.h5"
+    )
+    frame["cluster"] = frame_of(command("export", run, "--labels", "-", "--beside", table))["cluster"]
+    sums = frame.assign(paid=frame["w"] * frame["spend"]).groupby("cluster")[["w", "paid"]].sum()
+    clusters = frame_of(command("export", run, "--clusters", "-"))
+    assert clusters["rows"].tolist() == pytest.approx(sums["w"].tolist(), rel=1e-4)
+    assert clusters["spend"].tolist() == pytest.approx((sums["paid"] / sums["w"]).tolist())
+    assert f"1,500 rows, with a total weight of {frame['w'].sum():,.0f}," in page(run).html()
