@@ -25,6 +25,7 @@ _EFFORT = 150_000_000  # of one start, for its moves and again for its last swee
 _FEWEST_SWEEPS = 50  # that the effort must allow, for moves to be made at all
 _TRIED = 20, 1e-3  # the most sweeps before a move is judged, and the share of the rows that may still move
 _LAST_SWEEPS, _SETTLED = (4, 100), 2e-4  # the same at the end, with a range for the sweeps
+_SPLIT_SWEEPS = 6
 _SAME = 1e-3  # a smaller rise in the mean log-likelihood is taken for the same optimum
 # As shares of the gain. Less doubt is not worth a search, and with more, firm labels distort the clusters.
 _DOUBT, _CLEARLY_FIRMER = (0.01, 0.08), 0.003
@@ -90,10 +91,22 @@ def _improved(sample: Sample, labels: np.ndarray, n_clusters: int, rng: np.rando
         while failures < len(moves) and effort.spent < _EFFORT:
             n_kept, width = moves[failures]
             tried = best.only(rng.permutation(best.n_clusters)[: max(n_kept, 1)]).settled(effort, 2)
-            tried = tried.split(rng, width).settled(effort, *ROUGH)
-            tried = tried.merged(tried.merges(n_clusters)).settled(effort, *_TRIED)
+            tried = tried.split(rng, width).settled(effort, _SPLIT_SWEEPS, ROUGH[1])
+            tried = _overtaking(tried.merged(tried.merges(n_clusters)), best, effort)
             failures = 0 if tried.merit > (best.n_clusters, best.log_likelihood + _SAME) else failures + 1
             best = max(best, tried, key=lambda members: members.merit)
     n_sweeps = np.clip(_EFFORT // sweep_effort(sample, n_clusters), *_LAST_SWEEPS)
     best = best.settled(effort, n_sweeps, _SETTLED)
     return _Optimum(best.merit, best.labels, best.counts())
+
+
+def _overtaking(tried: Membership, best: Membership, effort: Effort) -> Membership:
+    """Sweeps for as long as, at its present pace, `tried` would overtake `best` in the sweeps that are left."""
+    n_sweeps, tolerance = _TRIED
+    tried = tried.settled(effort, 2, tolerance)
+    for n_left in range(n_sweeps, 0, -2):
+        before, tried = tried.log_likelihood, tried.settled(effort, 2, tolerance)
+        pace = (tried.log_likelihood - before) / 2
+        if tried.log_likelihood + n_left * pace < max(best.log_likelihood, tried.log_likelihood) + _SAME:
+            break
+    return tried

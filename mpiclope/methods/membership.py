@@ -83,7 +83,14 @@ class Membership:
         for done in range(most_sweeps):
             everywhere = is_calm or width == LANES or done % (_NEAR_SWEEPS + 1) == 0
             moved, summed = sweep(
-                rows, self._shares, self._counts, self.n_clusters, everywhere, self.sample.is_firm, scratch
+                rows,
+                self._shares,
+                self._counts,
+                self.n_clusters,
+                everywhere,
+                self.sample.is_firm,
+                2 * tolerance,
+                scratch,
             )
             self.log_likelihood = summed / rows.weights.sum()
             effort.spent += sweep_effort(self.sample, self.n_clusters)
@@ -117,8 +124,15 @@ class Membership:
                 return Membership(best, self._shares, self.n_clusters)
         return self
 
-    def smoothed(self, smoothing: float) -> "Membership":
-        return Membership(self.sample.smoothed(smoothing), self._shares, self.n_clusters)
+    def lightly(self, n_clusters: int) -> "Membership":
+        """With priors that weigh no more than one of so many clusters. Under more, young clusters starve."""
+        sample, smoothing = self.sample, self.sample.smoothing
+        while (
+            smoothing * len(sample.items) * n_clusters > len(sample.coded.lines)
+            and smoothing > _SMOOTHINGS[0]
+        ):
+            smoothing /= 2
+        return Membership(sample.smoothed(smoothing), self._shares, self.n_clusters)
 
     def only(self, clusters: np.ndarray) -> "Membership":
         return self._regrouped(lines_of(np.sort(clusters), self.n_clusters))

@@ -30,8 +30,8 @@ _CELLS_BY_CLUSTERS = 50_000_000  # which sets the rows within that range
 _FEWEST_SEEDED = 50  # rows, where they are so long that CLOPE gets only some of the sample
 _MOST_SEEDS = 64
 _MOST_ROUNDS, _PROGRESS = 8, 0.01  # of splitting; and the share by which each must raise the score
+_GROWTH = 1.3  # the least by which a sample grows
 _SHRINK, _DESCENT_EFFORT = 0.75, 150_000_000  # the share of the clusters that a step down keeps
-_EXPLORING = 0.125  # the most smoothing while clusters form. With more, young ones starve
 # Bounds on memory:
 _MOST_CELLS, _MOST_SHARES, _MOST_SCORES = 4_000_000, 10_000_000, 2_000_000
 
@@ -77,7 +77,7 @@ class Fold:
 
     def refit(self) -> Refit:
         draw, asked = self._draw, self._settings.n_clusters
-        sample = Sample(draw, self._training[: sample_size(asked or 1, draw.mean_length)], _EXPLORING)
+        sample = Sample(draw, self._training[: sample_size(asked or 1, draw.mean_length)])
         n_seeded = max(int(_FIRST_CELLS / draw.mean_length), _FEWEST_SEEDED, asked or 0)
         seeded = sample if len(sample) <= n_seeded else Sample(draw, sample.picks[:n_seeded])
         clope = clustered(seeded, self._settings)
@@ -86,7 +86,8 @@ class Fold:
             found = self._judged_labels(sample, labels, merges_of(sample, labels))
         else:
             labels = _largest(clope.labels, wider(asked) if asked else _MOST_SEEDS)
-            members, found = self._climbed(Membership.of_labels(sample, labels).settled(self._effort, 1))
+            members = Membership.of_labels(sample, labels).lightly(wider(asked) if asked else _MOST_SEEDS)
+            members, found = self._climbed(members.settled(self._effort, 1))
             found = self._settled_at(members, found, asked)[1] if asked else self._descended(members, found)
         seeds = None if asked else judged(seeded.smoothed(found.smoothing), clope.labels, self._held_out)
         return Refit(found, seeds, clope.passes, self._effort.spent)
@@ -107,21 +108,19 @@ class Fold:
             wide, found = self._judged(members.settled(self._effort, *ROUGH))
             n_clusters, score = (asked, found.curve.bits[:asked][-1]) if asked else found.curve.best()
             picks = self._training[: sample_size(n_clusters, self._draw.mean_length) if score else None]
-            grows = len(picks) > 1.5 * len(wide.sample)
+            grows = len(picks) > _GROWTH * len(wide.sample)
             if score > record:
                 best = wide, found
             if not grows and score <= record + _PROGRESS * max(record, 0):
                 break
-            record, smoothing = max(record, score), min(found.smoothing, _EXPLORING)
-            # Where no level scores yet, more rows and more sweeps may still show faint groups.
-            members = (_at(wide, found, n_clusters) if score else wide).smoothed(smoothing)
+            record, members = max(record, score), _at(wide, found, n_clusters) if score else wide
             if grows:
-                larger = Sample(self._draw, picks, smoothing)
+                larger = Sample(self._draw, picks, found.smoothing)
                 members = Membership.of_labels(larger, members.labels).settled(self._effort, 1)
             if score:
-                members = members.split(self._rng, wider(n_clusters))
-            else:
-                members = members.settled(self._effort, *ROUGH)
+                members = members.split(self._rng, wider(n_clusters)).lightly(wider(n_clusters))
+            else:  # more rows and more sweeps may still show faint groups
+                members = members.lightly(members.n_clusters).settled(self._effort, *ROUGH)
         return best
 
     def _descended(self, members: Membership, found: Judged) -> Judged:

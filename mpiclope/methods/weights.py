@@ -39,7 +39,8 @@ class WeightedRows:
         tick = math.ldexp(1, max(bits - _TICK_BITS, -1074)) if facts[1] or bits > _TICK_BITS else None
         ticks = rows.ranks.memory.empty(len(weights), np.int64)
         for block in rows.slices():
-            ticks[block] = np.ceil(weights[block] / (tick or 1)) * (rows.own.lengths_of(block) > 0)
+            nearest = np.maximum(np.rint(weights[block] / (tick or 1)), weights[block] > 0)
+            ticks[block] = nearest * (rows.own.lengths_of(block) > 0)
         weighted = cls(rows, ticks, tick)
         if rows.n_filled and not weighted.n_rows:
             rows.ranks.refuse("the weights of all rows are zero")

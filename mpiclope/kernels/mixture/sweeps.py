@@ -98,12 +98,14 @@ def sweep(
     n_clusters: int,
     everywhere: bool,
     is_firm: bool,
+    slight: float,
     scratch: np.ndarray,
 ) -> tuple[float, float]:
     """Updates `shares` and `counts`. Returns the weight that moved, and the rows' summed log-likelihood.
 
     Unless `everywhere`, a row looks only at the lanes in which it has a share. `scratch` is [4, columns].
     If `is_firm`, likelihoods count to the fourth power, so that the likeliest cluster all but stands alone.
+    Shares that would change by no more than `slight` stay, which spares counting them again.
     """
     mantissas, exponents, padding, looked_at = scratch[0], scratch[1], scratch[2], scratch[3]
     for column in range(len(padding)):
@@ -135,7 +137,7 @@ def sweep(
             share = rounded(load(mantissas, (column,)) * (1 / (total * SHARE_GRAIN))) * SHARE_GRAIN
             change = share - load(shares, (t, column))
             distance = total_of(larger(change, 0.0 - change))
-            if distance:
+            if distance > slight:
                 store(shares, (t, column), share)
                 _count(rows, t, counts, column, change * weight)
                 moved += weight * distance / 2
