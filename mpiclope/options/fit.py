@@ -9,7 +9,7 @@ from mpiclope.core.errors import InputError
 from mpiclope.options.checks import INT32_MAX, is_flag, one_of, whole_number
 
 MAX_REPULSION = 20  # keeps width ** r inside float64 for any number of items
-# Tried when none is given. Near 1, a small step turns sparse baskets from one cluster into singletons.
+# A sweep's default. Near 1, a small step turns sparse baskets from one cluster into singletons.
 REPULSIONS = (1.1, 1.2, 1.3, 1.4, 1.6, 1.8, 2.0, 2.3, 2.6, 3.0, 3.5, 4.0, 5.0, 6.0, 8.0)
 METHODS = ("clope", "p-clope", "rw-clope")
 WEIGHTS = ("none", "entropy")
