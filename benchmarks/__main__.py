@@ -13,6 +13,7 @@ ALL = [
     "runs",
     "reports",
     "methods",
+    "mixture",
     "checkpoints",
     "damage",
     "signals",

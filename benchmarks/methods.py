@@ -45,6 +45,11 @@ PUBLIC = LABELLED | {
     "invoices": ("online-retail/*.csv", {"basket": "InvoiceNo", "item": "StockCode"}),
     "connect": ("connect.dat.gz", {}),
     "retail": ("retail.dat.gz", {}),
+    "churn": ("churn.csv.gz", {}),
+    "bfi": ("bfi.csv.gz", {}),
+    "nass": ("nass.csv.gz", {"ignore": "weight"}),
+    "flights": ("flights.csv.gz", {}),
+    "military": ("military.csv.gz", {}),
 }
 # Li, Le and Wang, Algorithms 8 (2015), on mushroom with ? kept as an item.
 AGG_CLOPE = {1.2: 731.0381, 1.4: 300.6443, 1.6: 123.7143, 1.8: 50.9582, 2.0: 21.7069}
@@ -60,7 +65,7 @@ def public(folder: Path, name: str, **more: str) -> Dataset:
 def fit(transactions: Transactions, budget: float = 0.5, **options: object) -> tuple[Outcome, float]:
     """The outcome, and the best time of the runs that start within the budget."""
     settings, outcomes = Settings(**options), []
-    warm_up(Ranks(), transactions, settings)
+    warm_up(JobRows.of(Ranks(), transactions), settings)
     seconds = best_seconds(
         lambda: outcomes.append(search(JobRows.of(Ranks(), transactions), settings)), budget
     )
@@ -75,20 +80,15 @@ def default_table(folder: Path) -> None:
     def rows() -> Iterator[list[object]]:
         for name, read in inputs.items():
             transactions = read()
-            (outcome, seconds), (_, plain) = fit(transactions), fit(transactions, repulsion=2)
-            balance = Balance.of(np.bincount(outcome.clustering.labels + 1)[1:])
-            yield [
-                *(
-                    name,
-                    len(transactions),
-                    " ".join(outcome.settings.options()),
-                    len(outcome.clustering.ages),
-                ),
-                *(f"{balance.largest:.0%}", f"{balance.scattered:.0%}", seconds, plain, seconds / plain),
-            ]
+            outcome, seconds = fit(transactions)
+            count, balance = len(outcome.tree), Balance.of(np.bincount(outcome.clustering.labels + 1)[1:])
+            gain, stability = outcome.tree.gain(count), np.median(outcome.tree.stability[:count])
+            made_by = "mixture" if outcome.mixture else f"-r {outcome.settings.repulsion}"
+            figures = f"{balance.largest:.0%}", f"{gain.bits:.2f}", f"{stability:.2f}"
+            yield [name, len(transactions), made_by, count, *figures, seconds]
 
-    sizes = ["Clusters", "In the largest", "In ones under 5"]
-    print_table(["No -r", "Rows", "Chosen", *sizes, "Seconds", "At r = 2", "Ratio"], rows())
+    figures = ["Clusters", "In the largest", "Gain, bits", "Median stability"]
+    print_table(["No -r", "Rows", "Made by", *figures, "Seconds"], rows())
 
 
 def k_table(folder: Path, seeds: int) -> None:
@@ -134,21 +134,21 @@ def polish_table(folder: Path) -> None:
     print_table(["--polish", "r", "Profit before", "After", "Agg-CLOPE", "Clusters", "Seconds"], rows())
 
 
-def _timed(peer: Callable, transactions: Transactions, count: int, seed: int) -> tuple[np.ndarray, float]:
+def codes_of(transactions: Transactions) -> np.ndarray:
     """Peers take a table of codes from 0, with -1 for a missing cell."""
     columns = transactions.item_columns
     cells = np.full((len(transactions), columns.max() + 1), -1)
-    cells[np.repeat(np.arange(len(cells)), transactions.lengths), columns[transactions.items]] = (
-        transactions.items
-    )
-    codes = [
-        np.unique(column, return_inverse=True)[1] - (column.min() < 0)
-        for column in cells.T
-        if column.max() >= 0
-    ]
+    owners = np.repeat(np.arange(len(cells)), transactions.lengths)
+    cells[owners, columns[transactions.items]] = transactions.items
+    used = [column for column in cells.T if column.max() >= 0]
+    return np.stack([np.unique(column, return_inverse=True)[1] - (column.min() < 0) for column in used], 1)
+
+
+def _timed(peer: Callable, transactions: Transactions, count: int, seed: int) -> tuple[np.ndarray, float]:
+    codes = codes_of(transactions)
     began = time.perf_counter()
     with warnings.catch_warnings(action="ignore"):
-        labels = peer(np.stack(codes, axis=1), count, seed)
+        labels = peer(codes, count, seed)
     return labels.astype(int), time.perf_counter() - began
 
 

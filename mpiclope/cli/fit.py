@@ -90,7 +90,8 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     ranks.on_root(lambda: _check(args))
     dataset = reading.read(ranks, args)
     rows = JobRows.of(ranks, dataset.transactions)
-    path, identity = _checkpoint(args, rows.digest, asked)
+    digest = rows.digest if dataset.row_weights is None else rows.digest_with(dataset.row_weights)
+    path, identity = _checkpoint(args, digest, asked)
 
     def as_in_version_1() -> str:
         return _checkpoint(args, version_1.digest(rows), asked)[1]

@@ -37,10 +37,13 @@ def fit_lines(ranks: Ranks, run: Run) -> Iterator[str]:
         )
     else:
         yield f"{counted(run.n_clusters, 'cluster')} by a mixture model"
-    yield (
-        f"  the largest holds {largest:.1%} of the rows; "
-        f"{scattered:.1%} are in clusters of fewer than {FEWEST_ROWS}"
-    )
+    if run.histograms.sizes.dtype.kind == "f":  # weights, which need not count rows
+        yield f"  the largest holds {largest:.1%} of the weight"
+    else:
+        yield (
+            f"  the largest holds {largest:.1%} of the rows; "
+            f"{scattered:.1%} are in clusters of fewer than {FEWEST_ROWS}"
+        )
     if run.tree is not None and len(run.tree) > 1:
         yield from _tree_lines(run.tree)
     if run.repeated_columns:

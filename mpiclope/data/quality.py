@@ -22,7 +22,7 @@ class Balance(NamedTuple):
 
     @classmethod
     def of(cls, sizes: np.ndarray) -> "Balance":
-        rows = max(sizes.sum(), 1)
+        rows = sizes.sum() or 1
         return cls(float(sizes.max(initial=0) / rows), float(sizes[sizes < FEWEST_ROWS].sum() / rows))
 
     @property

@@ -145,6 +145,14 @@ class JobRows(Generic[Part]):
         about = f"{len(self)} {self.own.n_items} {total}".encode()
         return hashlib.sha256(about + (b"" if columns is None else columns.tobytes())).hexdigest()
 
+    def digest_with(self: "JobRows[Rows]", weights: np.ndarray) -> str:
+        """The identity of the input together with a float64 for each row."""
+        from mpiclope.kernels.fingerprint import fingerprint
+
+        halves = ((block.start, weights[block].copy().view(np.int32)) for block in self.slices())
+        own = sum(fingerprint(np.arange(0, len(bits) + 1, 2), bits, self.first + at) for at, bits in halves)
+        return hashlib.sha256(f"{self.digest} {sum(self.ranks.allgather(own)) % 2**64}".encode()).hexdigest()
+
     def sample(
         self: "JobRows[Rows]", n_rows: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, Transactions]:

@@ -149,6 +149,8 @@ class CLOPE(Presenting, ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transform
         """
         if not hasattr(self, "labels_"):
             return self.fit(X)
+        if self.row_weights is not None:
+            raise InputError("partial_fit counts each new row once, so it cannot go on with row_weights")
         with self._ranks() as ranks:
             dataset = self._read(ranks, lambda readers: self._read_more(X, True, readers))
             run, labels = extend(ranks, self.run_, dataset, self._is_spread)

@@ -41,6 +41,10 @@ class Choice:
     @classmethod
     def make(cls, rows: WeightedRows, draw: Draw, asked: Settings, checkpoints: NoCheckpoints) -> "Choice":
         ranks, n_folds, refits = rows.rows.ranks, min(N_FOLDS, len(draw.order)), list[Refit]()
+        if checkpoints.recall("passes") and checkpoints.recall(PHASE) is None:
+            ranks.refuse(
+                "the checkpoint is of an earlier version, which chose its clusters otherwise: delete it"
+            )
         settings = replace(asked, repulsion=asked.repulsion or best_repulsion(ranks, draw, asked))
 
         def wants_more() -> bool:

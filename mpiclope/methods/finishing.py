@@ -101,7 +101,7 @@ def _improved(sample: Sample, labels: np.ndarray, n_clusters: int, rng: np.rando
 
 
 def _overtaking(tried: Membership, best: Membership, effort: Effort) -> Membership:
-    """Sweeps for as long as, at its present pace, `tried` would overtake `best` in the sweeps that are left."""
+    """Sweeps while `tried`, at its present pace, would overtake `best` in the sweeps that are left."""
     n_sweeps, tolerance = _TRIED
     tried = tried.settled(effort, 2, tolerance)
     for n_left in range(n_sweeps, 0, -2):

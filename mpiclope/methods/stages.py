@@ -109,8 +109,8 @@ def _mixture_notes(settings: Settings, tree: MergeTree) -> tuple[str, ...]:
     if len(tree) == 1 and settings.n_clusters is None:
         return ("No groups were found: no clusters predict held-out rows better than one cluster does.",)
     made = (
-        "A mixture model made the clusters, by likelihood and not by CLOPE's profit. "
-        f"It started from CLOPE's clusters of a sample, at r = {settings.repulsion:g}."
+        "A mixture model made the clusters, by likelihood "
+        f"and not by profit. CLOPE at r = {settings.repulsion:g} gave it a start."
     )
     if len(tree) == 1 or tree.gain(len(tree)).is_clear:
         return (made,)

@@ -39,14 +39,15 @@ def sweep(
     warm_up(job, settings)
     ranks, copies = job.ranks, Copies(job, len(repulsions))
     groups, classes = copies.groups, None if about.truth is None else copies.of(about.truth.codes)
-    trials, own_repulsions = (
-        Trials(WeightedRows(copies.rows), settings.seed),
-        repulsions[groups.number :: groups.count],
-    )
+    weights = None if about.row_weights is None else copies.of(about.row_weights)
+    trials = Trials(WeightedRows.of(copies.rows, weights), settings.seed)
+    own_repulsions = repulsions[groups.number :: groups.count]
 
     def measure_own() -> Iterator[tuple[SweepPoint, np.ndarray]]:
         for number, repulsion in enumerate(own_repulsions, 1):
-            yield _measure(copies.rows, classes, trials, replace(settings, repulsion=repulsion), shuffles)
+            yield _measure(
+                copies.rows, weights, classes, trials, replace(settings, repulsion=repulsion), shuffles
+            )
             log.info("r = %g done: %d of rank 0's %d", repulsion, number, len(own_repulsions))
 
     done, points, labels = ranks.together(lambda: list(measure_own())), [], []
@@ -63,17 +64,23 @@ def sweep(
 
 
 def _measure(
-    rows: JobRows[Rows], classes: np.ndarray | None, trials: Trials, settings: Settings, shuffles: int
+    rows: JobRows[Rows],
+    weights: np.ndarray | None,
+    classes: np.ndarray | None,
+    trials: Trials,
+    settings: Settings,
+    shuffles: int,
 ) -> tuple[SweepPoint, np.ndarray]:
     """Collective in a group. The point, and the labels of this rank's rows."""
     began = perf_counter()
-    fit = search(rows, settings).clustering
-    seconds, likeness = perf_counter() - began, []
+    outcome = search(rows, settings, weights)
+    fit, seconds, likeness = outcome.clustering, perf_counter() - began, []
     for seed in np.random.default_rng(settings.seed).integers(2**63, size=shuffles):
-        other = search(rows, replace(settings, shuffle=True, seed=int(seed)))
+        other = search(rows, replace(settings, shuffle=True, seed=int(seed)), weights)
         if alike := job_agreement(rows.ranks, fit.labels, other.clustering.labels):
             likeness.append(alike.ari)
-    balance, gain = Balance.of(rows.sizes(fit.labels)), trials.gain(settings)
+    sizes = rows.sizes(fit.labels) if outcome.histograms is None else outcome.histograms.sizes
+    balance, gain = Balance.of(sizes), trials.gain(settings)
     truth = None if classes is None else job_agreement(rows.ranks, fit.labels, classes)
     point = SweepPoint(
         repulsion=cast(float, settings.repulsion),

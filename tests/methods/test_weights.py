@@ -1,19 +1,24 @@
+from pathlib import Path
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from cases import job
+from combinations import command, signalled_labelling
 from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
 from plain_methods import baskets, packed, planted
 
 from mpiclope import CLOPE, generate
-from mpiclope.core.errors import InputError
-from mpiclope.core.memory import Memory
+from mpiclope.core.errors import InputError, Interrupted
+from mpiclope.core.mpi import Ranks
 from mpiclope.data.agreement import agreement
-from mpiclope.data.packed import PackedTable
+from mpiclope.data.packed import PackedTable, Packing
 from mpiclope.methods.search import search
 from mpiclope.methods.weights import WeightedRows
 from mpiclope.options.fit import Settings
+from mpiclope.records.sweep import Sweep
 
 SETTINGS = [
     Settings(),
@@ -47,8 +52,7 @@ def test_whole_numbers_equal_repeated_rows(rows, settings, seed):
 @pytest.mark.parametrize("settings", [Settings(n_clusters=3), Settings(2)])
 def test_counts_beyond_a_sample_equal_repeated_rows(settings):
     rows = planted(3000, 3, sharpness=1)[0]
-    table = PackedTable.empty(Memory(), len(rows), rows.item_columns)
-    table.put(0, rows)
+    table = PackedTable.of(Packing(rows.item_columns), rows)
     check_as_repeated(table, np.random.default_rng(0).integers(20, size=len(rows)), settings)
 
 
@@ -105,3 +109,29 @@ def test_a_weighted_model_is_stored_and_goes_on(tmp_path):
     assert model.cluster_sizes_ == pytest.approx(np.bincount(model.labels_, weights))
     assert model.predict(rows).tolist() == model.labels_.tolist()
     assert model.partial_fit(rows[:10]).cluster_sizes_.sum() == pytest.approx(weights.sum() + 10)
+
+
+@pytest.fixture
+def counted(tmp_path, monkeypatch):
+    """One file with counts, and one with its rows repeated."""
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    lines, counts = [",".join(rng.choice(list("xyz"), 4)) for _ in range(40)], rng.integers(1, 9, 40)
+    Path("counts.csv").write_text("a,b,c,d,n\n" + "".join(map("{},{}\n".format, lines, counts)))
+    Path("repeated.csv").write_text("a,b,c,d\n" + "\n".join(np.repeat(lines, counts)))
+
+
+def test_a_sweep_takes_counts(counted):
+    command(Ranks(), "sweep counts.csv --row-weights n -r 1.5,2.5 --shuffles 0 -o counts.h5")
+    command(Ranks(), "sweep repeated.csv -r 1.5,2.5 --shuffles 0 -o repeated.h5")
+    np.testing.assert_equal(
+        *(np.array(Sweep.load(Path(name)).points)[:, :-1] for name in ("counts.h5", "repeated.h5"))
+    )
+
+
+def test_a_checkpoint_is_not_resumed_with_other_weights(counted):
+    with patch("mpiclope.methods.stages.labelled", signalled_labelling), pytest.raises(Interrupted):
+        command(Ranks(), "fit counts.csv --row-weights n -k 2 -o run.h5")
+    Path("counts.csv").write_text(Path("counts.csv").read_text()[:-1] + "0\n")
+    with pytest.raises(InputError, match="of another fit"):
+        command(Ranks(), "fit counts.csv --row-weights n -k 2 -o run.h5 --resume")
