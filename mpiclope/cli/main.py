@@ -97,6 +97,7 @@ def _run(words: Sequence[str]) -> int:
         args = parse(words)
         if not (args.needs_mpi or speaks):
             return 0
+        fault = launcher.stdin_fault() if "-" in getattr(args, "inputs", ()) else None
         from mpiclope.core.mpi import Ranks, world
 
         ranks = world() if args.needs_mpi else Ranks()
@@ -104,6 +105,8 @@ def _run(words: Sequence[str]) -> int:
         logging.basicConfig(format="%(message)s")
         logging.getLogger("mpiclope").setLevel(logging.INFO if speaks else logging.ERROR)
         with ranks.abort_on_failure(), running_out():
+            if fault := ranks.broadcast_object(fault):
+                ranks.refuse(fault)
             memory.bound(ranks, args)
             args.run(ranks, args)
     except Stop as stop:

@@ -1,6 +1,10 @@
 """What the environment says of how this process was started, before MPI has begun or in place of it."""
 
+import fcntl
 import os
+import stat
+import threading
+from contextlib import suppress
 
 # In both lists, an mpiexec comes before the srun whose shell it may have been typed in.
 _RANKS = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "SLURM_PROCID")
@@ -9,6 +13,7 @@ _SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
 OPEN_MPI = "OMPI_COMM_WORLD_SIZE"
 HYDRA = "MPI_LOCALNRANKS"  # the mpiexec of MPICH and Intel MPI
 _MPIEXECS = (OPEN_MPI, HYDRA, "PALS_RANKID")
+_HYDRA_STDIN = 1 << 16  # bytes that it is sure to hand on
 
 
 def is_first() -> bool:
@@ -37,3 +42,29 @@ def is_alone_in_slurm_shell() -> bool:
     except (KeyError, psutil.Error):
         return True
     return size()[0] == 1 or all(word.startswith("-") for word in task[1:])
+
+
+def stdin_fault() -> str | None:
+    """Why standard input cannot be read, if it cannot. Call it at once, before anything slow.
+
+    Hydra ends the job whenever its pipe is full, and fills it faster than any process can empty it. So
+    a short input is taken in and put back, and a long one is thrown away, to keep the job alive to say so.
+    """
+    if HYDRA not in os.environ or not is_first() or not stat.S_ISFIFO(os.fstat(0).st_mode):
+        return None
+    with suppress(AttributeError, OSError):
+        fcntl.fcntl(0, fcntl.F_SETPIPE_SZ, 1 << 20)
+    with open(0, "rb", closefd=False) as stdin:
+        if len(data := stdin.read(_HYDRA_STDIN + 1)) > _HYDRA_STDIN:
+            while stdin.raw.read(1 << 20):
+                pass
+            return "MPICH's mpiexec cannot hand on over 64 kB of standard input: name a file or a named pipe"
+    out, into = os.pipe()
+    threading.Thread(target=_fill, args=(into, data), daemon=True).start()
+    os.dup2(out, 0)
+    return None
+
+
+def _fill(pipe: int, data: bytes) -> None:
+    with open(pipe, "wb") as file:
+        file.write(data)

@@ -27,8 +27,11 @@ _PATTERNS = ("%Y %m %d", "%d %b %Y", "%d %b %y", "%d %B %Y", "%b %d %Y", "%B %d 
 _BY_STYLE = {"dmy": ("%d %m %y", "%d %m %Y"), "mdy": ("%m %d %y", "%m %d %Y")}
 
 
-def date_style(texts: Collection[str]) -> str | None:
-    """How nearly all of the texts give moments, if they do. In doubt, `1/2/2020` keeps them closest."""
+def date_style(texts: Collection[str], before: str = "") -> str | None:
+    """How nearly all of the texts give moments, if they do.
+
+    Where `1/2/2020` could be either, it is the style used `before`, or else the one that keeps them closest.
+    """
     matches = [found for text in texts if ":" in text or len(text) > 5 if (found := _MOMENT.match(text))]
     if len(matches) <= 0.9 * len(texts):
         return None
@@ -37,7 +40,14 @@ def date_style(texts: Collection[str]) -> str | None:
         return "time"
     read = {style: np.array([_midnight(day, style) for day in days]) for style in ("ymd", "dmy", "mdy")}
     read = {style: seconds[~np.isnan(seconds)] for style, seconds in read.items()}
-    best = max(read, key=lambda style: (len(read[style]), -np.ptp(read[style]) if len(read[style]) else 0))
+    best = max(
+        read,
+        key=lambda style: (
+            len(read[style]),
+            style == before,
+            -np.ptp(read[style]) if len(read[style]) else 0,
+        ),
+    )
     return best if len(read[best]) > 0.9 * len(days) else None
 
 

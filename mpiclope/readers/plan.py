@@ -9,7 +9,7 @@ from mpiclope.data.codebook import ITEM_ROLES, Codebook, Field
 from mpiclope.data.columns import Baskets, Column, Parsed, Table
 from mpiclope.options.reading import DEFAULT_MARKERS, ReadOptions
 from mpiclope.readers.baskets import long_to_baskets, split_cells, split_off_fields, table_to_baskets
-from mpiclope.readers.dates import STYLES
+from mpiclope.readers.dates import STYLES, date_style
 from mpiclope.readers.guessing.basket_roles import basket_fields, column_roles
 from mpiclope.readers.guessing.column_roles import guess_field
 from mpiclope.readers.guessing.layout import final_format, format_of, with_padding
@@ -122,7 +122,10 @@ def _like_stored(sample: Table, options: ReadOptions, known: Codebook) -> Readin
             or stored.role in ("profile", "row_weights")
         ):
             fields[number] = Field(stored.name, "ignore")
-        elif stored.role == "numeric" and stored.notation not in STYLES:
+        elif stored.notation in STYLES:
+            style = date_style(sample_texts(sample.columns[at]) - options.markers, stored.notation)
+            fields[number] = stored._replace(notation=style if style in ("dmy", "mdy") else stored.notation)
+        elif stored.role == "numeric":
             fields[number] = stored._replace(
                 notation=decimal_mark(sample.columns[at], options, stored.notation)
             )

@@ -20,7 +20,7 @@ _REFUSED = {
     "Python's lists or dicts": r"\A([\[{]'.*[\]}]\n)+\Z",
     "HTML": r"(?i)\A(<!--[^>]*>\s*|<\?xml[^>]*>\s*)*<(!doctype html|html|table|div)\b",
     "XML": r"\A<(\?xml|!--|!DOCTYPE|[A-Za-z][\w:.-]*(\s[^<>]*)?>\s*<)",
-    "Markdown": r"(?m)^ *\|? *:?-{3,}:? *\|[-:| ]*$|^```",
+    "Markdown": r"(?m)^ *\|? *[-:]{3,} *\|[-:| ]*$|^```",
     "YAML": r"\A(---\n)?(- \w+: .*\n +\w+: |\w+:\n +(- |\w+:))",
     "SQL": r"(?m)^(CREATE TABLE|INSERT INTO) ",
     "PDF": r"\A%PDF-",
@@ -36,11 +36,11 @@ def structured_format(lines: list[str], options: ReadOptions) -> TextFormat | No
     with suppress(ValueError, RecursionError):
         first = json.loads(lines[0])
     if isinstance(first, dict | list):
-        inner = first.values() if isinstance(first, dict) else [first]
-        is_document = not lines[1:] and any(
-            isinstance(v, dict) or "[[" in str(v) or "[{" in str(v) for v in inner
-        )
-        if not is_document:
+        # A lone line that has several lists, or lists of them, is a whole document.
+        inner = [
+            v for v in (first.values() if isinstance(first, dict) else [first]) if isinstance(v, dict | list)
+        ]
+        if lines[1:] or not (inner[1:] or any(isinstance(v, dict | list) for each in inner for v in each)):
             parse = partial(_parse, isinstance(first, list))
             return TextFormat(options, parse, ["JSON Lines"], None, streams.CHUNK_SIZE, streams.CHUNK_SIZE)
     head = "".join(lines[:200]).lstrip()

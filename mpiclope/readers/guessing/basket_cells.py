@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Set
+from collections.abc import Collection, Iterable, Set
 from itertools import chain, pairwise
 
 from mpiclope.core.errors import InputError
@@ -12,7 +12,6 @@ from mpiclope.readers.dates import date_style
 from mpiclope.readers.guessing.sample import ENOUGH_ROWS, Cells, Rows, usual_width
 from mpiclope.readers.numbers import is_number
 
-_MARKS = ";|,"
 _BRACKETS = ("[]", "{}")
 _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
 _NO = frozenset(["", "0", "0.0", "false", "f", "no", "n"])
@@ -21,10 +20,10 @@ _MOST_LEADING = 3
 _EXPECTED_REPEATS = 10  # a judgement: where items would recur so often, that a column's never do is no chance
 
 
-def list_mark(texts: Collection[str]) -> str | None:
+def list_mark(texts: Collection[str], marks: Iterable[str] = ";|,") -> str | None:
     """The mark inside these distinct lists. Unlike in `Doe, Jane`, pieces recur and change places."""
     whole = "".join(texts)
-    for mark in (mark for mark in _MARKS if mark in whole):
+    for mark in (mark for mark in marks if mark in whole):
         lists = [[piece.strip() for piece in list_pieces(text, mark)] or [""] for text in texts]
         pieces, firsts = list(chain.from_iterable(lists)), {row[0] for row in lists}
         moving = firsts.intersection(chain.from_iterable(row[1:] for row in lists))
@@ -53,16 +52,15 @@ def list_pieces(text: str, mark: str) -> list[str]:
 
 
 def list_columns(columns: dict[int, Cells], mark: str) -> list[int]:
-    """Those that `--split` is meant for: they have the mark, and among several, pieces that recur."""
-    pieces = {
-        at: [piece.strip() for cell in cells for piece in list_pieces(cell, mark)]
-        for at, cells in columns.items()
-    }
-    marked = [at for at in columns if any(mark in cell or cell[:1] == "[" for cell in columns[at])] or list(
-        columns
-    )
-    repeats = {at: 1 - len(set(pieces[at])) / max(len(pieces[at]), 1) for at in marked}
-    return [at for at in marked if 2 * repeats[at] >= max(repeats.values())]
+    """Those that `--split` is meant for: plain lists, or else the one with the mark whose pieces recur most."""
+
+    def repeats(at: int) -> float:
+        pieces = [piece.strip() for cell in columns[at] for piece in list_pieces(cell, mark)]
+        return len(pieces) / max(len(set(pieces)), 1)
+
+    marked = [at for at, cells in columns.items() if any(mark in cell or cell[:1] == "[" for cell in cells)]
+    plain = [at for at in marked if list_mark(set(columns[at]), [mark])]
+    return plain or sorted(marked or columns, key=repeats)[-1:]
 
 
 def leading_fields(rows: Rows, items: Set[str] = frozenset()) -> list[str]:

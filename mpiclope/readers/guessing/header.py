@@ -204,7 +204,7 @@ def names_slots(first: Cells, rest: Rows, options: ReadOptions) -> bool:
         return True
     if not counts or not counts.keys().isdisjoint(names):
         return False
-    if are_slots(names):
+    if are_slots(names) or (len(names) > 2 and are_slots(names[1:])):
         return not any(map(_SLOT_NAME.fullmatch, counts))
     stems = {re.sub(r"\d+$", "#", name) for name in names[1:]}
     is_numbered = len(names) > 2 and len(stems) == 1 and not any(text[-1].isdecimal() for text in counts)

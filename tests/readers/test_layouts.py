@@ -1,0 +1,231 @@
+"""Headers, the fields beside baskets, and lists in cells. A frame must read as its file does."""
+
+import io
+import random
+
+import pandas as pd
+import pytest
+from reading import GOODS, as_csv, baskets, cells_of, notes_of, padded, sets_of, survey
+
+from mpiclope.core.errors import InputError
+from mpiclope.options.reading import ReadOptions
+from mpiclope.readers.python import read_python
+
+DRAW, BASKETS = random.Random(7), baskets()
+SETS = list(map(set, BASKETS))
+SLOTS = [f"Item {n}" for n in range(1, 6)]
+ANSWERS = [
+    [DRAW.choice(["bus", "car"]), DRAW.choice(["flat", "house", "boat"]), DRAW.choice("cd")]
+    for _ in range(40)
+]
+
+
+@pytest.fixture
+def both(read):
+    """Reads a text as a file and as the frame that pandas makes of it, which must agree."""
+
+    def both(text, header="infer", **options):
+        frame = pd.read_csv(io.StringIO(text), header=header, keep_default_na=False, na_values=[""])
+        try:
+            dataset = read(text, **options)
+        except InputError as error:
+            with pytest.raises(InputError) as raised:
+                read_python(frame, ReadOptions(**options))
+            assert str(raised.value) in str(error)
+            raise
+        assert sets_of(read_python(frame, ReadOptions(**options))) == sets_of(dataset)
+        assert sets_of(read_python(frame[:3], known=dataset.codebook)) == sets_of(dataset)[:3]
+        return dataset
+
+    return both
+
+
+def answers(names):
+    return [{f"{name}={cell}" for name, cell in zip(names, row, strict=True)} for row in ANSWERS]
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        [["How do you travel?", "Where do you live?", "Which pet?"]],
+        [["How do you travel?", "home", "Which pet?"], [f'{{"ImportId":"QID{n}"}}' for n in range(3)]],
+        [["discrete", "flat house boat", "d"], ["", "", ""]],
+    ],
+    ids=["questions", "Qualtrics", "Orange"],
+)
+def test_further_header_rows_are_no_data(read, more):
+    text = as_csv([["way", "home", "pet"], *more, *ANSWERS])
+    fitted = read(text)
+    assert (
+        sets_of(fitted) == sets_of(read(text, header_rows=1 + len(more))) == answers(["way", "home", "pet"])
+    )
+    assert len(read(text, header_rows=1)) == len(ANSWERS) + len(more)
+    for few in (
+        as_csv([["way", "home", "pet"], *more, *ANSWERS[:2]]),
+        as_csv([["way", "home", "pet"], *ANSWERS[:2]]),
+    ):
+        assert sets_of(read(few, known=fitted.codebook)) == sets_of(fitted)[:2]
+
+
+def test_oranges_third_row_gives_the_class_and_what_to_ignore(read):
+    dataset = read(as_csv([["way", "home", "pet"], ["d", "d", "d"], ["meta", "", "class"], *ANSWERS], "\t"))
+    assert (sets_of(dataset), dataset.truth.name) == ([{f"home={row[1]}"} for row in ANSWERS], "pet")
+
+
+def test_a_heading_over_several_columns_is_joined_to_those_below_it(read):
+    rows = [[n, row[0], "cat" * (n % 2), "dog" * (n % 3 == 0)] for n, row in enumerate(ANSWERS)]
+    dataset = read(as_csv([["Person", "Way", "Pets", ""], ["", "Response", "cat", "dog"], *rows]))
+    assert (dataset.codebook.column_names, len(dataset)) == (["Person", "Way", "Pets cat", "Pets dog"], 40)
+
+
+def test_lines_can_be_skipped_and_are_again_in_new_data_that_has_them(read):
+    top, table = "made,by,hand\non,a,Monday\n", as_csv([["way", "home", "pet"], *ANSWERS])
+    fitted = read(top + table, skip_rows=2)
+    for dataset in fitted, read(top + table, known=fitted.codebook), read(table, known=fitted.codebook):
+        assert sets_of(dataset) == answers(["way", "home", "pet"])
+
+
+@pytest.mark.parametrize("rows", [5, 40])
+@pytest.mark.parametrize(("corner", "separator"), [('"",', ","), ("", " ")], ids=["write.csv", "write.table"])
+def test_rs_row_names_are_no_column(read, corner, separator, rows):
+    lines = [corner + separator.join(['"way"', '"home"', '"pet"'])]
+    lines += [separator.join(f'"{cell}"' for cell in (n + 1, *row)) for n, row in enumerate(ANSWERS[:rows])]
+    assert sets_of(read("\n".join(lines), suffix=".txt")) == answers(["way", "home", "pet"])[:rows]
+
+
+def test_a_first_row_that_only_repeats_is_data(read):
+    rows = [[f"{letter}{n // 2}" for letter in "abc"] for n in range(60)]
+    assert len(read(as_csv(rows, " "), suffix=".txt")) == len(read(as_csv(rows[1:] + rows[:1]))) == 60
+
+
+def test_two_columns_that_share_their_values_keep_their_header(both):
+    dataset = both(as_csv([["from", "to"], *(DRAW.sample(["Oslo", "Rome", "Bern"], 2) for _ in range(40))]))
+    assert (dataset.codebook.column_names, len(dataset)) == (["from", "to"], 40)
+
+
+def test_padded_baskets_are_baskets_in_a_frame_too(both):
+    assert (
+        sets_of(both(as_csv(padded(BASKETS)), header=None))
+        == sets_of(both(as_csv([SLOTS, *padded(BASKETS)])))
+        == SETS
+    )
+
+
+LEADING = {
+    "Count": lambda n, row: len(row),
+    "Date": lambda n, row: f"2024-03-{n // 9 + 1:02}",
+    "Ticket": lambda n, row: f"T{n}",
+    "Shop": lambda n, row: "NS"[n % 2],
+}
+
+
+@pytest.mark.parametrize("name", LEADING)
+def test_a_leading_field_is_no_item(read, both, name):
+    rows = [[LEADING[name](n, row), *row] for n, row in enumerate(BASKETS)]
+    for dataset in read(as_csv(rows)), both(as_csv([[name, *SLOTS], *padded(rows)])):
+        assert sets_of(dataset) == SETS and "left out as" in notes_of(dataset)
+    assert str(rows[0][0]) in sets_of(read(as_csv(rows), category=1))[0]
+
+
+def test_a_category_before_padded_cells_could_be_either(both):
+    text = as_csv([["sex", *"vwxyz"], *padded([["fm"[n % 2], *row] for n, row in enumerate(BASKETS)])])
+    with pytest.raises(InputError, match=r"baskets after sex: give --format baskets .* or --format table"):
+        both(text)
+    assert sets_of(both(text, format="baskets")) == SETS
+
+
+def test_numbered_items_lose_their_keys_and_count_but_not_their_smallest(read):
+    rows = [sorted(GOODS.index(item) + 3 for item in row) for row in BASKETS]
+    counted = [[n, n, len(row), *row] for n, row in enumerate(rows, 1)]
+    assert sets_of(read(as_csv(counted, " "), suffix=".dat")) == [set(map(str, row)) for row in rows]
+    rows = [[n % 2, *row] for n, row in enumerate(rows)]
+    assert sets_of(read(as_csv(rows, " "), suffix=".dat")) == [set(map(str, row)) for row in rows]
+
+
+@pytest.mark.parametrize(("some", "none"), [([1], 0), ([True], False), ([1, 2, 7], 0), ([0.5, 3], "")])
+@pytest.mark.parametrize("key", [lambda n: n + 1, "u{}".format])
+def test_a_matrix_of_amounts_has_an_item_where_it_is_not_zero(both, some, none, key):
+    rows = [
+        [key(n), *(DRAW.choice(some) if item in row else none for item in GOODS)]
+        for n, row in enumerate(SETS)
+    ]
+    dataset = both(as_csv([["user", *GOODS], *rows]), format="baskets")
+    assert (sets_of(dataset), cells_of(dataset.identifiers[0])[0]) == (SETS, str(key(0)))
+
+
+def test_long_runs_are_still_the_long_format(both):
+    rows = [[user, film, DRAW.randint(1, 5)] for user in range(8) for film in DRAW.sample(range(400), 160)]
+    text = as_csv([["customer", "title", "stars"], *rows])
+    with pytest.raises(InputError, match="--basket 'customer' --item 'title'"):
+        both(text)
+    assert (
+        read_python(
+            pd.read_csv(io.StringIO(text)), ReadOptions(basket=1, item=2)
+        ).transactions.lengths.tolist()
+        == [160] * 8
+    )
+
+
+def test_a_key_may_have_several_columns(read):
+    lines = [[n % 7, f"2024-01-{n // 7 + 1:02}", item] for n, row in enumerate(BASKETS) for item in row]
+    text = as_csv([["member", "date", "item"], *lines, [3, "", "jam"]])
+    frame = pd.read_csv(io.StringIO(text), parse_dates=["date"])
+    options = {"basket": ["member", "date"], "item": "item"}
+    for dataset in read(text, **options), read_python(frame, ReadOptions(**options)):
+        assert (sets_of(dataset), [cells_of(key)[8] for key in dataset.identifiers]) == (
+            SETS,
+            ["1", "2024-01-02"],
+        )
+
+
+def test_ragged_rows_may_repeat_their_items(read):
+    rows = [DRAW.choices(GOODS[:6], k=DRAW.randint(1, 9)) for _ in range(80)]
+    assert sets_of(read(as_csv(rows))) == list(map(set, rows))
+
+
+def test_split_cuts_only_the_column_of_lists(both):
+    rows = [[n, f"Title, part {n}", "ab"[n % 2], ",".join(row)] for n, row in enumerate(BASKETS)]
+    dataset = both(as_csv([["film", "title", "studio", "genres"], *rows]), split=",")
+    assert (sets_of(dataset), [column.name for column in dataset.identifiers]) == (SETS, ["film", "title"])
+
+
+def test_lists_in_quotes_need_no_header(read):
+    texts = [",".join(row) for row in BASKETS[3:]]
+    assert sets_of(read(as_csv([text] for text in texts), split=",")) == SETS[3:]
+    for data in pd.Series(texts), texts:
+        assert sets_of(read_python(data, ReadOptions(split=","))) == SETS[3:]
+
+
+def test_cells_with_several_answers_are_cut_where_that_is_plain(both):
+    hobbies = [sorted(DRAW.sample(["golf", "yoga", "chess", "choir"], DRAW.randint(0, 3))) for _ in ANSWERS]
+    rows = [[*row, ";".join(own), f"{row[1]}, {row[0]}"] for row, own in zip(ANSWERS, hobbies, strict=True)]
+    text = as_csv([["way", "home", "pet", "hobby", "pair"], *rows])
+    for row, own, found in zip(rows, hobbies, sets_of(both(text)), strict=True):
+        assert {item for item in found if item[:5] in ("hobby", "pair=")} == {
+            f"pair={row[4]}",
+            *map("hobby={}".format, own),
+        }
+    assert {"pair=bus", "pair=flat"} < set(both(text, multi="pair").codebook.item_names)
+    assert any(";" in name for name in both(text, category="hobby").codebook.item_names)
+
+
+def test_a_row_of_empty_cells_keeps_its_place(both):
+    header, *rows = survey()
+    rows[0] = rows[17] = [""] * 4
+    dataset = both(as_csv([header, *rows]))
+    assert [at for at, row in enumerate(sets_of(dataset)) if not row] == [0, 17]
+    assert (len(dataset), dataset.identifiers[0].name) == (60, "Person")
+    assert sets_of(both(as_csv(padded([*BASKETS[:9], [], *BASKETS[9:]])), header=None)) == [
+        *SETS[:9],
+        set(),
+        *SETS[9:],
+    ]
+
+
+def test_a_stray_quote_stops_at_its_line_and_prose_does_not(read):
+    lines = as_csv(survey()).splitlines()
+    lines[10], lines[30] = 'P9,"red,S,1', 'P29,red 12",S,1'
+    with pytest.raises(InputError, match="line 11 has a stray quote, which makes one field of 21 lines"):
+        read("\n".join(lines))
+    letter = "Dear all,\n" + "as before, so now\nand then\n" * 9
+    assert len(read(as_csv([*survey(), ["P", letter, "S", 1]]))) == 61
