@@ -52,7 +52,7 @@ def list_pieces(text: str, mark: str) -> list[str]:
 
 
 def list_columns(columns: dict[int, Cells], mark: str) -> list[int]:
-    """Those that `--split` is meant for: plain lists, or else the one with the mark whose pieces recur most."""
+    """Those for `--split`: plain lists, or else the one with the mark whose pieces recur most."""
 
     def repeats(at: int) -> float:
         pieces = [piece.strip() for cell in columns[at] for piece in list_pieces(cell, mark)]

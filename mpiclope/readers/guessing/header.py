@@ -30,7 +30,7 @@ def names_columns(
     first: Cells, rest: Rows, options: ReadOptions, like: Codebook | None, sure: bool
 ) -> bool | None:
     """Whether a table's first row is its header, or None if nothing tells. `sure` demands strong evidence."""
-    if _is_asked_for(first, options):
+    if _is_asked_for(first, options) or is_above_row_numbers(first, rest):
         return True
     if like is not None:
         names = set(map(plain, like.column_names))
@@ -82,6 +82,13 @@ def _looks_like_names(first: Cells, rest: Rows, options: ReadOptions, sure: bool
     if chances:
         return True
     return False if len(set(first)) < len(first) or all(map(is_number, first)) else None
+
+
+def is_above_row_numbers(first: Cells, rest: Rows) -> bool:
+    """R's `write.table` numbers the rows, and gives that column no heading."""
+    return len(rest) > 2 and all(
+        len(row) == len(first) + 1 and row[0] == str(n) for n, row in enumerate(rest, 1)
+    )
 
 
 def _pieces(rows: Rows, mark: str) -> set[str]:

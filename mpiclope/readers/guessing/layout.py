@@ -36,9 +36,8 @@ def find_header(
 
     def format_from(top: int) -> str | None:
         body = rows[top + (len(rows) > top + ENOUGH_ROWS) :]
-        names = [row[0] for row in rows[top + 1 :] if len(row) == len(rows[top]) + 1]
-        if not given and len(names) > 2 and names == list(map(str, range(1, len(rows) - top))):
-            return "table"  # R numbers the rows, and gives that column no heading
+        if not given and headers.is_above_row_numbers(rows[top], rows[top + 1 :]):
+            return "table"
         return given or format_of(rows[top], body, separator, options)
 
     def is_header(at: int) -> bool | None:
