@@ -58,9 +58,10 @@ def sweep(
         labels.append(copies.back_from(group, found))
     groups.free()
     inputs = [source.name for source in about.sources]
-    return Sweep(
-        cast(list[SweepPoint], points), settings, shuffles, inputs, job.digest, Execution.gather(ranks)
-    ), labels
+    truth = None if about.truth is None else job_agreement(ranks, labels[0], about.truth.codes)
+    origin = inputs, job.digest, Execution.gather(ranks)
+    base_rate = truth.base_rate if truth else math.nan
+    return Sweep(cast(list[SweepPoint], points), settings, shuffles, *origin, base_rate), labels
 
 
 def _measure(

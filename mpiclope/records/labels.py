@@ -86,8 +86,8 @@ def _write_csv(tables: Iterator[pa.Table], file: BinaryIO, separator: str) -> No
         include_header=False, delimiter=separator, quoting_style="none", batch_size=1 << 14
     )
     for table in chain([first], tables):
-        if any(map(_needs_care, table.columns)):
-            file.write(_careful_lines(table, separator))
+        if any(need_care := list(map(_needs_care, table.columns))):
+            file.write(_careful_lines(table, need_care, separator))
         else:
             csv.write_csv(table, file, unquoted)
 
@@ -100,14 +100,14 @@ def _needs_care(cells: pa.ChunkedArray) -> bool:
     return bool(pc.any(pc.match_substring_regex(cells, f"{FORMULA}|{_NEEDS_QUOTES}")).as_py())
 
 
-def _careful_lines(table: pa.Table, separator: str) -> memoryview:
+def _careful_lines(table: pa.Table, need_care: list[bool], separator: str) -> memoryview:
     """Quotes only the cells that need it. Arrow's own writer quotes every text or none."""
     import pyarrow.compute as pc
 
     quote, between, end, nothing = text_array(['"', separator, "\n", ""])
     columns = []
-    for cells in table.columns:
-        if pa.types.is_large_string(cells.type):
+    for cells, needs_care in zip(table.columns, need_care, strict=True):
+        if needs_care:
             cells = _without_formulas(cells)
             quoted = pc.binary_join_element_wise(
                 quote, pc.replace_substring(cells, '"', '""'), quote, nothing

@@ -1,6 +1,7 @@
 """The record of a sweep, and its HDF5 file."""
 
 import json
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,6 +48,7 @@ class Sweep:
     inputs: list[str]
     digest: str
     execution: Execution
+    base_rate: float = math.nan  # the purity of a single cluster, where the classes are known
 
     @property
     def best(self) -> SweepPoint:
@@ -59,7 +61,7 @@ class Sweep:
         """Each block has a point's number, the number of a row, and the labels from that row on."""
         with create_hdf5(path, "sweep") as file:
             file.attrs.update(settings=json.dumps(SETTINGS.of(self.settings)), shuffles=self.shuffles)
-            file.attrs.update(inputs=json.dumps(self.inputs), digest=self.digest)
+            file.attrs.update(inputs=json.dumps(self.inputs), digest=self.digest, base_rate=self.base_rate)
             file.create_group("points").update(SWEEP_POINT.columns_of(self.points))
             stored = file.create_dataset("labels", (len(self.points), n_rows), np.int32)
             for point, first, labels in blocks:
@@ -76,4 +78,5 @@ class Sweep:
                 inputs=json.loads(file.attrs["inputs"]),
                 digest=file.attrs["digest"],
                 execution=Execution.load(file),
+                base_rate=float(file.attrs.get("base_rate", math.nan)),
             )

@@ -33,6 +33,7 @@ def folder(tmp_path_factory):
 def test_each_point_is_the_fit_at_its_repulsion(folder):
     dataset, sweep = read_files([folder / "input.h5"]), Sweep.load(folder / "sweep.h5")
     assert [point.repulsion for point in sweep.points] == [1.1, 1.5, 1.9, 2.3, 2.7]
+    assert sweep.base_rate == np.bincount(dataset.truth.codes).max() / 400
     with h5py.File(folder / "sweep.h5") as file:
         stored = file["labels"][:]
     for point, labels in zip(sweep.points, stored, strict=True):

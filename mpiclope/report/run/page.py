@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mpiclope.core.text import counted, shown
+from mpiclope.core.text import counted, listed, shown
 from mpiclope.data.quality import FEWEST_ROWS
 from mpiclope.records.run import Run
 from mpiclope.report import look, sections
@@ -112,7 +112,9 @@ def _titles(view: RunView, clusters: np.ndarray) -> list[str]:
 
 def _profiles(page: Page, view: RunView, largest: np.ndarray, summary: Entry) -> None:
     if view.profiles:
-        page.section("Profiles", "These columns took no part in forming the clusters, and are compared here.")
+        summed = [field.name for field in view.run.codebook.fields if field.role == "profile_sum"]
+        remark = f" Summed over each basket: {listed(summed)}." if summed else ""
+        page.section("Profiles", f"These columns took no part in forming the clusters.{remark}")
     for number, (profile, entry) in enumerate(zip(view.profiles, summary["profiles"], strict=True), 1):
         name, table = f"profile-{number}", tables.profile_table(summary, entry)
         if len(largest) > 1 and number <= PROFILES_DRAWN:

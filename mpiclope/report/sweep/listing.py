@@ -27,6 +27,7 @@ load = Sweep.load
 
 def lines(listing: dict[str, Any]) -> Iterator[str]:
     yield from points_table(listing).lines()
+    yield from base_rate_lines(listing)
     yield listing["advice"]
 
 
@@ -42,7 +43,14 @@ def describe(sweep: Sweep, _selection: object = None) -> dict[str, Any]:
         advice = f"r = {best.repulsion:g} is the lowest that scores about as well as any."
     if not Balance(best.largest, best.scattered).is_usable:
         advice += " The cluster sizes are hard to use: fit with no -r, or with -k, regroups them."
-    return {"kind": "sweep", "best_repulsion": best.repulsion, "advice": advice, "points": points}
+    base_rate = None if math.isnan(sweep.base_rate) else sweep.base_rate
+    listing = {"kind": "sweep", "best_repulsion": best.repulsion, "advice": advice, "base_rate": base_rate}
+    return listing | {"points": points}
+
+
+def base_rate_lines(listing: dict[str, Any]) -> list[str]:
+    rate = listing["base_rate"]
+    return [] if rate is None else [f"The base rate, which is the purity of a single cluster, is {rate:.3f}."]
 
 
 def points_table(listing: dict[str, Any]) -> ReportTable:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from mpiclope.records.sweep import SWEEP_POINT, Sweep
 from mpiclope.report import look
 from mpiclope.report.page import Page
-from mpiclope.report.sweep.listing import COLUMNS, SCATTERED, describe, points_table
+from mpiclope.report.sweep.listing import COLUMNS, SCATTERED, base_rate_lines, describe, points_table
 from mpiclope.report.timings import add_timings
 
 
@@ -34,7 +34,7 @@ def page(path: Path) -> Page:
         "sweep", _curves(sweep), "The dashed line marks the best r. The score's band is one standard error."
     )
     caption = f"Largest and {SCATTERED} are shares of the rows. Profits at different r cannot be compared."
-    page.table("points", points_table(listed), caption)
+    page.table("points", points_table(listed), " ".join([caption, *base_rate_lines(listed)]))
     add_timings(page, sweep.execution)
     return page
 
