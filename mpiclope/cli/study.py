@@ -92,6 +92,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
 
 def _launch(ranks: "Ranks", args: argparse.Namespace) -> None:
     from mpiclope.records.inputs import save_dataset
+    from mpiclope.study.command import time_commands
     from mpiclope.study.launch import find_launcher, launch_pending
 
     launcher = find_launcher(args.launcher)
@@ -107,6 +108,8 @@ def _launch(ranks: "Ranks", args: argparse.Namespace) -> None:
                 save_dataset(Path(worker[-1]), dataset)
                 del dataset  # rank 0 will need the memory
             launch_pending(args.output, launcher, worker)
+            users_input = [*reading.words(args), "--", *args.inputs] if args.inputs else []
+            time_commands(args.output, launcher, Path(folder), users_input)
     except Interrupted:
         raise Stop(
             f"interrupted: {args.output} keeps its finished points, and the same command continues"
@@ -170,7 +173,13 @@ def _check_options(args: argparse.Namespace) -> None:
     if args.inputs and args.scale is not None:
         raise InputError("--scale applies to the generated inputs, which INPUT replaces")
     if args.inputs and args.series == ("published",):
-        raise InputError("the published series has its own input: add strong or weak to --series")
+        raise InputError("the published series has its own input: add another to --series")
+    if "command" in (args.series or ()) and not all(
+        Path(name).is_file() or Path(name).is_dir() for name in args.inputs
+    ):
+        raise InputError(
+            "the command series reads its INPUT again and again, so it must be a file or a folder"
+        )
     if args.scale is not None and not (math.isfinite(args.scale) and args.scale > 0):
         raise InputError(f"--scale must be above 0, not {args.scale}")
     check_outputs([Hdf5Output(args.output.absolute(), "study")], args.inputs)
@@ -203,7 +212,7 @@ def _conclude(path: Path) -> None:
     if study.failed:
         raise Stop(f"{len(study.failed)} of the points failed: the same command tries them again")
     if study.pending():
-        print_text("The rest need other rank counts. With no launcher, the same command measures them all.")
+        print_text("The rest need jobs of their own. With no launcher, the same command measures them all.")
 
 
 def _copy_scripts(folder: Path) -> None:

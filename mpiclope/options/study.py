@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-SERIES = ("published", "strong", "weak")
-OWN_INPUT = "input"
+SERIES = ("published", "strong", "weak", "command")
+OWN_INPUT, COMMAND = "input", "command"
 
 
 class Case(NamedTuple):
     """The first `rows` transactions of some data, and how to cluster them."""
 
-    data: str  # a kind of generated data, or OWN_INPUT
+    data: str  # a kind of generated data, OWN_INPUT, or COMMAND for the whole command on a file
     rows: int
     repulsion: float
     window: int | None = None
@@ -31,6 +31,10 @@ class Point(NamedTuple):
     ranks: int
 
     @property
+    def is_command(self) -> bool:
+        return self.case.data == COMMAND
+
+    @property
     def name(self) -> str:
         case = self.case
         way = "" if case.distribute == "auto" else f"-by-{case.distribute}"
@@ -41,6 +45,7 @@ LETTERS_REPULSION = 3.0
 STRONG_INPUTS = (Case("tall", 1_000_000, 3.1), Case("census", 64_000, 3.1), Case("baskets", 48_000, 2.0))
 # At a higher repulsion, groups go on splitting as rows are added, and the work for each row grows.
 WEAK_INPUTS = (Case("fixed", 512_000, 2.0),)
+_COMMAND_INPUT = Case("tall", 2_000_000, 3.1)
 
 
 @dataclass(frozen=True)
@@ -49,8 +54,8 @@ class Grid:
     ranks: tuple[int, ...] = (1, 2, 4, 8, 16)  # rising from 1, which every speed-up is relative to
     repeats: int = 3
     letters: tuple[int, ...] = (1000, 2000, 3000, 4000, 5000)
-    scale: float = 1.0  # of the rows of the strong and weak inputs
-    own: Case | None = None  # the user's input, which takes the place of the strong and weak inputs
+    scale: float = 1.0  # of the rows of all inputs but the published
+    own: Case | None = None  # the user's input, which takes their place
     own_name: str = ""
     own_digest: str = ""
     ways: tuple[str, ...] = ("rows", "clusters")  # the values of `distribute` in the strong and weak series
@@ -72,9 +77,17 @@ class Grid:
             for case in (self._each_way(self.weak_inputs) if "weak" in self.series else [])
         }
 
+    def command(self) -> list[Case]:
+        case = self.own or _COMMAND_INPUT._replace(rows=max(1, round(_COMMAND_INPUT.rows * self.scale)))
+        return [Case(COMMAND, case.rows, case.repulsion)] if "command" in self.series else []
+
     def points(self) -> list[Point]:
         """Each point once. Every input also runs on one rank, for its labels and its speed-up."""
-        points = [case.on(ranks) for case in self.published() + self.strong() for ranks in self.ranks]
+        points = [
+            case.on(ranks)
+            for case in self.published() + self.strong() + self.command()
+            for ranks in self.ranks
+        ]
         for series in self.weak().values():
             points += [case.on(n) for case, ranks in series for n in (1, ranks)]
         return list(dict.fromkeys(points))

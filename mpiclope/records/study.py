@@ -22,7 +22,7 @@ Costs = dict[str, np.ndarray]  # by kind of collective: the seconds of a call at
 
 @dataclass(frozen=True)
 class Measurement:
-    seconds: np.ndarray  # by repeat: wall time of the clustering alone, on the slowest rank
+    seconds: np.ndarray  # by repeat: wall time of the clustering on the slowest rank, or of the command
     label_digests: list[str]  # of the repeats' labels, each distinct one once
     profit: float
     n_clusters: int
@@ -36,6 +36,7 @@ class Measurement:
     traffic: Traffic
     execution: Execution  # of the repeat with the median time
     environment: dict[str, str]
+    fit_seconds: float = 0.0  # where the whole command was timed, the clustering in its median repeat
 
 
 _CASE = Keys(Case, "data rows repulsion window distribute")
@@ -44,7 +45,8 @@ _GRID = Keys(
 )
 _MEASUREMENT = Keys(
     Measurement,
-    "profit n_clusters passes cores oversubscribed way seconds clusters_held slowest_seconds work_seconds",
+    "profit n_clusters passes cores oversubscribed way seconds clusters_held slowest_seconds work_seconds "
+    "fit_seconds",
 )
 _INPUTS = ("strong_inputs", "weak_inputs")
 # Version 1 did not store these parts of its grid, which were the same in every study.
@@ -63,9 +65,13 @@ class Study:
     failed: dict[Point, str]
     costs: dict[int, Costs]  # by rank count, where ranks had a core each
 
-    def pending(self, ranks: int | None = None) -> list[Point]:
+    def pending(self) -> list[Point]:
         ended = self.measured.keys() | self.failed.keys()
-        return [point for point in self.grid.points() if point not in ended and ranks in (None, point.ranks)]
+        return [point for point in self.grid.points() if point not in ended]
+
+    def pending_fits(self, ranks: int) -> list[Point]:
+        """Those that a job of so many ranks can time from within."""
+        return [point for point in self.pending() if point.ranks == ranks and not point.is_command]
 
     def disagreements(self) -> list[Case]:
         """The inputs whose labels depend on the rank count, the way, the window or the repeat."""

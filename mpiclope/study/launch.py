@@ -49,34 +49,31 @@ def launch_pending(path: Path, launcher: Sequence[str], worker: Sequence[str]) -
     for ranks in record.load_study(path).grid.ranks:
         start = [*launcher, "-n", str(ranks)]
         false_starts = 0
-        while record.load_study(path).pending(ranks):
-            yields = dict.fromkeys(_YIELD_SWITCHES, str(int(_would_oversubscribe(start, ranks))))
-            last_words = _run([*start, *worker], yields)
+        while record.load_study(path).pending_fits(ranks):
+            _, last_words = run_job([*start, *worker], ranks > 1 and cores.oversubscribed(seats_of(start)))
             study = record.load_study(path)
             # A job that began no point failed to start. That can be chance, so it gets a few tries.
             false_starts += not study.started
-            lost = study.started or (study.pending(ranks) if false_starts >= _MOST_FALSE_STARTS else [])
+            lost = study.started or (study.pending_fits(ranks) if false_starts >= _MOST_FALSE_STARTS else [])
             record.mark(path, lost, "failed", error=last_words)
             for point in lost:
                 log.error("%s: failed", point.name)
 
 
-def _would_oversubscribe(start: Sequence[str], ranks: int) -> bool:
+def seats_of(start: Sequence[str]) -> list[cores.Seat]:
     """Asks the launcher where it puts ranks, since MPI must be told to yield before it starts."""
-    if ranks == 1:
-        return False
     probe = [*start, sys.executable, "-m", cores.__name__]
     said = subprocess.run(probe, env=_environment(), stdin=subprocess.DEVNULL, capture_output=True, text=True)
     lines = (line.partition(cores.SEAT_MARK)[2] for line in said.stdout.splitlines())
-    return cores.oversubscribed([cores.Seat(*json.loads(line)) for line in lines if line])
+    return [cores.Seat(*json.loads(line)) for line in lines if line]
 
 
-def _run(command: Sequence[str], variables: dict[str, str]) -> str:
-    """Passes the job's output on as it comes. Returns how the job ended, with its last lines."""
+def run_job(command: Sequence[str], oversubscribed: bool, is_quiet: bool = False) -> tuple[int, str]:
+    """Passes the job's output on as it comes. Returns its status, and how it ended with its last lines."""
     last_lines: deque[str] = deque(maxlen=20)
     with subprocess.Popen(
         command,
-        env=_environment() | variables,
+        env=_environment() | dict.fromkeys(_YIELD_SWITCHES, str(int(oversubscribed))),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -85,12 +82,12 @@ def _run(command: Sequence[str], variables: dict[str, str]) -> str:
     ) as job:
         try:
             for line in job.stdout or ():
-                sys.stderr.write(line)
+                sys.stderr.write("" if is_quiet else line)
                 last_lines.append(line)
             job.wait()
         finally:
             job.terminate()  # if the study is interrupted, its ranks must not outlive it
-    return f"exit status {job.returncode}\n{''.join(last_lines)}".rstrip()
+    return job.returncode, f"exit status {job.returncode}\n{''.join(last_lines)}".rstrip()
 
 
 def _environment() -> dict[str, str]:

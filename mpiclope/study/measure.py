@@ -65,7 +65,7 @@ def measure_pending(ranks: Ranks, path: Path, users_rows: JobRows[Rows] | None) 
         remark = f" (more ranks than cores: {measured.cores})" if measured.oversubscribed else ""
         log.info("%s: %.3g s%s", point.name, np.median(measured.seconds), remark)
 
-    for point in study.pending(ranks.size):
+    for point in study.pending_fits(ranks.size):
         measure_and_save(point)
 
 

@@ -34,6 +34,14 @@ Only rank counts up to {cores} are measured. **Dashed lines and hollow markers a
 On 2 ranks, the projection's error against the measured time runs from {least:+.0%} to {most:+.0%}
 (`projection.csv`).
 
+## The whole command
+
+```text
+{command}
+```
+
+![The whole command by phase](command.svg)
+
 ## Strong scaling
 
 Each input runs by rows and by clusters, and both are compared with the same plain run on one rank.
@@ -83,7 +91,7 @@ def publish(path: Path, options: list[str]) -> None:
     shutil.copyfile(path, HERE / "study.h5")
     report.export(HERE, formats=("svg",))
     widest = max(study.measured.values(), key=lambda measurement: measurement.cores)
-    errors = [s.projection_error for point, s in analyse(study).items() if point.ranks == 2]
+    errors = [s.projection_error for point, s in analyse(study).items() if point.ranks == 2 and s.projection]
     text = README.format(
         **widest.environment,
         **widest.execution.versions,
@@ -91,6 +99,7 @@ def publish(path: Path, options: list[str]) -> None:
         cores=widest.cores,
         least=min(errors),
         most=max(errors),
+        command="\n".join(report.tables["command"].lines()),
         strong="\n".join(report.tables["strong"].lines()),
     )
     (HERE / "README.md").write_text(text)

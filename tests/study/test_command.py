@@ -19,6 +19,8 @@ from mpiclope.core.mpi import Ranks
 from mpiclope.options.fit import Settings
 from mpiclope.options.study import Case, Grid, Point
 from mpiclope.records import study as record
+from mpiclope.report.study.analysis import analyse
+from mpiclope.report.study.page import page
 from mpiclope.study import cores
 from mpiclope.study.inputs import row_source
 
@@ -67,6 +69,27 @@ def test_a_study_of_ones_own_input(study):
     Path("-till.txt").write_text("a b\na c b\nd e\nd e a\n" * 5)
     with pytest.raises(InputError, match=r"another study \(other data\)"):
         study("./-till.txt", "-r", 2, "--window", 3, "--series", "strong,weak", "--ranks", 2)
+
+
+@pytest.mark.parametrize("words", ["--scale 0.0005", "till.txt --separator ; --format baskets -r 2"])
+def test_the_whole_command_is_timed_by_phase(study, words):
+    Path("till.txt").write_text("a b;c\na b;c;g\nd;e\nd;e;f\n" * 250)
+    study("--series", "command", "--ranks", 2, "--repeats", 1, *words.split())
+    one, two = analyse(stored()).values()
+    assert (one.point.case.rows, two.measurement.execution.n_ranks) == (1000, 2)
+    assert one.measurement.label_digests == two.measurement.label_digests
+    assert all(seconds > 0 for seconds in two.command_seconds.values())
+    assert sum(two.command_seconds.values()) == pytest.approx(two.wall.median)
+    assert len(page(Path("study.h5")).tables["command"].rows) == 2
+    assert sorted(path.name for path in Path().iterdir()) == ["study.h5", "till.txt"]
+
+
+def test_a_command_that_fails_is_a_failed_point(study):
+    with pytest.raises(Stop, match="1 of the points failed"):
+        study(
+            "--series", "command", "--ranks", 1, "--scale", 1e-5, launcher=script("fails", "echo no; exit 3")
+        )
+    assert list(stored().failed.values()) == ["exit status 3\nno"]
 
 
 @pytest.mark.parametrize(("words", "ways"), [("", ["rows", "clusters"]), ("--distribute rows", ["rows"])])

@@ -68,7 +68,7 @@ def test_a_reader_sees_every_figure_and_every_caveat(whole, tmp_path):
     whole.write(tmp_path / "study.html")
     seen = rendered(tmp_path / "study.html")
     names = {"strong", "weak", "published-window-1", "published-default", "surface", "phases", "limits"}
-    assert set(seen.figures) == names
+    assert set(seen.figures) == names | {"command"}
     assert "projection" in seen.figures["strong"]
     assert "At 4 ranks there were more ranks than cores" in seen.text
     assert "The worst error is +20.0%" in seen.text

@@ -87,6 +87,18 @@ class Scaling:
         return {phase: seconds[phase] for phase in MAIN_PHASES} | {"other": rest}
 
     @property
+    def command_seconds(self) -> dict[str, float]:
+        """The parts of the whole command, in its median repeat."""
+        measurement, seconds = self.measurement, self.measurement.execution.seconds
+        parts = {
+            "Reading": float(seconds["read"].max()),
+            "Clustering": measurement.fit_seconds,
+            "Storing the run": float(seconds["write"][0]),
+        }
+        whole = np.sort(measurement.seconds)[len(measurement.seconds) // 2]
+        return parts | {"Start-up, labels and exit": float(whole) - sum(parts.values())}
+
+    @property
     def balance(self) -> Spread:
         """The mean rank's CPU time outside collectives, as a fraction of the busiest rank's."""
         work = self.measurement.work_seconds
@@ -117,9 +129,9 @@ def weak_efficiency(scaling: Scaling, one_rank: Scaling) -> Spread | None:
 
 
 def _project(study: Study, point: Point) -> Spread | None:
-    """None on one rank, and when no collective could be timed on ranks with a core each."""
+    """None on one rank, for the whole command, and if no collective was timed on ranks with a core each."""
     timed_on = max((ranks for ranks in study.costs if ranks <= point.ranks), default=None)
-    if timed_on is None:
+    if timed_on is None or point.is_command:
         return None
     measurement = study.measured[point]
     messages = collective_seconds(measurement.traffic, point.ranks, study.costs[timed_on], timed_on)

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, PercentFormatter
 
-from mpiclope.core.text import for_figure
+from mpiclope.core.text import counted, for_figure
 from mpiclope.report import look
 from mpiclope.report.study.analysis import MAIN_PHASES, Scaling, Spread
 from mpiclope.report.timings import PHASE_COLOURS
@@ -167,5 +167,24 @@ def phases_by_rank(charts: Charts) -> Figure:
             axes.set_title("\n".join([f"{count} rank{'s' * (count > 1)}", ", ".join(remarks)]), fontsize=8)
             axes.set_xlim(-0.6, count - 0.4)
     keys = [Patch(color=PHASE_COLOURS[phase], label=phase) for phase in (*MAIN_PHASES, "other")]
+    figure.legend(handles=keys, loc="outside upper left", ncols=len(keys), handlelength=1)
+    return figure
+
+
+def command_bars(curve: Sequence[Scaling]) -> Figure:
+    """A bar for each rank count, cut into the parts of the command."""
+    figure, axes = look.subplots(height=1.1 + 0.36 * len(curve))
+    colours = [PHASE_COLOURS[phase] for phase in ("read", "score", "write", "other")]
+    for scaling in curve:
+        name, seconds = counted(scaling.point.ranks, "rank"), np.array([*scaling.command_seconds.values()])
+        name += ", oversubscribed" * scaling.projected
+        alpha = 0.4 if scaling.projected else 1
+        axes.barh([name] * len(seconds), seconds, left=seconds.cumsum() - seconds, color=colours, alpha=alpha)
+    axes.set(xlabel="seconds", ylim=(len(curve) - 0.4, -0.6))
+    axes.grid(False, axis="y")
+    keys = [
+        Patch(color=colour, label=part)
+        for part, colour in zip(curve[0].command_seconds, colours, strict=True)
+    ]
     figure.legend(handles=keys, loc="outside upper left", ncols=len(keys), handlelength=1)
     return figure

@@ -22,7 +22,15 @@ def page(path: Path) -> Page:
     scalings = analyse(study)
     page = Page("CLOPE scalability study", path.name)
     _add_summary(page, study, scalings)
-    for add in (_add_strong, _add_weak, _add_published, _add_limits, _add_projection, _add_records):
+    for add in (
+        _add_command,
+        _add_strong,
+        _add_weak,
+        _add_published,
+        _add_limits,
+        _add_projection,
+        _add_records,
+    ):
         add(page, study, scalings)
     return page
 
@@ -57,11 +65,24 @@ def _add_summary(page: Page, study: Study, scalings: Scalings) -> None:
             f"so the wall times there give no speed-up. {instead}"
         )
     page.paragraph(
-        "Times are of the clustering alone, with no reading, compiling or writing. Speed-up is relative to "
-        "one rank on the same input. A way is what is dealt across ranks, rows or clusters, and both are "
+        "Except for the whole command, times are of the clustering alone, with no reading, compiling or "
+        "writing. Speed-up is relative to one rank on the same input. "
+        "A way is what is dealt across ranks, rows or clusters, and both are "
         "compared with the same plain run, in which the root works alone. An idle rank held no cluster: "
         "by default an input too small to deal stays on rank 0."
     )
+
+
+def _add_command(page: Page, study: Study, scalings: Scalings) -> None:
+    for case, curve in _curves(study, scalings, study.grid.command()).items():
+        page.section(
+            "The whole command",
+            f"What a user waits for: mpiclope fit on {case.rows:,} rows at r = {case.repulsion:g}, from its "
+            "launch until the run and the labels are written. Each rank has one thread.",
+        )
+        caption = "The median repeat. Pale bars include waiting for a turn on a core, and have no projection."
+        page.figure("command", figures.command_bars(curve), caption)
+        page.table("command", tables.command_table(curve), "Parts are in seconds.")
 
 
 def _add_strong(page: Page, study: Study, scalings: Scalings) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mpiclope.options.study import OWN_INPUT, Case, Grid, Point
+from mpiclope.options.study import COMMAND, OWN_INPUT, Case, Grid, Point
 from mpiclope.records.study import Study
 from mpiclope.report.study.analysis import Scaling, Spread
 from mpiclope.report.table import ReportTable
@@ -17,6 +17,8 @@ _DATA_NAMES = {"tall": "tall table", "census": "census-like table", "fixed": "fi
 
 
 def data_name(grid: Grid, case: Case) -> str:
+    if case.data == COMMAND:
+        return f"whole command on {grid.own_name or 'a census-like CSV'}"
     return grid.own_name if case.data == OWN_INPUT else _DATA_NAMES.get(case.data, case.data)
 
 
@@ -28,6 +30,20 @@ def weak_table(
     grid: Grid, scalings: Iterable[Scaling], efficiency: Callable[[Scaling], Spread | None]
 ) -> ReportTable:
     return _table(_scaling_row(grid, s, {"Weak efficiency": efficiency(s)}) for s in scalings)
+
+
+def command_table(scalings: Iterable[Scaling]) -> ReportTable:
+    return _table(
+        {
+            "Ranks": s.point.ranks,
+            "State": "oversubscribed" if s.projected else "measured",
+            "Wall seconds": s.wall.median,
+            "Speed-up": _median(s.speed_up),
+            **s.command_seconds,
+            "Peak MB a rank": int(s.measurement.execution.peak_bytes.max()) >> 20,
+        }
+        for s in scalings
+    )
 
 
 def _scaling_row(grid: Grid, s: Scaling, efficiency: dict[str, Spread | None]) -> dict[str, Any]:
@@ -62,7 +78,7 @@ def points_table(study: Study, scalings: Mapping[Point, Scaling]) -> ReportTable
                 "Passes": s.measurement.passes,
                 "Repeats": len(s.measurement.seconds),
                 **dict(zip(("Wall seconds", "Fastest", "Slowest"), s.wall, strict=True)),
-                "Balance": s.balance.median,
+                "Balance": None if point.is_command else s.balance.median,
             }
             ratios = {
                 "Speed-up": s.speed_up,
@@ -82,7 +98,9 @@ def ranks_table(grid: Grid, scalings: Iterable[Scaling]) -> ReportTable:
             "Host": s.measurement.execution.hosts,
             "Clusters held": s.measurement.clusters_held.tolist(),
             **{phase.capitalize(): seconds.tolist() for phase, seconds in s.phase_seconds.items()},
-            "CPU outside collectives": np.median(work, axis=0).tolist() if len(work) else [None],
+            "CPU outside collectives": np.median(work, axis=0).tolist()
+            if len(work)
+            else [None] * s.point.ranks,
         }
         for rank in range(s.point.ranks):
             row = _identity(grid, s.point, s.measurement.way) | {"Oversubscribed": s.projected, "Rank": rank}
