@@ -73,7 +73,7 @@ class Driver:
             self._block_rows += -self._block_rows % (self._settings.window or 1)
 
         def encode(first: int, last: int) -> EncodedRows:
-            starts, cells = setup.layout.encode(rows.own[first:last])
+            starts, cells = setup.layout.encode_block(rows.own, slice(first, last))
             return (
                 (rows.ranks.memory.keep(starts), rows.ranks.memory.keep(cells))
                 if reorders

@@ -22,7 +22,8 @@ from hypothesis import strategies as st
 
 from mpiclope import InputError, driver, generate
 from mpiclope.core.mpi import Ranks
-from mpiclope.engine.layouts import BasketLayout, TableLayout, WeightedLayout, layout_for
+from mpiclope.data.packed import PackedTable, Packing
+from mpiclope.engine.layouts import BasketLayout, Contents, TableLayout, WeightedLayout, layout_for
 from mpiclope.options.fit import Settings
 
 each_layout = pytest.mark.parametrize("layout", LAYOUTS)
@@ -188,6 +189,15 @@ def test_a_reached_cap_is_reported():
     case = noisy_table(0, 60, 5, 3, 8, 0.3, 0)
     assert not check(Ranks(), case, Settings(2.6, max_passes=2)).converged
     assert check(Ranks(), case, Settings(2.6)).converged
+
+
+@given(case=tables, first=st.integers(0, 9), n_words=st.sampled_from([1, 3, 384]))
+def test_a_packed_table_is_encoded_as_its_rows_are(case, first, n_words):
+    rows = case.transactions
+    packed, block = PackedTable.of(Packing(rows.item_columns), rows), slice(min(first, len(rows)), None)
+    layout = TableLayout(Contents.of(job(rows)), 2.0)
+    with patch("mpiclope.engine.layouts._MARKED_WORDS", n_words):
+        np.testing.assert_equal(layout.encode_block(packed, block), layout.encode(rows[block]))
 
 
 def test_the_layout_follows_the_data():

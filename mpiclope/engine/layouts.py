@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mpiclope.data.arrays import starts_of
-from mpiclope.data.packed import Rows
+from mpiclope.data.packed import PackedTable, Rows
 from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.kernels.basket_index import BasketIndex
 from mpiclope.kernels.baskets import BasketStore
+from mpiclope.kernels.packed_rows import unpack_to_bits
 from mpiclope.kernels.rule import Rule, powers
 from mpiclope.kernels.table import TableStore, pack_rows
 from mpiclope.kernels.table_index import TableIndex
@@ -30,6 +31,7 @@ from mpiclope.kernels.weighted import (
 EncodedRows = tuple[np.ndarray, np.ndarray]  # starts and cells: row t is cells[starts[t]:starts[t + 1]]
 
 MAX_WEIGHTED_ITEMS = 20_000  # every weighted score reads all of a cluster's counts
+_MARKED_WORDS = 384  # at a time, so that their marks stay in the nearest cache
 _SAMPLED_CELLS = 1 << 13  # item frequencies only steer the speed, so a sample will do
 
 
@@ -81,6 +83,9 @@ class Layout(ABC):
     @abstractmethod
     def encode(self, transactions: Transactions) -> EncodedRows: ...
 
+    def encode_block(self, rows: Rows, block: slice) -> EncodedRows:
+        return self.encode(rows[block])
+
 
 class TableLayout(Layout):
     index, cell_type = TableIndex, np.uint64
@@ -93,11 +98,26 @@ class TableLayout(Layout):
         return TableStore.empty(self.rule, len(self.numbering))
 
     def encode(self, transactions: Transactions) -> EncodedRows:
-        rows = np.empty((len(transactions), self.row_cells), np.uint64)
-        marks = np.zeros(8 * 64 * rows.shape[1], np.uint8)
+        rows, marks = self._blank(len(transactions), 8)
         if rows.size:
             pack_rows(transactions.starts, transactions.items, self.numbering, marks, rows)
         return _ragged(rows)
+
+    def encode_block(self, rows: Rows, block: slice) -> EncodedRows:
+        if not isinstance(rows, PackedTable) or not self.row_cells:
+            return super().encode_block(rows, block)
+        words, packing = rows.words[block], rows.packing
+        encoded, marks = self._blank(len(words), 2 * max(_MARKED_WORDS // self.row_cells, 1))
+        bit_of = self.numbering[packing.items_of].view(np.uint32)
+        bit_of[packing.fields["first"]] = len(marks) // 2
+        unpack_to_bits(words, packing.fields, bit_of, marks, encoded)
+        return _ragged(encoded)
+
+    def _blank(self, n_rows: int, n_marked: int) -> tuple[np.ndarray, np.ndarray]:
+        """Rows to fill, and a zeroed byte for each bit of a few."""
+        return np.empty((n_rows, self.row_cells), np.uint64), np.zeros(
+            n_marked * 64 * self.row_cells, np.uint8
+        )
 
 
 class BasketLayout(Layout):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mpiclope.core.jit import lean_kernel
-from mpiclope.kernels.bits import unsigned
+from mpiclope.kernels.bits import take_marks, unsigned
 
 
 @lean_kernel
@@ -28,3 +28,25 @@ def unpack(words: np.ndarray, fields: np.ndarray, items_of: np.ndarray, items: n
             code = row[field.word] >> field.shift & field.mask
             items[end] = items_of[unsigned(field.first + code)]
             end += unsigned(code != 0)
+
+
+@lean_kernel
+def unpack_to_bits(
+    words: np.ndarray, fields: np.ndarray, bit_of: np.ndarray, marks: np.ndarray, rows: np.ndarray
+) -> None:
+    """`unpack` and then `table.pack_rows`, without listing the items. `bit_of` is indexed as `items_of` is.
+
+    Only the first half of `marks` is read. A missing cell's bit lies in the second, which saves a branch.
+    """
+    n_marks = unsigned(64 * rows.shape[1])
+    at_once = len(marks) // (2 * 64 * rows.shape[1])
+    for first in range(0, len(rows), at_once):
+        some, n_rows = words[first:], unsigned(min(at_once, len(rows) - first))
+        for column in range(len(fields)):
+            word, shift, mask = fields[column].word, fields[column].shift, fields[column].mask
+            bits = bit_of[fields[column].first :]
+            for t in range(n_rows):
+                marks[t * n_marks + bits[some[t, word] >> shift & mask]] = 255
+        for t in range(n_rows):
+            for place in range(unsigned(rows.shape[1])):
+                rows[unsigned(first) + t, place] = take_marks(marks, t * unsigned(rows.shape[1]) + place)
