@@ -18,7 +18,7 @@ _DAY = (
 )
 _CLOCK = (
     r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:\.\d+)?))? ?(?P<half>[AaPp][Mm])?"
-    r" ?(?:Z|UTC|(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
+    r" ?(?:Z|UTC|GMT)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?"
 )
 _MOMENT = re.compile(
     rf"^\s*(?P<day>{_DAY})?(?:(?:^|T|,? ){_CLOCK})?\s*$", re.ASCII

@@ -231,7 +231,9 @@ def _look_at(
         if is_arff(text, name):
             form = arff_format(text, options, like)
         else:
-            form = structured_format(text.head(), options) or delimited_format(text, name, options, like)
+            form = structured_format(text.head(), name, options) or delimited_format(
+                text, name, options, like
+            )
         is_needed = form.sample_size is not None
         chunk = (
             text.sample(form.separator, form.sample_size or 0) if is_needed else TextChunk(b"", int, False)

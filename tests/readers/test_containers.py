@@ -63,6 +63,7 @@ def test_json_lines_may_lack_a_key_for_long_but_not_bring_one_late(read):
         (FRAME.to_xml(parser="etree"), "XML"),
         ("# Sales\n\n| a | b |\n|:--|---|\n| x | u |\n", "Markdown"),
         ("- a: x\n  b: u\n- a: y\n  b: v\n", "YAML"),
+        ("1::Film::jam|tea\n2::Other::tea\n", "fields between ::"),
     ],
     ids=lambda text: text[:8].strip(),
 )

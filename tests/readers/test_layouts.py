@@ -192,6 +192,10 @@ def test_split_cuts_only_the_column_of_lists(both):
 def test_lists_in_quotes_need_no_header(read):
     texts = [",".join(row) for row in BASKETS[3:]]
     assert sets_of(read(as_csv([text] for text in texts), split=",")) == SETS[3:]
+    assert len(read(as_csv([["caviar,truffle"], *([text] for text in texts)]), split=",")) == len(texts) + 1
+    assert (
+        sets_of(read(as_csv([["Order", "Items"], *zip("abc", texts, strict=False)]), split=",")) == SETS[3:6]
+    )
     for data in pd.Series(texts), texts:
         assert sets_of(read_python(data, ReadOptions(split=","))) == SETS[3:]
 

@@ -64,6 +64,7 @@ MOMENTS = [datetime(2023, 1, 13) + timedelta(minutes=DRAW.randrange(500_000)) fo
         "{:%m/%d/%y %I:%M %p}".format,
         "{:%d %b %Y, %H:%M}".format,
         lambda moment: f"{moment + timedelta(hours=2):%Y/%m/%d %H:%M}+02:00",
+        lambda moment: f"{moment + timedelta(hours=5.5):%Y/%m/%d %I:%M:%S %p} GMT+5:30",
     ],
 )
 def test_moments_get_the_same_bins_however_they_are_spelt(read, spell):

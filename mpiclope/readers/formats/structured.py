@@ -23,11 +23,12 @@ _REFUSED = {
     "Markdown": r"(?m)^ *\|? *[-:]{3,} *\|[-:| ]*$|^```",
     "YAML": r"\A(---\n)?(- \w+: .*\n +\w+: |\w+:\n +(- |\w+:))",
     "SQL": r"(?m)^(CREATE TABLE|INSERT INTO) ",
+    "fields between ::": r"\A(\d+::.*\n)+\Z",
     "PDF": r"\A%PDF-",
 }
 
 
-def structured_format(lines: list[str], options: ReadOptions) -> TextFormat | None:
+def structured_format(lines: list[str], name: str, options: ReadOptions) -> TextFormat | None:
     """None if the text has no such structure, or if the options say how to cut it."""
     lines = [line for line in lines if line.strip()]
     if options.separator or not lines:
@@ -45,7 +46,7 @@ def structured_format(lines: list[str], options: ReadOptions) -> TextFormat | No
             return TextFormat(options, parse, ["JSON Lines"], None, streams.CHUNK_SIZE, streams.CHUNK_SIZE)
     head = "".join(lines[:200]).lstrip()
     for kind, pattern in _REFUSED.items():
-        if re.search(pattern, head):
+        if re.search(pattern, head) or (kind == "Markdown" and name.endswith(".md")):
             raise InputError(
                 f"it looks like {kind}: save it as CSV, JSON Lines or Parquet, or give --separator"
             )

@@ -31,7 +31,7 @@ def from_arrow(name: str, array: pa.Array | pa.ChunkedArray) -> Column:
         return Column.of_texts(name, ("" if cell is None else as_text(cell) for cell in array.to_pylist()))
     if pa.types.is_temporal(kind):
         array = _written_times(array)
-    if pa.types.is_string_view(kind) or pa.types.is_string(kind):
+    if pa.types.is_string(kind):  # pyarrow 17 cannot cast a string_view, which is coded as any other type
         array = array.cast(pa.large_string())
     if pa.types.is_large_string(array.type) and not array.null_count and len(array[:1000].unique()) > 900:
         return Column(name, np.arange(len(array), dtype=np.int32), array, distinct=False)

@@ -22,7 +22,9 @@ def basket_fields(
         if options.columns and not sample.beside.columns:
             raise InputError(f"there is no column {options.columns[0]!r}: the input is baskets alone")
         roles = column_roles(sample.beside, options, known)
-        return [Field(name, roles.get(at, "id")) for at, name in enumerate(sample.beside.names)], []
+        carried = [name for at, name in enumerate(sample.beside.names) if at not in roles]
+        notes = [f"left out, and carried to the labels: {listed(carried)}"] * bool(carried)
+        return [Field(name, roles.get(at, "id")) for at, name in enumerate(sample.beside.names)], notes
     rows = [["" if cell in options.markers else cell for cell in row] for row in rows_of(sample)]
     if isinstance(sample, Table):
         names, named = sample.names, sample.named

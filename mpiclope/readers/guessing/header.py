@@ -50,8 +50,11 @@ def _looks_like_names(first: Cells, rest: Rows, options: ReadOptions, sure: bool
     is_above_row_names = len(first) > 1 and not first[0] and all(first[1:]) and all(row[0] for row in rest)
     if rest and is_above_row_names and (not familiar or _is_0_1_2(first)):
         return True
-    if options.split and not _pieces([first], options.split).isdisjoint(_pieces(rest, options.split)):
-        return False
+    if mark := options.split:
+        if not _pieces([first], mark).isdisjoint(_pieces(rest, mark)) or all(mark in cell for cell in first):
+            return False
+        if any(map(_SLOT_NAME.fullmatch, first)) and not _is_in_kind(first, rest):
+            return True
     if _is_0_1_2(first) and len(rest) * len(first) >= 12 and all("." in "".join(row) for row in rest):
         return True
     if first in rest:  # as the header does in files that were joined, but never at once
