@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from mpiclope.data.arrays import starts_of
 from mpiclope.data.likelihood import Counts
 from mpiclope.data.tree import level
+from mpiclope.kernels.mixture.coding import row_sums
 from mpiclope.kernels.mixture.lanes import LANES
 from mpiclope.kernels.mixture.merging import SLIGHT, merge_cheapest
 from mpiclope.kernels.mixture.sweeps import (
@@ -45,9 +45,9 @@ class Membership:
         self.log_likelihood = -math.inf  # the mean, of a row given all the others, in the last sweep
 
     @classmethod
-    def of_labels(cls, sample: Sample, labels: np.ndarray, n_clusters: int = 1) -> "Membership":
-        """The labels are for the first rows, and may be -1. There are `n_clusters` at least."""
-        n_clusters = max(int(labels.max()) + 1, n_clusters)
+    def of_labels(cls, sample: Sample, labels: np.ndarray) -> "Membership":
+        """The labels are for the first rows, and may be -1."""
+        n_clusters = max(int(labels.max()) + 1, 1)
         shares = columns(len(sample), n_clusters, np.float32)
         shares[np.flatnonzero(labels >= 0), labels[labels >= 0]] = 1
         return cls(sample, shares, n_clusters)
@@ -74,24 +74,12 @@ class Membership:
 
     def settled(self, effort: Effort, most_sweeps: int, tolerance: float = 0) -> "Membership":
         """Sweeps in place until under this share of the rows moves. Drops the clusters that win no row."""
-        rows, width = self.sample.coded, self._shares.shape[1]
-        scratch, enough, is_calm = (
-            aligned_empty((4, width), np.float64),
-            tolerance * rows.weights.sum(),
-            False,
-        )
+        rows, width, is_firm = self.sample.coded, self._shares.shape[1], self.sample.is_firm
+        state, scratch = (self._shares, self._counts, self.n_clusters), aligned_empty((4, width), np.float64)
+        enough, is_calm = tolerance * rows.weights.sum(), False
         for done in range(most_sweeps):
             everywhere = is_calm or width == LANES or done % (_NEAR_SWEEPS + 1) == 0
-            moved, summed = sweep(
-                rows,
-                self._shares,
-                self._counts,
-                self.n_clusters,
-                everywhere,
-                self.sample.is_firm,
-                2 * tolerance,
-                scratch,
-            )
+            moved, summed = sweep(rows, *state, everywhere, is_firm, 2 * tolerance, scratch)
             self.log_likelihood = summed / rows.weights.sum()
             effort.spent += sweep_effort(self.sample, self.n_clusters)
             if (is_calm := moved < enough) and everywhere:
@@ -108,31 +96,27 @@ class Membership:
     def tuned(self, held_out: CodedRows) -> "Membership":
         """With the smoothing, a step up or down at a time, at which these clusters predict best."""
 
-        def fit_with(sample: Sample) -> float:
-            scores = scores_in(self._counts + (sample.priors - self.sample.priors)[:, None], held_out)
-            return log_likelihood(scores, self.n_clusters, held_out.weights)
+        def fit(members: Membership) -> float:
+            return log_likelihood(scores_in(members._counts, held_out), self.n_clusters, held_out.weights)
 
-        best, record = self.sample, fit_with(self.sample)
+        best, record = self, fit(self)
         for step in 1 / _SMOOTHING_STEP, _SMOOTHING_STEP:
-            while _SMOOTHINGS[0] <= best.smoothing * step <= _SMOOTHINGS[1]:
-                if (
-                    fit := fit_with(sample := best.smoothed(best.smoothing * step))
-                ) <= record + _SURELY_BETTER:
+            while _SMOOTHINGS[0] <= best.sample.smoothing * step <= _SMOOTHINGS[1]:
+                tried = best._smoothed(best.sample.smoothing * step, self._shares)
+                if (its_fit := fit(tried)) <= record + _SURELY_BETTER:
                     break
-                best, record = sample, fit
-            if best is not self.sample:
-                return Membership(best, self._shares, self.n_clusters)
-        return self
+                best, record = tried, its_fit
+            if best is not self:
+                break
+        return best
 
     def lightly(self, n_clusters: int) -> "Membership":
         """With priors that weigh no more than one of so many clusters. Under more, young clusters starve."""
-        sample, smoothing = self.sample, self.sample.smoothing
-        while (
-            smoothing * len(sample.items) * n_clusters > len(sample.coded.lines)
-            and smoothing > _SMOOTHINGS[0]
-        ):
+        mean_count = len(self.sample.coded.lines) / max(len(self.sample.items) * n_clusters, 1)
+        smoothing = self.sample.smoothing
+        while smoothing > max(mean_count, _SMOOTHINGS[0]):
             smoothing /= 2
-        return Membership(sample.smoothed(smoothing), self._shares, self.n_clusters)
+        return self if smoothing == self.sample.smoothing else self._smoothed(smoothing, self._shares.copy())
 
     def only(self, clusters: np.ndarray) -> "Membership":
         return self._regrouped(lines_of(np.sort(clusters), self.n_clusters))
@@ -168,11 +152,21 @@ class Membership:
             counts[:, step], nodes[one], nodes[other] = nodes[-1], priors, priors
         return scores_in(counts, rows)[:, : len(merges)]
 
+    def _smoothed(self, smoothing: float, shares: np.ndarray) -> "Membership":
+        twin = Membership(self.sample.smoothed(smoothing), shares, self.n_clusters)
+        change = (twin.sample.priors - self.sample.priors)[:, None]
+        twin._counts = np.add(self._counts, change, out=aligned_empty(self._counts.shape, np.float64))
+        return twin
+
     def _regrouped(self, into: np.ndarray) -> "Membership":
-        n_clusters = int(into.max()) + 1
-        shares = columns(len(self.sample), n_clusters, np.float32)
-        regroup_columns(self._shares, into.astype(np.int32), shares)
-        return Membership(self.sample, shares, n_clusters)
+        n_clusters, priors, into = int(into.max()) + 1, self.sample.priors, into.astype(np.int32)
+        result = Membership(self.sample, columns(len(self.sample), n_clusters, np.float32), n_clusters)
+        regroup_columns(self._shares, into, result._shares)
+        # Counts are exact, so adding them up gives what counting the rows again would. Each brings a prior.
+        result._counts = counts = columns(len(priors), n_clusters, np.float64)
+        counts += priors[:, None] * (1 - np.bincount(into[into >= 0], minlength=counts.shape[1]))
+        regroup_columns(self._counts, into, counts)
+        return result
 
 
 def sweep_effort(sample: Sample, n_clusters: int) -> int:
@@ -210,7 +204,7 @@ def split(rows: CodedRows, labels: np.ndarray, n_clusters: int, rng: np.random.G
         sizes = np.bincount(labels)
         if len(sizes) >= n_clusters:
             break
-        heights = np.diff(starts_of(rng.integers(-(2**20), 2**20, len(rows.totals))[rows.lines])[rows.starts])
+        heights = row_sums(rows.starts, rows.lines, rng.integers(-(2**20), 2**20, len(rows.totals)))
         is_upper = heights > (np.bincount(labels, heights) / sizes)[labels]
         can_part = np.bincount(labels, is_upper) > 0
         is_cut = np.argsort(np.argsort(-sizes * can_part, kind="stable")) < n_clusters - len(sizes)

@@ -30,6 +30,7 @@ _CELLS_BY_CLUSTERS = 50_000_000  # which sets the rows within that range
 _FEWEST_SEEDED = 50  # rows, where they are so long that CLOPE gets only some of the sample
 _MOST_SEEDS = 64
 _MOST_ROUNDS, _PROGRESS = 8, 0.01  # of splitting; and the share by which each must raise the score
+_JUDGING_SWEEPS = 2  # as much effort as it takes to build and score a tree
 _GROWTH = 1.3  # the least by which a sample grows
 _SHRINK, _DESCENT_EFFORT = 0.75, 150_000_000  # the share of the clusters that a step down keeps
 # Bounds on memory:
@@ -85,8 +86,8 @@ class Fold:
             labels = reassigned(sample, _largest(clope.labels, asked), asked, self._rng, self._effort)[0]
             found = self._judged_labels(sample, labels, merges_of(sample, labels))
         else:
-            labels = _largest(clope.labels, wider(asked) if asked else _MOST_SEEDS)
-            members = Membership.of_labels(sample, labels).lightly(wider(asked) if asked else _MOST_SEEDS)
+            n_seeds = wider(asked) if asked else _MOST_SEEDS
+            members = Membership.of_labels(sample, _largest(clope.labels, n_seeds)).lightly(n_seeds)
             members, found = self._climbed(members.settled(self._effort, 1))
             found = self._settled_at(members, found, asked)[1] if asked else self._descended(members, found)
         seeds = None if asked else judged(seeded.smoothed(found.smoothing), clope.labels, self._held_out)
@@ -146,6 +147,7 @@ class Fold:
         held_out = self._held_out[: _MOST_SCORES // (2 * members.n_clusters)]
         members = members.tuned(members.sample.code(held_out[: max(len(held_out) // 4, 1000)]))
         rows, merges = members.sample.code(held_out), members.merges()
+        self._effort.spent += _JUDGING_SWEEPS * sweep_effort(members.sample, members.n_clusters)
         scores = np.hstack((members.scores(rows), members.merged_scores(rows, merges)))
         return members, self._result(members.sample, members.labels, merges, rows, scores)
 

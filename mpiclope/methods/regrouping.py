@@ -6,12 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from mpiclope.data.arrays import starts_of
 from mpiclope.data.likelihood import Counts, pinned
 from mpiclope.data.mixture import Mixture
 from mpiclope.data.moving import even_bounds
 from mpiclope.data.transactions import Transactions
 from mpiclope.engine.checkpoint import NoCheckpoints
+from mpiclope.kernels.mixture.coding import row_sums
 from mpiclope.kernels.mixture.scoring import PARTS, add_expected_counts
 from mpiclope.methods.choose import PHASE as SEARCH
 from mpiclope.methods.refits import sample_size
@@ -105,7 +105,7 @@ def labelled(rows: WeightedRows, mixture: Mixture, checkpoints: NoCheckpoints) -
 def _hashes(rows: Transactions) -> np.ndarray:
     """Equal rows have equal ones, whatever the order of their items. The sums wrap round."""
     numbers = np.random.default_rng(0).integers(-(2**62), 2**62, rows.n_items)
-    return np.diff(starts_of(numbers[rows.items])[rows.starts])
+    return row_sums(rows.starts, rows.items, numbers)
 
 
 def _firsts(parts: list[np.ndarray], count: int) -> np.ndarray:

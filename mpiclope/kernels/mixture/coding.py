@@ -1,8 +1,8 @@
-"""Takes chosen rows of a sample, and turns their items into lines of counts."""
+"""Plain passes over rows: tallies, sums, and turning the items of chosen rows into lines of counts."""
 
 import numpy as np
 
-from mpiclope.core.jit import lean_kernel
+from mpiclope.core.jit import kernel, lean_kernel
 from mpiclope.kernels.bits import unsigned
 
 
@@ -64,3 +64,13 @@ def add_weighted_counts(
                     low += half * (held_items[unsigned(low + half)] <= item)
                     length -= half
                 counts[unsigned(low)] += weights[t]
+
+
+@kernel
+def row_sums(starts: np.ndarray, items: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The sum of the `values` of each row's items. Whole numbers wrap round."""
+    sums = np.zeros(len(starts) - 1, values.dtype)
+    for t in range(len(sums)):
+        for item in items[starts[t] : starts[t + 1]]:
+            sums[t] += values[unsigned(item)]
+    return sums
