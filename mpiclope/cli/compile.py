@@ -22,6 +22,17 @@ def _write_points() -> None:
     np.save("points.npy", np.arange(40.0).reshape(20, 2))
 
 
+def _take_rows() -> None:
+    """As several ranks do, to deal rows of items or of bits."""
+    import numpy as np
+
+    from mpiclope.kernels.ragged import take_rows
+
+    for cell in np.int32, np.uint64:
+        for picks in np.arange(2), np.arange(4)[::2]:
+            take_rows(np.arange(5), np.zeros(4, cell), picks)
+
+
 # A step is a command line, or a function for kernels that no small command reaches. The steps of a group
 # run in order, in a folder that has the examples. Groups run side by side, so they should share few kernels.
 GROUPS: list[list[str | Callable[[], object]]] = [
@@ -46,6 +57,7 @@ GROUPS: list[list[str | Callable[[], object]]] = [
         "predict run.h5 table.csv",
     ],
     [
+        _take_rows,
         _write_points,
         "kmeans points.npy -k 2 --algorithm direct",
         "kmeans points.npy -k 2 --algorithm tree -o run.h5",

@@ -30,7 +30,7 @@ def test_every_command_takes_the_same_level(command, subscribers, tmp_path):
     medians = beside.groupby("cluster")["spend"].median().tolist()
     clusters = frame_of(command("export", run, "-k", 3, "--clusters", "-"))
     assert clusters["median(spend)"].tolist() == pytest.approx(medians)
-    assert CLOPE.load(run).summary(k=3)["name"].equals(clusters["name"])
+    assert CLOPE.load(run).summary(k=3)["name"].tolist() == clusters["name"].tolist()
     shown = json.loads(command("show", run, "-k", 3, "--json"))
     assert {each["cluster"]: each["name"] for each in shown["clusters"]} == clusters["name"].to_dict()
     report = page(run, k=3)

@@ -13,7 +13,7 @@ def model(subscribers):
 
 def test_the_summary_is_the_exported_table(model, command, subscribers):
     exported = pd.read_csv(io.StringIO(command("export", subscribers.run, "--clusters", "-")))
-    pd.testing.assert_frame_equal(model.summary(), exported.astype({"stability": float}))
+    pd.testing.assert_frame_equal(model.summary().infer_objects(), exported.astype({"stability": float}))
     assert model.summary(names={1: "mine"})["name"].tolist()[:2] == [exported["name"][0], "mine"]
     with pytest.raises(InputError, match="no cluster 6"):
         model.summary(names={6: "mine"})
@@ -23,7 +23,7 @@ def test_a_fitted_model_displays_its_clusters_and_another_its_parameters(model):
     html = model._repr_mimebundle_()["text/html"]
     assert html == model._repr_html_() and "1,500 rows fall into 6 clusters" in html
     assert all(name in html for name in model.summary()["name"])
-    assert "repulsion" in CLOPE()._repr_mimebundle_()["text/html"]
+    assert "repulsion" in CLOPE(repulsion=3)._repr_mimebundle_()["text/html"]
     assert "<img" not in CLOPE(repulsion=2).fit([{"<img>"}, {"b"}])._repr_html_()
 
 
