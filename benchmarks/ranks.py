@@ -59,6 +59,10 @@ CONTENDERS: dict[str, tuple[int, str, dict[str, str]]] = {
     "By clusters": (2, "clusters", {}),
     "Over TCP": (2, "auto", LOOPBACK_TCP),
 }
+PHASES = (
+    "score",
+    "commit",
+)  # of the default on 2 ranks: the divided probes, and what dealing adds or repeats
 
 
 def inputs(data: Path) -> dict[str, Input]:
@@ -95,7 +99,8 @@ def measure(name: str, given: Input, repeats: int) -> tuple[object, ...]:
     one, *others = (min(repeated, key=lambda run: run.fit_seconds) for repeated in runs.values())
     figures = (figure for run in others for figure in (run.fit_seconds, one.fit_seconds / run.fit_seconds))
     about = name, len(one.labels), one.n_clusters, others[0].clustering.way
-    return *about, one.fit_seconds, *figures, sent["Over TCP"] / 2**20
+    parts = (float(others[0].execution.seconds[phase].mean()) for phase in PHASES)
+    return *about, one.fit_seconds, *figures, sent["Over TCP"] / 2**20, *parts
 
 
 def project(name: str, given: Input, ranks: str, way: str, repeats: int) -> Iterator[tuple[object, ...]]:
@@ -133,7 +138,7 @@ def main() -> None:
     if args.only != "projected":
         beside = (title for contender in list(CONTENDERS)[1:] for title in (f"{contender}, s", "Speed-up"))
         print_table(
-            ["Input", "Rows", "Clusters", "Way", "1 rank, s", *beside, "Sent over TCP, MB"],
+            ["Input", "Rows", "Clusters", "Way", "1 rank, s", *beside, "Sent over TCP, MB", *PHASES],
             (measure(name, made[name], args.repeats) for name in names),
         )
     if args.only != "measured":
