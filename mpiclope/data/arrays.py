@@ -52,6 +52,13 @@ def text_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return offsets, np.frombuffer(texts.buffers()[2] or b"", np.uint8, offsets[-1])
 
 
+def are_tidy(texts: pa.Array) -> bool:
+    """Whether the texts are surely ASCII, with no space at either end."""
+    offsets, data = text_buffers(texts)
+    ends = data.take(np.append(offsets[:-1], offsets[1:] - 1), mode="clip") if len(data) else data
+    return bool(data.max(initial=0) < 128 and ends.min(initial=127) > ord(" "))
+
+
 def starts_of(lengths: np.ndarray) -> np.ndarray:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])

@@ -14,7 +14,16 @@ import pyarrow as pa
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import listed
-from mpiclope.data.arrays import code_type, filled, number_values, starts_of, text_array, to_arrow, to_numpy
+from mpiclope.data.arrays import (
+    are_tidy,
+    code_type,
+    filled,
+    number_values,
+    starts_of,
+    text_array,
+    to_arrow,
+    to_numpy,
+)
 from mpiclope.data.transactions import gathered
 
 Tally = Counter[tuple[str, str]]  # what was counted in parsing, by a thing and the end of a note on it
@@ -64,6 +73,8 @@ class Column:
         values = self.values.to_pylist()
         if not self.is_text:
             return list(map(as_text, values))
+        if len(values) > 500 and are_tidy(self.values):
+            return values
         return [text.strip() if text.isascii() else as_text(text) for text in values]
 
     def cell_texts(self) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mpiclope.core.errors import InputError
 from mpiclope.data.arrays import starts_of
 from mpiclope.data.transactions import Transactions
 
@@ -33,6 +34,7 @@ class Packing:
         of_item = self.fields[columns]
         self.word_of = of_item["word"].copy()
         self.bits_of = (places - of_item["first"]).astype(np.uint32) << of_item["shift"]
+        self.mask_of = of_item["mask"] << of_item["shift"]
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,12 @@ class PackedTable:
 
     @classmethod
     def of(cls, packing: Packing, rows: Transactions) -> "PackedTable":
-        """No row may have two items of one column."""
         from mpiclope.kernels.packed_rows import pack
 
         table = cls.blank(packing, len(rows))
         table.lengths[:] = rows.lengths
-        pack(rows.starts, rows.items, packing.word_of, packing.bits_of, table.words)
+        if not pack(rows.starts, rows.items, packing.word_of, packing.bits_of, packing.mask_of, table.words):
+            raise InputError("the input is damaged: a row has two values in one column")
         return table
 
     @property

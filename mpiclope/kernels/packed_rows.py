@@ -8,13 +8,22 @@ from mpiclope.kernels.bits import take_marks, unsigned
 
 @lean_kernel
 def pack(
-    starts: np.ndarray, items: np.ndarray, word_of: np.ndarray, bits_of: np.ndarray, words: np.ndarray
-) -> None:
-    """Sets the bits of each row's items in the zeroed uint32 [row, word] `words`."""
+    starts: np.ndarray,
+    items: np.ndarray,
+    word_of: np.ndarray,
+    bits_of: np.ndarray,
+    mask_of: np.ndarray,
+    words: np.ndarray,
+) -> bool:
+    """Puts each row's items in the zeroed uint32 [row, word] `words`. False if two are of one column."""
+    clashes = np.uint32(0)
     for t in range(len(words)):
         for place in range(unsigned(starts[t]), unsigned(starts[t + 1])):
             item = np.uint32(items[place])
-            words[unsigned(t), np.uint32(word_of[item])] |= bits_of[item]
+            word = np.uint32(word_of[item])
+            clashes |= words[unsigned(t), word] & mask_of[item]
+            words[unsigned(t), word] |= bits_of[item]
+    return clashes == 0
 
 
 @lean_kernel

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import shown
-from mpiclope.data.arrays import text_array, text_buffers
+from mpiclope.data.arrays import are_tidy, text_array, text_buffers, to_arrow
 from mpiclope.data.codebook import Field
-from mpiclope.data.columns import MANY_VALUES, Column, Measure, Table
+from mpiclope.data.columns import Column, Measure, Table
 from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.numbers import cell_numbers, value_numbers
 from mpiclope.readers.spellings import comparable_texts
@@ -42,23 +42,24 @@ def weights_of(column: Column, mark: str, first: int, options: ReadOptions) -> n
 
 def classes(column: Column, options: ReadOptions) -> Column:
     """The column with each text listed once, and with code -1 for everything that means missing."""
-    if len(column.values) > MANY_VALUES and not options.fold_case:
-        trimmed = _identifier(column).deduplicated()
-        if text_buffers(trimmed.values)[1].max(initial=0) < 128:  # ASCII, so there are no accents to compose
-            for marker in options.markers:
-                if (gaps := trimmed.holds(marker)) is not None:
-                    trimmed = replace(trimmed, codes=np.where(gaps, -1, trimmed.codes))
-            return trimmed.pruned()
-    column = column.deduplicated()
-    return column.renamed([text or None for text in comparable_texts(column, options)])
+    if options.fold_case:
+        column = column.deduplicated()
+        return column.renamed([text or None for text in comparable_texts(column, options)])
+    column = _identifier(column).deduplicated()
+    longest = max(len(marker.encode()) for marker in options.markers)
+    short = np.flatnonzero(np.diff(text_buffers(column.values)[0]) <= longest)
+    gaps = short[[text in options.markers for text in column.values.take(to_arrow(short)).to_pylist()]]
+    return (
+        replace(column, codes=np.where(np.isin(column.codes, gaps), -1, column.codes)).pruned()
+        if len(gaps)
+        else column
+    )
 
 
 def _identifier(column: Column) -> Column:
     """The column as trimmed text. It may have millions of values, so plain ones are left as they are."""
     if not pa.types.is_floating(column.values.type):
         texts = column.values if column.is_text else column.values.cast(pa.large_string())
-        offsets, data = text_buffers(texts)
-        ends = data.take(np.append(offsets[:-1], offsets[1:] - 1), mode="clip") if len(data) else data
-        if data.max(initial=0) < 128 and ends.min(initial=127) > ord(" "):
+        if are_tidy(texts):
             return replace(column, values=texts)
     return replace(column, values=text_array(column.texts()), distinct=False)

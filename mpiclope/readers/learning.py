@@ -38,8 +38,10 @@ def learn_items(
     table = JobTable(ranks, blocks)
     own = (_texts(_cells(table, at, field), options) for at, field in fields.items())
     texts = dict(zip(fields, united_each(ranks, own), strict=True))
+    # Among measures or lists, NA counts as it does among numbers.
     numbers = (
-        ["0", *set(texts[at]) & {R_MISSING}] if fields[at].role == "numeric" else texts[at] for at in texts
+        ["0", *set(texts[at]) & {R_MISSING}] if fields[at].role in ("numeric", "multi") else texts[at]
+        for at in texts
     )
     if known is None and is_table and options.missing_values is None and spellings.has_r_gaps(numbers):
         options = replace(options, missing_values=(*DEFAULT_MARKERS, R_MISSING))

@@ -115,19 +115,10 @@ def load_block(path: Path, empty: Dataset, rows: slice) -> Dataset:
 
 
 def _is_sound(rows: Transactions) -> bool:
-    """Kernels do not check bounds, so a wrong number would crash them. A row has one item of a column."""
+    """Kernels do not check bounds, so a wrong number would crash them."""
     if rows.starts[-1] != len(rows.items) or rows.lengths.min(initial=0) < 0:
         return False
-    if len(rows.items) and rows.items.view(np.uint32).max() >= rows.n_items:
-        return False
-    if rows.item_columns is None:
-        return True
-    columns = rows.item_columns.take(rows.items)
-    is_rising = np.concatenate(([True], columns[1:] > columns[:-1], [True]))
-    is_rising[rows.starts] = True
-    if is_rising.all():
-        return True
-    return bool(np.diff(np.sort(np.repeat(np.arange(len(rows)), rows.lengths) << 32 | columns)).all())
+    return not len(rows.items) or bool(rows.items.view(np.uint32).max() < rows.n_items)
 
 
 def save_input(file: h5py.File, codebook_key: str, about: InputDescription) -> None:

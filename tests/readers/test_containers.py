@@ -63,6 +63,8 @@ def test_json_lines_may_lack_a_key_for_long_but_not_bring_one_late(read):
         (FRAME.to_xml(parser="etree"), "XML"),
         ("# Sales\n\n| a | b |\n|:--|---|\n| x | u |\n", "Markdown"),
         ("- a: x\n  b: u\n- a: y\n  b: v\n", "YAML"),
+        ("items\n{jam,tea}\n{tea}\n", "lists in braces"),
+        ("%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\n", "Matrix Market"),
         ("1::Film::jam|tea\n2::Other::tea\n", "fields between ::"),
     ],
     ids=lambda text: text[:8].strip(),

@@ -177,6 +177,10 @@ def test_an_encoded_input_is_the_same_input(read, saved, tmp_path, mpiclope):
         file["items"][3] = 200
     with pytest.raises(InputError, match="damaged"):
         read_files([encoded])
+    with edit_hdf5(encoded) as file:
+        file["items"][3] = file["items"][2]
+    with pytest.raises(InputError, match="two values in one column"):
+        read_files([encoded])
     assert "it is an input" in mpiclope("encode", source, "-o", source, check=False).stderr
 
 

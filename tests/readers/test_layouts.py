@@ -143,7 +143,7 @@ def test_numbered_items_lose_their_keys_and_count_but_not_their_smallest(read):
 
 
 @pytest.mark.parametrize(("some", "none"), [([1], 0), ([True], False), ([1, 2, 7], 0), ([0.5, 3], "")])
-@pytest.mark.parametrize("key", [lambda n: n + 1, "u{}".format])
+@pytest.mark.parametrize("key", [int, "u{}".format])
 def test_a_matrix_of_amounts_has_an_item_where_it_is_not_zero(both, some, none, key):
     rows = [
         [key(n), *(DRAW.choice(some) if item in row else none for item in GOODS)]

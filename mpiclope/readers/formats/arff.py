@@ -43,11 +43,6 @@ class Attribute(NamedTuple):
         """The value that a sparse row means when it leaves this attribute out."""
         return next(iter(self.labels), "") if self.labels else "0" if self.is_numeric else ""
 
-    @property
-    def is_always_an_item(self) -> bool:
-        """A default label is an item, unless it means `no`."""
-        return bool(self.labels) and self.default.lower() not in _ABSENT
-
     def read(self, token: str) -> str:
         """The token's text, or the empty text for a missing value. A value of the wrong kind is refused."""
         text = _unquoted(token)
@@ -72,9 +67,12 @@ def arff_format(text: TextReader, options: ReadOptions, like: Codebook | None) -
     is_sparse, size = any(line.lstrip().startswith("{") for line in text.head()), streams.CHUNK_SIZE
     if not is_sparse or options.format in ("table", "long"):
         check_limit(len(attributes), MAX_COLUMNS, "attributes")
-        options, parse = replace(options, format=options.format or "table"), partial(_parse, attributes, None)
+        options, parse = (
+            replace(options, format=options.format or "table"),
+            partial(_parse, attributes, None, set()),
+        )
         return TextFormat(
-            options, parse, ["sparse ARFF" if is_sparse else "ARFF"], None, size >> 4 * is_sparse
+            options, parse, ["sparse ARFF" if is_sparse else "ARFF"], None, size // 16 if is_sparse else size
         )
     names = [attribute.name for attribute in attributes]
     roles = given_roles(names, options)
@@ -88,11 +86,15 @@ def arff_format(text: TextReader, options: ReadOptions, like: Codebook | None) -
         options, format="baskets", **{role: named[role] for role in named if role in ASIDE_ROLES}
     )
     notes = ["sparse ARFF, in which a zero is no item (--format table makes it one)"]
-    size >>= 4 * any(attribute.is_always_an_item for attribute in attributes)
-    return TextFormat(options, partial(_parse, attributes, aside), notes, None, size)
+    # A default label is an item, unless it means `no`. Each is then in every row, so chunks must be small.
+    labelled = {at for at, a in enumerate(attributes) if a.labels and a.default.lower() not in _ABSENT}
+    parse = partial(_parse, attributes, aside, labelled)
+    return TextFormat(options, parse, notes, None, size // 16 if labelled else 2 * size)
 
 
-def _parse(attributes: list[Attribute], aside: list[int] | None, chunk: TextChunk) -> Parsed:
+def _parse(
+    attributes: list[Attribute], aside: list[int] | None, labelled: set[int], chunk: TextChunk
+) -> Parsed:
     """A table, or else baskets with the attributes `aside` beside them."""
     rows = _rows_of_tokens(chunk.data)
     try:
@@ -102,19 +104,16 @@ def _parse(attributes: list[Attribute], aside: list[int] | None, chunk: TextChun
     except LineError as error:  # it has counted rows
         lines = [at for at, line in enumerate(chunk.data.decode().split("\n")) if _tokens(line)]
         raise LineError(lines[error.args[0]], error.args[1]) from None
-    labelled = {at for at, attribute in enumerate(attributes) if attribute.is_always_an_item}
     filled = range(len(attributes)) if aside is None else sorted({*aside, *labelled})
     check_growth(len(rows) * len(filled), len(chunk.data), "values, with those that sparse rows leave out,")
-    order = np.argsort(positions, kind="stable")
-    entries = np.split(order, np.searchsorted(positions[order], range(1, len(attributes))))
-    whole = {
-        at: _filled_in(attributes[at], len(rows), owners[entries[at]], values.take(entries[at]))
-        for at in filled
-    }
+    order = np.flatnonzero(is_filled := np.isin(positions, filled))
+    order, whole = order[np.argsort(positions[order], kind="stable")], {}
+    for at, own in zip(filled, np.split(order, np.searchsorted(positions[order], filled[1:])), strict=False):
+        whole[at] = _filled_in(attributes[at], len(rows), owners[own], values.take(own))
     if aside is None:
         return Table(list(whole.values()), True)
     # As in Weka's CLOPE, a zero is no item.
-    tokens, listed = values.texts(), np.flatnonzero(~np.isin(positions, filled))
+    tokens, listed = values.texts(), np.flatnonzero(~is_filled)
     pairs = from_numbers("item", positions[listed] * len(tokens) + values.codes[listed]).deduplicated()
     places = (divmod(pair, len(tokens)) for pair in pairs.values.to_pylist())
     parts = [pairs.renamed([_item(attributes[position], tokens[code]) for position, code in places])]

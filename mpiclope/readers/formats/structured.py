@@ -18,6 +18,8 @@ from mpiclope.readers.streams import LineError, TextChunk
 _REFUSED = {
     "JSON, and not JSON Lines": r'\A(\{\s*"[^"\n]*"\s*:|\[\s*([\[{"]|[-\d.,\s]*\]\s*\Z|\n))',
     "Python's lists or dicts": r"\A([\[{]'.*[\]}]\n)+\Z",
+    "lists in braces": r"\A(\w+\n)?(\{[^{}\n]*\}\n)+\Z",
+    "Matrix Market": r"\A%%MatrixMarket",
     "HTML": r"(?i)\A(<!--[^>]*>\s*|<\?xml[^>]*>\s*)*<(!doctype html|html|table|div)\b",
     "XML": r"\A<(\?xml|!--|!DOCTYPE|[A-Za-z][\w:.-]*(\s[^<>]*)?>\s*<)",
     "Markdown": r"(?m)^ *\|? *[-:]{3,} *\|[-:| ]*$|^```",

@@ -113,7 +113,8 @@ def amount_columns(columns: dict[int, Cells]) -> list[int]:
     for at, cells in columns.items():
         verdicts = set(map(is_absent, values := set(cells)))
         is_measure = verdicts == {False} and len(values) > 1 and (len(cells) >= ENOUGH_ROWS or not at)
-        fitting += [at] if None not in verdicts and not is_measure else []
+        is_key = len(values) == len(cells) >= ENOUGH_ROWS // 4 and not any("." in value for value in values)
+        fitting += [at] if None not in verdicts and not is_measure and not is_key else []
     return fitting
 
 

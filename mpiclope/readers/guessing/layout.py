@@ -99,7 +99,11 @@ def format_of(first: Cells, body: Rows, separator: str | None, options: ReadOpti
     ]
     rows = [row or [""] for row in rows]
     guess = guess_format(rows, separator)
-    leading = leading_fields(rows) if guess == "table" else []
+    leading = (
+        leading_fields(rows)
+        if guess == "table" and not all(row[-1] and len(row) == len(rows[0]) for row in rows)
+        else []
+    )
     if not leading or guess_format([row[len(leading) :] or [""] for row in rows], separator) != "baskets":
         return guess
     kept = [name for at, name in enumerate(names) if at not in aside]

@@ -14,7 +14,9 @@ _SCALE = 12  # a judgement: the most answers that a survey's scale has
 _BASKET_NAME = re.compile(
     r"basket|invoice|order|receipt|trans|ticket|bill|cart|session|customer|member|user|^tid$", re.I
 )
-_ITEM_NAME = re.compile(r"item|product|sku|stock|article|(movie|film|book|song|track|artist)_?id|isbn", re.I)
+_ITEM_NAME = re.compile(
+    r"item|product|sku|stock|article|isbn|^(movie|film|book|song|track|artist|tag)_?(id|name)?$", re.I
+)
 
 
 class Overlap(NamedTuple):
@@ -34,11 +36,12 @@ class Overlap(NamedTuple):
         recurring = [sum(n for value, n in column.items() if totals[value] > 1) for column in columns]
         shared = [sum(n for value, n in column.items() if totals[value] > n) for column in columns]
         across = sum(n * (totals[value] - n) for column in columns for value, n in column.items())
+        repeating = (row for row in rows if len(set(row)) < len(row))
         return cls(
             sum(recurring) / max(totals.total(), 1),
             sum(shared) / max(sum(recurring), 1),
             any(ENOUGH_ROWS <= many > 10 * some for many, some in zip(recurring, shared, strict=True)),
-            sum(n * (n - 1) // 2 for row in rows for n in Counter(filter(None, row)).values()),
+            sum(n * (n - 1) // 2 for row in repeating for n in Counter(filter(None, row)).values()),
             across / 2 / len(rows),
             len(totals),
         )
