@@ -6,7 +6,7 @@ from functools import partial
 from typing import cast
 
 from mpiclope.core.mpi import Ranks
-from mpiclope.data.codebook import Codebook
+from mpiclope.data.codebook import Codebook, Role
 from mpiclope.data.columns import Parsed, Table
 from mpiclope.data.dataset import Dataset
 from mpiclope.options.reading import NO_OPTIONS, ReadOptions
@@ -76,7 +76,11 @@ def own_columns(paths: Paths, options: ReadOptions, known: Codebook) -> Iterator
     files = find_files(alone := Ranks(), paths)
     if is_encoded(files):
         return None
-    inputs = open_inputs(alone, files, with_stored(options, known), known, as_written=True)
+    options = with_stored(options, known)
+    # A reader skips an ignored column and parses a measure as floats, but keeps the text of any other.
+    as_text: dict[Role, Role] = {"ignore": "id", "numeric": "category"}
+    fields = [field._replace(role=as_text.get(field.role, field.role)) for field in known.fields]
+    inputs = open_inputs(alone, files, options, replace(known, fields=fields), as_written=True)
     return cast(Iterator[Table], stream_blocks(alone, inputs)) if isinstance(inputs.empty, Table) else None
 
 

@@ -29,7 +29,8 @@ def unused_columns(names: Sequence[str], options: ReadOptions, like: Codebook | 
     """The columns that need no parsing: those that are ignored, and in the long format most others."""
     stored = {plain(field.name): field.role for field in (like.fields if like else ())}
     roles = {at: stored.get(plain(name)) for at, name in enumerate(names)} | given_roles(names, options)
-    return {at for at, role in roles.items() if role == "ignore" or (options.basket and role is None)}
+    unused = ("ignore", None) if options.basket and like is None else ("ignore",)
+    return {at for at, role in roles.items() if role in unused}
 
 
 def stored_places(table: Table, known: Codebook) -> list[int | None]:

@@ -181,3 +181,14 @@ def test_the_oddest_basket_comes_with_all_its_lines(command, tmp_path):
     )
     odd = frame_of(command("export", tmp_path / "run.h5", "--labels", "-", "--beside", table, "--oddest", 1))
     assert odd[["who", "day", "what", "row"]].to_numpy().tolist() == [[20, 0, "tea", 41], [20, 0, "nail", 41]]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+@pytest.mark.parametrize("reading", [("--ignore", "note"), ("--basket", "who", "--item", "what")])
+def test_beside_keeps_the_text_of_unused_columns_and_of_measures(command, tmp_path, reading, suffix):
+    lines = [(f"w{n * 7 % 10}", "ab"[n % 2], f"note {n % 3}", f"{n}.50") for n in range(300)]
+    frame, table = pd.DataFrame(lines, columns=["who", "what", "note", "price"]), tmp_path / f"in{suffix}"
+    (frame.to_csv if suffix == ".csv" else frame.to_parquet)(table, index=False)
+    command("fit", table, *reading, "-r", 2, "-o", tmp_path / "run.h5")
+    written = command("export", tmp_path / "run.h5", "--labels", "-", "--beside", table)
+    assert [tuple(line.split(",")[:4]) for line in written.splitlines()[1:]] == lines
