@@ -18,7 +18,7 @@ _SHARED = 0.5  # of the information in a pair of columns, on average; a judgemen
 
 def repeated_columns(rows: JobRows[Rows], codebook: Codebook) -> list[list[str]]:
     """Collective. It looks at a sample, which does not depend on how the rows are spread."""
-    if codebook.item_columns is None or sum(field.role in ITEM_ROLES for field in codebook.fields) > WIDEST:
+    if codebook.row_columns is None or sum(field.role in ITEM_ROLES for field in codebook.fields) > WIDEST:
         return []
     _, sample = rows.sample(SAMPLE_ROWS, np.random.default_rng(0))
     return [[codebook.fields[column].name for column in group] for group in _groups(sample)]

@@ -21,7 +21,7 @@ class Chances(NamedTuple):
     @classmethod
     def of(cls, run: Run) -> "Chances":
         """A run that has no mixture of today's kind gets the one that its histograms estimate."""
-        held, n_items, columns = run.histograms, len(run.codebook), run.codebook.item_columns
+        held, n_items, columns = run.histograms, len(run.codebook), run.codebook.row_columns
         mixture = run.mixture
         if mixture is None or mixture.blocks is None:
             mixture = mixture_of(held, n_items, columns)

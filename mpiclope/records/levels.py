@@ -25,7 +25,7 @@ def at_level(run: Run, n_clusters: int | None) -> Run:
             f"this run has levels of 1 to {run.n_clusters:,} clusters, not {n_clusters:,}"
             + (f": fit with -k {n_clusters}" if n_clusters > 0 else "")
         )
-    mixture = run.mixture or mixture_of(run.histograms, len(run.codebook), run.codebook.item_columns)
+    mixture = run.mixture or mixture_of(run.histograms, len(run.codebook), run.codebook.row_columns)
     assert run.settings.repulsion is not None
     into = run.tree.cut(n_clusters)
     histograms = run.histograms.merged(into).take(np.arange(n_clusters))

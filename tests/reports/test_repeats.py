@@ -38,3 +38,12 @@ def test_the_flights_clock_columns_are_named_by_fit_show_and_the_page(command, d
     command("report", run)
     for text in [*said, run.with_suffix(".html").read_text()]:
         assert "dep_time, sched_dep_time, arr_time, sched_arr_time, hour" in " ".join(text.split())
+
+
+def test_a_table_with_a_multi_select_column_is_fitted_and_scored_as_baskets_are():
+    baskets = [["golf", "yoga"], ["golf"], ["run", "swim", "yoga"], ["run"]] * 10
+    frame = pd.DataFrame({"town": ["a", "a", "b", "b"] * 10, "hobby": list(map(";".join, baskets))})
+    baskets = [{town, *hobbies} for town, hobbies in zip(frame["town"], baskets, strict=True)]
+    model = CLOPE(repulsion=2, multi="hobby").fit(frame)
+    assert model.run_.repeated_columns == []
+    np.testing.assert_allclose(model.surprise(frame), CLOPE(repulsion=2).fit(baskets).surprise(baskets))
