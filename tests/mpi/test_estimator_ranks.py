@@ -106,3 +106,11 @@ def test_kmeans_takes_local_rows(comm, tmp_path):
     assert joined(comm, model.labels_) == alone.labels_.tolist()
     model.save(tmp_path / "run.h5")
     assert KMeans.load(tmp_path / "run.h5", comm).labels_.tolist() == alone.labels_.tolist()
+
+
+@pytest.mark.parametrize("local_rows", [False, True])
+def test_keys_are_found_on_whichever_rank_passed_their_lines(comm, local_rows):
+    frame = pd.DataFrame({"who": [*range(30), *[0] * 170], "what": list("abcd") * 50})
+    passed = own_part(comm, frame) if local_rows else None if comm.rank else frame
+    keys = CLOPE(2, basket="who", item="what", comm=comm, local_rows=local_rows).fit(passed).keys_
+    assert (joined(comm, keys) if local_rows else keys.tolist()) == list(range(30))
