@@ -150,3 +150,9 @@ def test_long_form_takes_a_first_value_or_a_sum_and_shows_descriptions(command, 
         "B3": "BBB False",
     }
     assert listed["name"].startswith("BBB")
+
+
+def test_the_rarer_values_together_do_not_lead_a_profile():
+    towns = Column.of_texts("town", [f"t{n:03}" for n in range(300)])
+    profile = Profile.of(towns, np.arange(300) // 200, 2)
+    assert profile.values[profile.telling[-1]] == "(100 rarer values)"

@@ -127,7 +127,7 @@ def _profiles(page: Page, view: RunView, largest: np.ndarray, summary: Entry) ->
                 f"and the dashed line is the whole.{bars}",
             )
         with page.folded(f"The figures for {shown(profile.column)}", is_open=name not in page.figures):
-            page.table(name, table, f"Known counts the {summary['row']}s that have a value.")
+            page.framed(name, table.html(), f"Known counts the {summary['row']}s that have a value.")
 
 
 def _levels(page: Page, view: RunView) -> None:

@@ -89,6 +89,7 @@ class Profile:
         if len(self.values) == 2:
             return [1, 0]
         spread = np.nansum(self.known[:, None] * (self.figures - self.figures[-1]) ** 2, axis=0)
+        spread[MOST_VALUES:] = -1  # the rarer values, which count as one, say nothing together
         return np.argsort(-spread, kind="stable").tolist()
 
 

@@ -24,7 +24,9 @@ _IN_A_REFIT = {
 
 
 def firmness(stability: float) -> str:
-    return "firm" if stability >= FIRM else "fair" if stability >= LOOSE else "loose"
+    """By the figure as it is shown, so that 0.749 does not read `fair 0.75`."""
+    figure = round(stability, 2)
+    return "firm" if figure >= FIRM else "fair" if figure >= LOOSE else "loose"
 
 
 def has_no_groups(view: RunView) -> bool:
@@ -59,7 +61,7 @@ def warnings(view: RunView) -> Iterator[str]:
             yield f"These clusters do not hold for {rows} that they were not fitted to. Try -k {best}."
         elif gain.bits < FAINT:
             yield f"The clusters are faint: they overlap so much that many {rows} fit another about as well."
-    if view.stability is not None and (loose := _share(view, view.stability < LOOSE)) >= 0.5:
+    if view.stability is not None and (loose := _share(view, view.stability.round(2) < LOOSE)) >= 0.5:
         yield (
             f"The clusters are unstable: {percent(loose)} of the {rows} are in ones that come out "
             f"differently when the fit is repeated.{_steadier(view)}"
@@ -135,7 +137,7 @@ def _steadier(view: RunView) -> str:
     tree = view.run.tree
     assert tree is not None
     for k in range(min(len(tree) - 1, _MOST_ADVISED), 1, -1):
-        if _share(view, tree.above(k).stability[tree.cut(k)] < LOOSE) < 0.25:
+        if _share(view, tree.above(k).stability[tree.cut(k)].round(2) < LOOSE) < 0.25:
             return f" Merged into {k}, with -k {k}, they are steadier."
     return ""
 
