@@ -11,7 +11,7 @@ import traceback
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from types import ModuleType
@@ -359,10 +359,23 @@ class Groups:
     """The ranks, split for jobs that run side by side. Rank p is in group p % count."""
 
     def __init__(self, ranks: Ranks, n_jobs: int) -> None:
-        """Collective, as is `free`."""
-        self.count = min(ranks.size, n_jobs)
+        """Collective, as the methods are."""
+        self._ranks, self.count = ranks, min(ranks.size, n_jobs)
         self.number = ranks.rank % self.count
         self.members = ranks.split(self.number)
+
+    def together(self, work: Callable[[], T]) -> T:
+        """`Ranks.together`, for `work` that is collective in a group.
+
+        A Stop that only one member knows of is left to abort the job, since the others are waiting for it.
+        """
+        try:
+            result = work()
+        except Stop as stop:
+            if stop.agreed or self.members.size == 1:
+                self._ranks.together(partial(_opened, stop))
+            raise
+        return self._ranks.together(lambda: result)
 
     def free(self) -> None:
         if self.members.comm is not None:

@@ -66,7 +66,7 @@ class Replicas:
             waiting.insert(0, progress.best_replica)
         best, best_labels = None, None
         while batch := waiting[: groups.count]:
-            mine = ranks.together(partial(self._run, batch, len(progress.passes), placement))
+            mine = groups.together(partial(self._run, batch, len(progress.passes), placement))
             if is_signalled(ranks):
                 yield  # a checkpoint of the replicas before this batch ends the job
                 raise signals.stop(signals.caught)

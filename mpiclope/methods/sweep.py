@@ -50,7 +50,7 @@ def sweep(
             )
             log.info("r = %g done: %d of rank 0's %d", repulsion, number, len(own_repulsions))
 
-    done, points, labels = ranks.together(lambda: list(measure_own())), [], []
+    done, points, labels = groups.together(lambda: list(measure_own())), [], []
     for number in range(len(repulsions)):
         group = number % groups.count
         point, found = done.pop(0) if group == groups.number else (None, None)

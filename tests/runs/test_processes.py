@@ -115,6 +115,32 @@ sys.exit(main("fit shoppers.csv -r 2 --window 4 -o run.h5".split()))
     assert not Path("run.h5").exists()
 
 
+@pytest.mark.parametrize("words", ["fit -r 2 --replicas 2", "sweep -r 2,3"])
+def test_a_disk_that_fills_for_one_rank_of_a_group_ends_the_job(command, python, words):
+    """Ranks 0 and 2 are a group. Rank 2 needs a scratch file as its fit starts, and may write no byte."""
+    sabotage = """
+import resource, sys
+from mpi4py import MPI
+from mpiclope.cli.main import main
+from mpiclope.driver import Driver
+
+def take_up(self, order, *rest, take_up=Driver.take_up):
+    if order.rows.ranks.rank == 1:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+        order.rows.ranks.memory.limit = order.rows.ranks.memory.room = 0
+    take_up(self, order, *rest)
+
+Driver.take_up = take_up
+sys.exit(main(sys.argv[1:]))
+"""
+    line = f"{words} shoppers.csv --distribute rows --scratch . -o run.h5"
+    done = python("-c", sabotage, *line.split(), ranks=3, check=False, timeout=60)
+    assert done.returncode
+    assert "rank 2 failed: cannot keep rows in ." in done.stderr
+    assert "Traceback" not in done.stderr
+    assert not Path("run.h5").exists()
+
+
 def test_another_librarys_launcher_is_refused(command, mpiclope):
     done = mpiclope("fit", "shoppers.csv", env={"SLURM_STEP_NUM_TASKS": "4"}, check=False)
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
