@@ -15,7 +15,7 @@ from cases import job
 from combinations import command
 from stored.make import RUNS, TABLE
 
-from mpiclope import CLOPE, KMeans
+from mpiclope import CLOPE, InputError, KMeans
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.histograms import Histograms
 from mpiclope.options.study import Case
@@ -125,6 +125,13 @@ def test_a_checkpoint_resumes(caplog):
         command(Ranks(), f"fit {TABLE} -r 2.6 -o stopped.h5 --resume")
     assert "resuming in pass 2" in caplog.text
     assert labels_in("stopped.h5") == labels_in("plain.h5")
+
+
+def test_a_checkpoint_is_not_resumed_with_row_weights():
+    pd.read_csv(TABLE.split()[0], dtype=str, na_filter=False).assign(w=2).to_csv("weighted.csv", index=False)
+    table = " ".join(["weighted.csv", *TABLE.split()[1:]])
+    with pytest.raises(InputError, match="of another fit"):
+        command(Ranks(), f"fit {table} --row-weights w -r 2.6 -o stopped.h5 --resume")
 
 
 def test_a_study_opens_whole():

@@ -94,6 +94,8 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     path, identity = _checkpoint(args, digest, asked)
 
     def as_in_version_1() -> str:
+        if dataset.row_weights is not None:
+            return identity  # that version had no row weights, so none of its checkpoints is of this fit
         return _checkpoint(args, version_1.digest(rows), asked)[1]
 
     with Checkpoints(
