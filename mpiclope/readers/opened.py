@@ -23,6 +23,7 @@ class Opened(NamedTuple):
     pieces: list[Piece]
     notes: list[str]  # the first says how the input is written
     is_in_memory: bool = False  # its pieces hold the rows or an open pipe, so they stay on this rank
+    omits_columns: bool = False
 
 
 class TextFormat(NamedTuple):
@@ -34,3 +35,4 @@ class TextFormat(NamedTuple):
     separator: str | None  # between fields that may be quoted across lines
     chunk_size: int
     sample_size: int | None = 0  # 0 for the usual; None if the plan needs only the columns' names
+    omits_columns: bool = False  # whether a chunk lacks the columns in which it has no value

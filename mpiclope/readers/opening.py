@@ -56,7 +56,7 @@ class _File(NamedTuple):
     parse: Callable[[Any], Parsed]
     partition: dict[str, str]
     first: tuple[str, Parsed] | None = None  # its name, and a chunk of it
-    is_sparse: bool = False  # whether a chunk lacks the columns in which it has no value
+    omits_columns: bool = False
 
     def read(self, chunk: Any) -> Parsed:
         with counting_from(getattr(chunk, "first_line", int)):
@@ -78,19 +78,19 @@ class _File(NamedTuple):
                 source,
                 table,
                 len(parsed),
-                self.is_sparse,
+                self.omits_columns,
             )
         return table if isinstance(parsed, Table) else replace(parsed, beside=table)
 
 
-def _with_columns_of(model: Table, source: str, table: Table, n_rows: int, is_sparse: bool) -> Table:
+def _with_columns_of(model: Table, source: str, table: Table, n_rows: int, omits_columns: bool) -> Table:
     """Columns are matched by name where both tables have names, and else by position."""
     columns, names = table.columns, model.names
     if table.names == names:
         return table
     if model.named and table.named:
         by_name = {plain(column.name): column for column in columns}
-        if (lacking := [name for name in names if plain(name) not in by_name]) and not is_sparse:
+        if (lacking := [name for name in names if plain(name) not in by_name]) and not omits_columns:
             raise InputError(f"it lacks columns that {source} has: {listed(lacking)}")
         if extra := [by_name[key].name for key in by_name.keys() - set(map(plain, names))]:
             raise InputError(f"it has columns that the first rows of {source} lack: {listed(sorted(extra))}")
@@ -140,7 +140,7 @@ def open_inputs(
     readers, pieces, notes = [], [], []
     for at, name in enumerate(names):
         each = opened[at]
-        readers.append(_File(name, each.parse, values[at], (names[0], model), each.notes[0] == "JSON Lines"))
+        readers.append(_File(name, each.parse, values[at], (names[0], model), each.omits_columns))
         pieces += [piece._replace(chunks=partial(_numbered, at, name, piece.chunks)) for piece in each.pieces]
         notes += [f"{name}: {note}" if names[1:] else note for note in each.notes[1:]]
     count = f"{counted(len(names), 'file')} " if names[1:] else ""
@@ -206,15 +206,10 @@ def _open(name: str, options: ReadOptions, like: Codebook | None, is_shared: boo
             pieces = byte_ranges(Path(name), text.line, form.separator, form.chunk_size)
         if not is_file:
             pieces = [Piece(0, partial(_rest, stack.pop_all(), text, form.separator, form.chunk_size))]
-        again = partial(_again, name, encoding, text.line, form.separator, form.chunk_size)
-        return Opened(
-            form.options,
-            sample,
-            form.parse,
-            pieces or [Piece(Path(name).stat().st_size, again)],
-            form.notes,
-            not is_file,
-        )
+        elif not pieces:
+            again = partial(_again, name, encoding, text.line, form.separator, form.chunk_size)
+            pieces = [Piece(Path(name).stat().st_size, again)]
+        return Opened(form.options, sample, form.parse, pieces, form.notes, not is_file, form.omits_columns)
 
 
 def _look_at(

@@ -1,10 +1,16 @@
+from argparse import Namespace
+from itertools import islice
+
 import numpy as np
 import pytest
 from cases import job
 
 from mpiclope import generate
+from mpiclope.cli import predicted
 from mpiclope.core import mpi
+from mpiclope.core.errors import InputError
 from mpiclope.data.dataset import Dataset
+from mpiclope.data.labelled import LabelledRows
 from mpiclope.methods import fitting
 from mpiclope.options.fit import Settings
 from mpiclope.prediction.predict import Predictor
@@ -36,3 +42,20 @@ def test_each_rank_gets_what_one_process_gives_its_rows(rows, settings):
         np.testing.assert_equal(
             found._asdict(), {name: values[own] for name, values in alone._asdict().items()}
         )
+
+
+@pytest.mark.parametrize("n_written", [0, 1, 99])
+def test_no_rank_waits_for_a_root_that_fails_to_write(monkeypatch, n_written):
+    def write(_, blocks):
+        list(islice(blocks, n_written))
+        raise InputError("the disk is full")
+
+    def batches():
+        for _ in range(3):
+            ranks.allgather(None)
+            yield predicted.Batch(LabelledRows(np.zeros(2, np.int32)), None), None
+
+    ranks = mpi.world()
+    monkeypatch.setattr(predicted, "write_labels", write)
+    with pytest.raises(InputError, match="the disk is full"):
+        predicted.deliver(ranks, Namespace(labels="out.csv"), batches(), None)

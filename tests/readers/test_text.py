@@ -225,6 +225,7 @@ CLEAN = as_csv(survey(2000))
         ("", {}, "is empty"),
         ("\n ,\n", {}, "is empty"),
         ("a,b\n", {"header": True}, "header but no rows"),
+        ("a,b\nc,d\n", {"header_rows": 3}, "header but no rows"),
         ("?,?\n?,?\n", {"header": False}, "no items"),
         ("a,b\nc,d\ne,f\n", {}, "--header or --no-header"),
         ("a,b\nb,c\nc,a\n", {}, "--format table or baskets"),

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from plain_clope import Cluster, plain_worth, weighted_worth
 from scipy.sparse import csr_array
 
-from mpiclope import CLOPE, InputError
+from mpiclope import CLOPE, InputError, generate
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.dataset import Dataset
 from mpiclope.data.histograms import Histograms
@@ -149,3 +149,21 @@ def test_mistakes_are_named(command, words, cause):
     command("fit shoppers.csv -r 2 -o run.h5")
     with pytest.raises(InputError, match=cause):
         command(f"predict {words}")
+
+
+def test_ranks_stream_labels_in_order_and_stop_together(mpiclope, tmp_path):
+    """The input has several chunks for each rank, so the root has begun to write when the fault is met."""
+    data, run, labels = tmp_path / "rows.csv", tmp_path / "run.h5", tmp_path / "labels.csv"
+    generate.write("shoppers", data, 300)
+    mpiclope("fit", data, "-r", 2.6, "--truth", "segment", "-o", run)
+    header, rows = data.read_text().split("\n", 1)
+    once = mpiclope("predict", run, data).stdout.split("\n", 1)[1]
+    data.write_text(f"{header}\n{rows * 400}")
+    done = mpiclope("predict", run, data, "--labels", labels, ranks=2)
+    assert labels.read_text() == f"customer,cluster\n{once * 400}" and "of 120,000 (" in done.stdout
+
+    labels.unlink()
+    data.write_text(f"{header}\n{rows * 400}x,y\n")
+    done = mpiclope("predict", run, data, "--labels", labels, ranks=2, check=False)
+    assert (done.returncode, done.stderr.count("\n"), labels.exists()) == (2, 1, False)
+    assert "line 120,002 has 2 fields" in done.stderr

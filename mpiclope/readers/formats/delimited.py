@@ -60,9 +60,11 @@ def delimited_format(text: TextReader, name: str, options: ReadOptions, like: Co
     guess = "table" if has_amounts or (options.split and not options.basket) else options.format
     guess, titles, is_named = find_header(rows, after_blank, separator, guess, options, like)
     top = [row for _, row in sample[filled[titles] :]]
+    may_have_more = guess != "baskets" or (like is not None and bool(like.options.header_rows))
     n_header = is_named and (
-        options.header_rows or 1 + (guess != "baskets" and headers.count_more(top, options, like))
+        options.header_rows or 1 + (may_have_more and headers.count_more(top, options, like))
     )
+    n_header = min(n_header, len(top))
     header, data = headers.joined(top[:n_header]), list(filter(any, top[n_header:]))
     if n_header == 3 and like is None:
         options = headers.with_orange_roles(header, top[2], options)

@@ -45,7 +45,9 @@ def structured_format(lines: list[str], name: str, options: ReadOptions) -> Text
         ]
         if lines[1:] or not (inner[1:] or any(isinstance(v, dict | list) for each in inner for v in each)):
             parse = partial(_parse, isinstance(first, list))
-            return TextFormat(options, parse, ["JSON Lines"], None, streams.CHUNK_SIZE, streams.CHUNK_SIZE)
+            return TextFormat(
+                options, parse, ["JSON Lines"], None, streams.CHUNK_SIZE, streams.CHUNK_SIZE, True
+            )
     head = "".join(lines[:200]).lstrip()
     for kind, pattern in _REFUSED.items():
         if re.search(pattern, head) or (kind == "Markdown" and name.endswith(".md")):

@@ -51,7 +51,8 @@ def _looks_like_names(first: Cells, rest: Rows, options: ReadOptions, sure: bool
     if rest and is_above_row_names and (not familiar or _is_0_1_2(first)):
         return True
     if mark := options.split:
-        if not _pieces([first], mark).isdisjoint(_pieces(rest, mark)) or all(mark in cell for cell in first):
+        lists = [cell for cell in first if mark in cell or len(first) == 1]
+        if not _pieces([lists], mark).isdisjoint(_pieces(rest, mark)) or all(mark in cell for cell in first):
             return False
         if any(map(_SLOT_NAME.fullmatch, first)) and not _is_in_kind(first, rest):
             return True
@@ -154,7 +155,7 @@ def count_more(rows: Rows, options: ReadOptions, like: Codebook | None) -> int:
     if _is_orange(rows):
         return 2
     rows = [row[:_MOST_COMPARED] for row in rows[:110]]
-    data = list(filter(any, rows[3:]))
+    data, stored = list(filter(any, rows[3:])), (like is not None and like.options.header_rows) or 0
 
     def is_heading(at: int) -> bool:
         row = rows[at]
@@ -166,11 +167,14 @@ def count_more(rows: Rows, options: ReadOptions, like: Codebook | None) -> int:
             and ("Response" in row or (unnamed and all(unnamed)))
         ):
             return True
-        if like is not None and at < (like.options.header_rows or 0):
-            return set(row).isdisjoint(like.values) and not any(map(is_number, row)) and any(row)
+        if like is not None and at < stored:  # unless this file has fewer, and the row is data
+            values = set(like.values)
+            return 2 * sum(cell in values or is_number(cell) for cell in filter(None, row)) <= sum(
+                map(bool, row)
+            )
         return _stands_out(row, list(filter(any, rows[at + 1 :]))[at == 1 :], options)
 
-    return sum(1 for _ in takewhile(is_heading, range(1, min(len(rows), 3))))
+    return sum(1 for _ in takewhile(is_heading, range(1, min(len(rows), max(stored, 3)))))
 
 
 def _is_orange(rows: Rows) -> bool:
