@@ -80,3 +80,8 @@ def test_a_full_quota_is_one_warning(call, tmp_path):
     result, said = call(3, 1.5, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)))
     assert (result, said.count("set NUMBA_CACHE_DIR")) == ("6 3.0", 1)
     assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+
+
+def test_compile_runs_every_step_and_leaves_the_folder_empty(mpiclope, tmp_path):
+    assert "the kernels are in" in mpiclope("compile", cwd=tmp_path).stdout
+    assert not list(tmp_path.iterdir())

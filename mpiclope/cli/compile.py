@@ -47,8 +47,8 @@ GROUPS: list[list[str | Callable[[], object]]] = [
         "fit table.csv -r 2 --distribute clusters",
         "fit table.csv -r 2 --shuffle -o run.h5",
         "predict run.h5 table.csv",
-        "encode table.csv -o table.h5",
-        "predict run.h5 table.h5",
+        "encode table.csv -o encoded.h5",
+        "predict run.h5 encoded.h5",
     ],
     [
         "fit table.csv -r 2 --weights entropy --distribute rows",
