@@ -100,7 +100,7 @@ def stepmix_table(folder: Path) -> None:
     from stepmix import StepMix
 
     def rows() -> Iterator[list[object]]:
-        for name in "churn", "bfi", "mushroom":
+        for name in "churn", "bfi":
             codes = codes_of(public(folder, name).transactions)
             cells = np.where(codes < 0, math.nan, codes)
             ours = CLOPE(n_clusters=5, category=range(1, cells.shape[1] + 1))

@@ -25,7 +25,7 @@ from mpiclope.options.fit import Settings
 
 # These trade time for a better search, and so can change labels. They come from no theory.
 _FIRST_CELLS, _FIRST_ROWS = 400_000, (500, 40_000)  # of the smallest sample, and the range of its rows
-_ROWS_A_CLUSTER = 30, 600  # the range in a larger one
+_ROWS_A_CLUSTER = 30, 400  # the range in a larger one
 _CELLS_BY_CLUSTERS = 50_000_000  # which sets the rows within that range
 _FEWEST_SEEDED = 50  # rows, where they are so long that CLOPE gets only some of the sample
 _MOST_SEEDS = 64
@@ -119,7 +119,7 @@ class Fold:
                 larger = Sample(self._draw, picks, found.smoothing)
                 members = Membership.of_labels(larger, members.labels).settled(self._effort, 1)
             if score:
-                members = members.split(self._rng, wider(n_clusters)).lightly(wider(n_clusters))
+                members = members.lightly(wider(n_clusters)).split(self._rng, wider(n_clusters))
             else:  # more rows and more sweeps may still show faint groups
                 members = members.lightly(members.n_clusters).settled(self._effort, *ROUGH)
         return best
