@@ -40,7 +40,7 @@ def save(
 
 def load(path: Path) -> StoredCheckpoint | None:
     """Checks the whole file, so that reading its `labels` cannot fail while other ranks wait for them."""
-    if not path.exists() or not path.stat().st_size:
+    if not path.exists():
         return None
     try:
         with open_record(path, "checkpoint", check_whole=True) as file:
