@@ -54,7 +54,7 @@ def _array(path: str, dataset: str | None) -> Iterator[Any]:
             yield np.lib.format.open_memmap(path, "r")
         else:
             raise InputError("a table cannot be joined to .npy or HDF5 input")
-    except (OSError, ValueError, EOFError) as error:
+    except (OSError, ValueError, EOFError, RuntimeError, KeyError) as error:  # h5py raises the last two
         reason = getattr(error, "strerror", None) or str(error).splitlines()[0]
         raise InputError(f"cannot read {path}: {reason}") from error
 
