@@ -4,7 +4,6 @@ import numpy as np
 from numba import njit
 
 from mpiclope.data.transactions import Transactions
-from mpiclope.kernels.numbering import by_first_appearance
 from mpiclope.kernels.rule import powers
 
 
@@ -12,7 +11,8 @@ def textbook(rows: Transactions, repulsion: float) -> np.ndarray:
     """Labels for rows none of which is empty."""
     power = powers(repulsion, rows.n_items + 1)
     homes = _passes(rows.starts, rows.items, rows.n_items, power)
-    return by_first_appearance(homes, len(homes))[0]
+    _, firsts, clusters = np.unique(homes, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[clusters]
 
 
 @njit(error_model="numpy")

@@ -105,7 +105,10 @@ def test_the_main_job_from_a_git_url(newcomer):
 
 
 def test_a_read_only_install_and_home(newcomer):
-    kernel = "import numpy, mpiclope.kernels.numbering as n; print(n.by_age(numpy.int32([7, 3]), 2))"
+    kernel = (
+        "import numpy, mpiclope.kernels.numbering as n; "
+        "n.note_first_rows(numpy.int32([1, 0]), 0, firsts := numpy.full(2, 9)); print(firsts)"
+    )
     said = newcomer.run(f"""
         mkdir closed && trap 'chmod -R u+w closed venv' EXIT && chmod -R a-w closed venv
         HOME=$PWD/closed python -c "{kernel}"

@@ -29,12 +29,12 @@ COMPILE = """
 import logging, numpy as np
 from numba.core import event
 from mpiclope.core import mpi
-from mpiclope.kernels.numbering import by_age
+from mpiclope.kernels.numbering import note_first_rows
 logging.basicConfig()
 logging.getLogger("mpiclope").setLevel(logging.INFO)
 ranks = mpi.world()
 with event.install_recorder("numba:compile") as compilations:
-    ranks.compile(lambda: by_age(np.zeros(1, np.int32), 1))
+    ranks.compile(lambda: note_first_rows(np.zeros(1, np.int32), 0, np.ones(1, np.int64)))
 if compiled := ranks.gather(bool(compilations.buffer)):
     print(compiled)
 """

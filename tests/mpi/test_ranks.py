@@ -111,8 +111,6 @@ def with_room(ranks, n_bytes):
 @pytest.mark.parametrize(("copies", "way"), [(2.5, "rows"), (1.5, "clusters")])
 def test_auto_deals_rows_unless_the_copies_would_not_fit(ranks, copies, way, resumed):
     """A rank has room for so many copies of the clusters, and arrays double as they grow."""
-    if ranks.size == 1:
-        pytest.skip("there is nothing to choose")
     transactions = generate.census_like(3000, groups=10**4)
     alone = driver.cluster(job(transactions), Settings(3.1))
     copy = (2 * transactions.n_items + 100) * max(done.n_clusters for done in alone.passes)
@@ -128,10 +126,10 @@ def test_auto_deals_rows_unless_the_copies_would_not_fit(ranks, copies, way, res
     with (
         forced(TableLayout, 500),
         patch.multiple(choice, **cheap, _MOST_ON_ROOT=2**40 * (not resumed)),
-        with_room(ranks, copies * copy),
+        with_room(ranks, (copies if ranks.size > 1 else 2) * copy + 10**4),
     ):
         found = driver.cluster(job(transactions, ranks), Settings(3.1), start=start)
-    assert found.way == way
+    assert found.way == (way if ranks.size > 1 else "root")
     assert ranks.broadcast_object(np.array_equal(found.labels, alone.labels))
     assert driver.cluster(job(transactions[:2000], ranks), Settings(3.1)).way == "root"
 
