@@ -121,6 +121,7 @@ def test_auto_deals_rows_unless_the_copies_would_not_fit(ranks, copies, way, res
         "_DEALING_A_BYTE": 0,
         "_FEWEST_TO_DEAL": 0,
         "_QUICK_PACE": 0,
+        "_MOVE_PACE": 0,
         "_SLOW_PACE": 1,
     }
     with (
