@@ -8,12 +8,12 @@ from mpiclope.options.fit import Settings
 ROWS, BLOCK = 1_000_000, 10_000
 
 
-def way_after(paces, settings=None, moves=1, length=5):
+def way_after(paces, settings=None, moves=1, length=5, n_bytes=0):
     """After blocks that took these seconds a row."""
     rows = SimpleNamespace(ranks=SimpleNamespace(size=2), n_filled=ROWS, n_cells=length * ROWS)
     choice = WayChoice(rows, settings or Settings(2))
     for number, pace in enumerate(paces):
-        choice.after_block(number * BLOCK, (number + 1) * BLOCK, moves, pace * BLOCK, 0)
+        choice.after_block(number * BLOCK, (number + 1) * BLOCK, moves, pace * BLOCK, n_bytes)
     return choice.way
 
 
@@ -30,11 +30,12 @@ def test_the_root_never_holds_a_large_input_alone():
 
 
 def test_clusters_are_tried_once_at_a_slow_pace_and_kept_while_they_pay():
-    slow = [4e-6] * 2
-    assert way_after(slow, length=68) == "clusters"
-    assert way_after([*slow, *[3e-6] * 20, 9e-6, 9e-6], length=68) == "clusters"
-    assert way_after([*slow, *[3e-6] * 20, 1e-6], length=68) == "rows"
-    assert way_after([*slow, 6e-6, 6e-6, *slow * 3], length=68) == "rows"
+    slow, large = [4e-6] * 2, {"length": 68, "n_bytes": 70 << 20}
+    assert way_after(slow, length=68) == "rows"
+    assert way_after(slow, **large) == "clusters"
+    assert way_after([*slow, *[3e-6] * 20, 9e-6, 9e-6], **large) == "clusters"
+    assert way_after([*slow, *[3e-6] * 50, 1e-6], **large) == "rows"
+    assert way_after([*slow, 6e-6, 6e-6, *slow * 3], **large) == "rows"
 
 
 def test_a_window_alone_deals_the_clusters():

@@ -13,9 +13,10 @@ _MOST_ON_ROOT = 64 << 20  # bytes of rows that the root may hold for all
 # About the seconds that changing the way takes: in all, for each row, and for each byte of the clusters.
 _DEALING, _DEALING_A_ROW, _DEALING_A_BYTE = 0.025, 20e-9, 1.5e-9
 _MOST_RISKED = 1 / 8  # the share of a fit's time that a change may take
-# A *pace* is the seconds for a row. Dealing rows gains nothing at a quick one. At a slow one the index has
-# outgrown the caches, and dealing the clusters may gain more, since it divides the index too.
+# A *pace* is the seconds for a row. Dealing rows gains nothing at a quick one. At a slow one, clusters
+# that have outgrown the caches may gain more from being dealt themselves, since that divides their index too.
 _QUICK_PACE, _SLOW_PACE = 0.15e-6, 2.5e-6
+_CACHED_BYTES = 64 << 20
 _MOVE_PACE = 0.8e-6  # what a row that moves adds to the quick pace, since every rank makes the move
 _TRIAL_LEEWAY = 1.2  # the pace rises by itself while a first pass adds clusters
 _LONGEST_PAUSE = 16  # blocks
@@ -49,9 +50,10 @@ class WayChoice:
         to_come = pace * (self._n_rows - last + (2 * self._n_rows if moves else 0))
         dealing = _DEALING + _DEALING_A_ROW * self._n_rows + _DEALING_A_BYTE * n_copy_bytes
         way, is_worth_it = self.way, dealing < _MOST_RISKED * to_come
+        has_outgrown = pace > _SLOW_PACE and n_copy_bytes > _CACHED_BYTES
         if way == "root" and pace > _QUICK_PACE + _MOVE_PACE * moves / (last - first) and is_worth_it:
             way = "rows"
-        elif way == "rows" and pace > _SLOW_PACE and is_worth_it and not self._pace_by_rows:
+        elif way == "rows" and has_outgrown and is_worth_it and not self._pace_by_rows:
             way, self._pace_by_rows = "clusters", pace
         elif way == "clusters":
             has_lost = len(self._paces) == 2 and pace > _TRIAL_LEEWAY * self._pace_by_rows
