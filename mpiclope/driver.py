@@ -222,10 +222,12 @@ def warm_up(rows: JobRows[Rows], settings: Settings) -> None:
     layout = layout_for(rows, settings.weighted)
     n_items = 1000 if layout is BasketLayout else 2
     few = Transactions(np.arange(4), np.array([0, 1, 1], np.int32), n_items, np.zeros(n_items, np.int32))
-    may_change = WayChoice(rows, settings).is_free
+    ways = [settings.distribute]
+    if WayChoice(rows, settings).is_free:
+        ways += ["rows", "clusters"] if layout is BasketLayout else ["rows"]  # tables seldom need the other
 
     def fit_each() -> None:
-        for way in ("auto", "rows") if may_change else (settings.distribute,):
+        for way in ways:
             tiny = replace(settings, repulsion=2.0, distribute=way)
             cluster(JobRows.of(Ranks(), few), tiny, start=np.array([0, -1, -1]))
 
