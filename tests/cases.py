@@ -112,7 +112,7 @@ def forced(layout, block_rows=None):
             patch.multiple("mpiclope.driver", _LEAST_BLOCK=1, _MOST_BLOCK=block_rows, _BLOCKS_A_PASS=1)
         )
         stack.enter_context(patch("mpiclope.engine.shard._FIRST_SLOTS", 1))
-        stack.enter_context(patch("mpiclope.engine.deck._VALUES_A_ROUND", 13))
+        stack.enter_context(patch("mpiclope.engine.deck._VALUES_A_ROUND", block_rows + 2))
         stack.enter_context(patch("mpiclope.data.rows._BLOCK_CELLS", 4 * block_rows))
         stack.enter_context(patch("mpiclope.partition._FEW_ROWS", 1))
         stack.enter_context(patch("mpiclope.engine.windows._LEAST_LETTER", 16))
