@@ -62,8 +62,8 @@ def measure(folder: Path) -> None:
                     f"{checkpoints.spent:.4f}",
                     share,
                 )
-                with (folder / "rows").open("a") as rows:
-                    print(*cells, sep="\t", file=rows)
+                with (folder / "rows").open("a") as lines:
+                    print(*cells, sep="\t", file=lines)
 
 
 def main() -> None:
