@@ -14,6 +14,7 @@ from mpiclope.core.paths import STANDARD_STREAM
 from mpiclope.data.agreement import Agreement, agreement_of, class_table, summed_tables
 from mpiclope.data.columns import Column
 from mpiclope.data.dataset import InputDescription
+from mpiclope.data.histograms import cluster_sizes
 from mpiclope.data.labelled import LabelledRows
 from mpiclope.records.labels import write_labels
 
@@ -36,7 +37,7 @@ class Totals:
     def add(self, batch: Batch) -> None:
         labels, truth = batch.rows.labels, batch.truth
         self.n_rows, self.n_placed = self.n_rows + len(labels), self.n_placed + int((labels >= 0).sum())
-        self.clusters.update(np.flatnonzero(np.bincount(labels + 1)[1:]).tolist())
+        self.clusters.update(np.flatnonzero(cluster_sizes(labels)).tolist())
         if batch.unseen is not None:
             self.n_unseen += int(batch.unseen.sum())
             self.n_rows_with_unseen += int(np.count_nonzero(batch.unseen))
