@@ -17,7 +17,6 @@ from mpiclope.readers.parallel.dealing import read_in_rounds, read_run
 from mpiclope.readers.parallel.holding import held, release_memory
 from mpiclope.readers.paths import Paths, find_files
 from mpiclope.readers.roles import with_stored
-from mpiclope.readers.stacking import stacked
 
 _BATCH_ROWS = 1 << 16
 
@@ -61,14 +60,6 @@ def read_batches(ranks: Ranks, paths: Paths, options: ReadOptions, known: Codebo
         else:
             batches = to_batches(ranks, stream_blocks(ranks, inputs), inputs.plan, known)
     return (replace(batch, sources=files.sources) for batch in batches)
-
-
-def read_table(paths: Paths, options: ReadOptions = NO_OPTIONS) -> Table:
-    """Local. The files' columns, whole, with no roles chosen and no items numbered."""
-    as_table = replace(
-        options, format="table", basket=(), item=None, split=None, profile_sum=(), item_name=None
-    )
-    return stacked(read_blocks(Ranks(), open_inputs(Ranks(), find_files(Ranks(), paths), as_table, None)))
 
 
 def own_columns(paths: Paths, options: ReadOptions, known: Codebook) -> Iterator[Table] | None:

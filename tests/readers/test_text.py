@@ -14,9 +14,14 @@ from hypothesis import strategies as st
 from reading import GOODS, as_csv, baskets, cells_of, digest_of, notes_of, padded, sets_of, survey
 
 from mpiclope.core.errors import InputError
+from mpiclope.core.mpi import Ranks
+from mpiclope.options.reading import ReadOptions
 from mpiclope.readers import streams
-from mpiclope.readers.files import read_files, read_table
+from mpiclope.readers.files import read_blocks, read_files
 from mpiclope.readers.numbers import cell_numbers
+from mpiclope.readers.opening import open_inputs
+from mpiclope.readers.paths import find_files
+from mpiclope.readers.stacking import stacked
 
 LONG = [["Invoice", "Product", "Count"]] + [
     [f"N{n}", item, "1"] for n, row in enumerate(baskets()) for item in row
@@ -326,3 +331,10 @@ def test_any_text_is_read_soundly_or_refused(read, start, text, repeats, options
         assert "\n" not in str(error)
     else:
         assert any(sets_of(dataset))
+
+
+def read_table(paths):
+    """The files' columns, with no roles chosen and no items numbered."""
+    ranks = Ranks()
+    inputs = open_inputs(ranks, find_files(ranks, paths), ReadOptions(format="table"), None)
+    return stacked(read_blocks(ranks, inputs))
