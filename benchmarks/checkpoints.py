@@ -11,7 +11,7 @@ from time import perf_counter
 
 from benchmarks.timing import launcher, print_table, process_cost
 from mpiclope import driver, generate
-from mpiclope.cli.fit import CHECKPOINT_SECONDS
+from mpiclope.cli.checkpoints import SECONDS
 from mpiclope.core import mpi
 from mpiclope.data.clustering import Progress
 from mpiclope.data.rows import JobRows
@@ -45,7 +45,7 @@ def measure(folder: Path) -> None:
     for name, (make, settings) in INPUTS.items():
         rows = JobRows.of(ranks, ranks.keep_on_root(make, lambda whole: whole[:0]))
         driver.warm_up(rows, settings)
-        for every in CHECKPOINT_SECONDS, 0:
+        for every in SECONDS, 0:
             with (checkpoints := Clocked(ranks, folder / "checkpoint", name, every, resume=False)):
                 began = perf_counter()
                 driver.cluster(rows, settings, checkpoints=checkpoints)

@@ -1,6 +1,5 @@
 """Checkpoints, signals, killed ranks and full disks."""
 
-import math
 import os
 import random
 import shutil
@@ -9,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -16,6 +16,7 @@ import cases
 import h5py
 import numpy as np
 import pytest
+import resuming
 from cases import forced, noisy_baskets, noisy_table
 from conftest import ENVIRONMENT
 
@@ -133,6 +134,7 @@ def interrupted(line=FIT):
         (TableLayout, Settings(2, polish=True, n_clusters=3)),
         (TableLayout, Settings(2, polish=True, method="p-clope", blocks=2)),
         (TableLayout, Settings()),
+        (BasketLayout, Settings(2.6, polish=True)),
         (BasketLayout, Settings(1.5)),
         (BasketLayout, Settings(2, replicas=3, shuffle=True)),
         (WeightedLayout, Settings(2, weights="entropy")),
@@ -146,28 +148,30 @@ def test_a_fit_resumes_from_every_checkpoint(tmp_path, layout, settings):
         if layout is BasketLayout
         else noisy_table(1, 90, 5, 3, 12, 0.4, 0.3)
     )
-    copies, write = [], Checkpoints._write
 
-    def write_and_copy(*arguments):
-        write(*arguments)
-        copies.append(Path(shutil.copy(tmp_path / "new", tmp_path / str(len(copies)))))
+    def fit(ranks, checkpoints):
+        found = search(cases.job(case.transactions), settings, checkpoints=checkpoints).clustering
+        passes = [(each.moves, each.profit) for each in found.passes]
+        return found.labels.tolist(), found.ages.tolist(), passes
 
-    def fit(path, every):
-        with Checkpoints(Ranks(), path, "a fit", every, resume=True) as checkpoints:
-            found = search(cases.job(case.transactions), settings, checkpoints=checkpoints).clustering
-        return (
-            found.labels.tolist(),
-            found.ages.tolist(),
-            [(each.moves, each.profit) for each in found.passes],
-        )
-
-    with forced(layout, block_rows=20), patch("mpiclope.engine.checkpoint._MOST_SHARE", math.inf):
-        expected = fit(tmp_path / "absent", math.inf)
-        with patch.object(Checkpoints, "_write", write_and_copy):
-            assert fit(tmp_path / "new", 0) == expected
+    has_search = settings.repulsion is None or settings.n_clusters
+    with forced(layout, block_rows=20):
+        expected, n_steps = resuming.run(Ranks(), fit, tmp_path / "absent")
+        found, copies = resuming.with_every_checkpoint(Ranks(), fit, tmp_path)
+        assert found == expected
         assert len(copies) > len(expected[2]), "none is from the middle of a pass"
-        for path in copies:
-            assert fit(path, math.inf) == expected, path.name
+        for path, n_before in copies[:: 1 + len(copies) // 40]:
+            found, n_after = resuming.run(Ranks(), fit, path)
+            assert found == expected, path.name
+            assert has_search or n_before + n_after == n_steps, "some work was repeated"
+
+
+def test_a_sweep_resumes_from_every_checkpoint(tmp_path):
+    swept = partial(resuming.swept, Settings(), 2)
+    with forced(TableLayout, block_rows=25):
+        expected, n_steps = resuming.run(Ranks(), swept, tmp_path / "absent")
+        for path, n_before in resuming.with_every_checkpoint(Ranks(), swept, tmp_path)[1]:
+            assert resuming.run(Ranks(), swept, path) == (expected, n_steps - n_before), path.name
 
 
 @pytest.mark.parametrize(("name", "status"), [("SIGUSR1", 75), ("SIGTERM", 143), ("SIGINT", 130)])

@@ -6,7 +6,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mpiclope.cli import fit, memory, outputs, reading
+from mpiclope.cli import checkpoints, fit, memory, outputs, reading
 from mpiclope.core.errors import InputError
 from mpiclope.options.checks import whole_number
 from mpiclope.options.fit import REPULSIONS, Settings
@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("-o", "--output", type=Path, metavar="SWEEP.h5", help="(default: a new file, named after the input)")
     fit.add_search_arguments(parser.add_argument_group("clustering").add_argument)
+    checkpoints.add_arguments(parser)
     memory.add_arguments(parser)
     reading.add_arguments(parser)
     parser.set_defaults(suffix="-sweep.h5", labels=None)
@@ -54,8 +55,8 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
     rows = JobRows.of(ranks, dataset.transactions)
     if rows.n_filled < 2:
         ranks.refuse(f"a sweep needs two rows with items, and {', '.join(args.inputs)} has fewer")
-    result, labels = sweep(rows, dataset.description, settings, args.repulsions, args.shuffles)
-    summary = [*dataset.notes, *lines(describe(result))]
+    options = ["sweep -r", ",".join(map(repr, args.repulsions)), f"--shuffles {args.shuffles}"]
+    options += settings.for_any_ranks().options()
 
     def blocks() -> Iterator[tuple[int, int, Any]]:
         return (
@@ -64,14 +65,18 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
             for some in rows.slices()
         )
 
-    outputs.deliver(
-        ranks, args, summary, blocks, lambda path, everyones: result.save(path, len(rows), everyones)
-    )
+    def save(path: Path, everyones: Iterator[Any]) -> None:
+        result.save(path, len(rows), everyones)
+
+    with checkpoints.of(args, rows, dataset.row_weights, options) as kept:
+        result, labels = sweep(rows, dataset.description, settings, args.repulsions, args.shuffles, kept)
+        summary = [*dataset.notes, *lines(describe(result))]
+        outputs.deliver(ranks, args, summary, blocks, save, kept.discard)
 
 
 def _check(args: argparse.Namespace) -> None:
     whole_number("the number of shuffles", args.shuffles, 0)
-    outputs.check(args)
+    checkpoints.check(args)
 
 
 def _repulsions(text: str) -> list[float]:

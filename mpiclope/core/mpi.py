@@ -1,6 +1,7 @@
 """Everything that touches MPI. No other module imports mpi4py."""
 
 import ctypes
+import math
 import os
 import pickle
 import platform
@@ -32,6 +33,7 @@ SCORE_INDEX = np.dtype([("score", np.float64), ("index", np.int32)], align=True)
 
 _MOST_BYTES = 1 << 30  # in one message, since counts are C ints before MPI 4
 _BYTES = ctypes.c_char * 2**40  # a view of memory that is long enough for any message
+_SECONDS_TO_SPEAK = 0.5
 _TAG = 31_415  # unlikely to be that of a message of the user's own program
 
 
@@ -77,7 +79,7 @@ def world() -> "Ranks":
             f"the launcher started {size} processes ({variable}) but {library_version()} sees one: {cure}"
         )
     if launcher.HYDRA in os.environ and size > 1:
-        signals.exit = _abort_quietly
+        signals.exit = _exit_under_hydra
     return Ranks(mpi.COMM_WORLD)
 
 
@@ -97,11 +99,16 @@ def _unlink_shared_memory() -> None:
             Path(os.fsdecode(name)).unlink()
 
 
-def _abort_quietly(status: int) -> None:
+def _exit_under_hydra(status: int) -> None:
     """When one rank exits, Hydra kills the rest, and may report their status and not this one."""
-    time.sleep(0.1 if signals.speaks else 1)  # for the root's last line to get out
+    time.sleep(0 if signals.speaks else 0.9)  # the root goes first
+    _abort_quietly(_mpi().COMM_WORLD, status)
+
+
+def _abort_quietly(comm: Any, status: int) -> None:
+    time.sleep(0.1)  # for the last line to get out
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-    _mpi().COMM_WORLD.Abort(status)
+    comm.Abort(status)
 
 
 class Ranks:
@@ -292,9 +299,15 @@ class Ranks:
         except BaseException as error:
             if self.size == 1 or (isinstance(error, Stop) and error.agreed):
                 raise
-            cause = f"{error}\n" if isinstance(error, Stop) else traceback.format_exc()
-            print(f"mpiclope: rank {self.rank} failed: {cause}", end="", file=sys.stderr, flush=True)
-            self.comm.Abort(1)
+            if not isinstance(error, Stop):
+                cause = traceback.format_exc()
+                print(f"mpiclope: rank {self.rank} failed: {cause}", end="", file=sys.stderr, flush=True)
+                self.comm.Abort(1)
+                raise
+            # Many ranks may have the same fault, such as a full disk. The first to speak ends the others.
+            time.sleep(_SECONDS_TO_SPEAK * math.log2(self.rank + 1))
+            print(f"mpiclope: rank {self.rank}: {error}", file=sys.stderr, flush=True)
+            _abort_quietly(self.comm, error.exit_code)
 
     def _in_place(self, kind: str, array: np.ndarray, call: Callable[[Any], object]) -> None:
         """Every collective that leaves its result in an array comes through here. `call` gets mpi4py.MPI."""
@@ -360,7 +373,7 @@ class Groups:
 
     def __init__(self, ranks: Ranks, n_jobs: int) -> None:
         """Collective, as the methods are."""
-        self._ranks, self.count = ranks, min(ranks.size, n_jobs)
+        self._ranks, self.n_ranks, self.count = ranks, ranks.size, min(ranks.size, n_jobs)
         self.number = ranks.rank % self.count
         self.members = ranks.split(self.number)
 
@@ -372,10 +385,14 @@ class Groups:
         try:
             result = work()
         except Stop as stop:
-            if stop.agreed or self.members.size == 1:
+            if self.all_know_of(stop):
                 self._ranks.together(partial(_opened, stop))
             raise
         return self._ranks.together(lambda: result)
+
+    def all_know_of(self, stop: Stop) -> bool:
+        """Local. Whether every member of this group is raising it."""
+        return stop.agreed or self.members.size == 1
 
     def free(self) -> None:
         if self.members.comm is not None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mpiclope.core.mpi import Groups
-from mpiclope.data.moving import even_bounds, moved, spans_of
+from mpiclope.data.moving import even_bounds, moved, spans_in_group
 from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
 
@@ -15,9 +15,7 @@ class Copies:
 
     def __init__(self, job: JobRows[Rows], n_fits: int) -> None:
         self._job, self.groups = job, Groups(job.ranks, n_fits)
-        self._spans, count = np.empty((job.ranks.size, 2), np.int64), self.groups.count
-        for members in (self._spans[group::count] for group in range(count)):
-            members[:] = spans_of(even_bounds(len(job), len(members)))
+        self._spans = np.sum([spans_in_group(self.groups, n, len(job)) for n in range(self.groups.count)], 0)
         bounds = even_bounds(len(job), self.groups.members.size)
         self.rows: JobRows[Rows] = JobRows(self.groups.members, self.of(job.own), bounds)  # this group's
 
@@ -27,6 +25,7 @@ class Copies:
 
     def back_from(self, group: int, labels: np.ndarray | None) -> np.ndarray:
         """The reverse of `of`, for the int32 labels that this group has. Other groups' are not looked at."""
-        is_member = np.arange(len(self._spans)) % self.groups.count == group
         own = labels if group == self.groups.number else np.empty(0, np.int32)
-        return moved(self._job.ranks, own, self._spans * is_member[:, None], self._job.spans)
+        return moved(
+            self._job.ranks, own, spans_in_group(self.groups, group, len(self._job)), self._job.spans
+        )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mpiclope.core.mpi import Ranks
+from mpiclope.core.mpi import Groups, Ranks
 from mpiclope.data.packed import PackedTable
 from mpiclope.data.transactions import Transactions, kept_lengths, kept_starts
 
@@ -19,6 +19,14 @@ def even_bounds(n_rows: int, n_ranks: int) -> np.ndarray:
 def spans_of(bounds: np.ndarray) -> np.ndarray:
     """Each rank's first row, and the row after its last."""
     return np.stack((bounds[:-1], bounds[1:]), axis=1)
+
+
+def spans_in_group(groups: Groups, group: int, n_rows: int) -> np.ndarray:
+    """For all ranks, when the members of this group share so many rows evenly and the others have none."""
+    spans = np.zeros((groups.n_ranks, 2), np.int64)
+    members = spans[group :: groups.count]
+    members[:] = spans_of(even_bounds(n_rows, len(members)))
+    return spans
 
 
 def moved(ranks: Ranks, values: Any, held: np.ndarray, wanted: np.ndarray) -> Any:

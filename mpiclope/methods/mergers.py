@@ -1,8 +1,11 @@
 """Merges clusters where that raises the profit. Nothing here is collective."""
 
+from typing import Any
+
 import numpy as np
 
 from mpiclope.data.histograms import Histograms
+from mpiclope.engine.checkpoint import NO_CHECKPOINTS, NoCheckpoints
 from mpiclope.kernels.counting import SparseCounts
 from mpiclope.kernels.merges import PANEL_SIZE, TOTALS, Merges, Panel, best_merges
 from mpiclope.kernels.rule import worth
@@ -10,29 +13,31 @@ from mpiclope.kernels.rule import worth
 # A smaller relative gain may be a rounding error, and taking it could go round in circles. The value is a
 # judgement: some thousands of times the precision of a float64.
 ROUNDING = 1e-12
+_PHASE = "merging"
 
 
 class Merger:
     """It knows a cluster by its key, and does not try again a pair that could not gain."""
 
-    def __init__(self, n_items: int, power: np.ndarray) -> None:
+    def __init__(self, n_items: int, power: np.ndarray, checkpoints: NoCheckpoints = NO_CHECKPOINTS) -> None:
         self._n_items, self._power, self.unmergeable = n_items, power, np.empty(0, np.int64)
+        self._checkpoints = checkpoints
 
     def merged(self, histograms: Histograms, keys: np.ndarray) -> np.ndarray:
         """The cluster that each goes into, after all merges that help."""
-        merged_into = np.arange(len(histograms))
-        while (into := self._merges(histograms, keys)) is not None:
-            histograms, keys, merged_into = (
-                histograms.merged(into),
-                sums(into, keys, len(keys)),
-                into[merged_into],
-            )
-        return merged_into
+        state: dict[str, Any] = {"merged_into": np.arange(len(histograms)), "unmergeable": self.unmergeable}
+        if kept := self._checkpoints.recall(_PHASE):
+            state, into, self.unmergeable = kept, kept["merged_into"], kept["unmergeable"]
+            histograms, keys = histograms.merged(into), sums(into, keys, len(keys))
+        while (into := self._merges(histograms, keys, state)) is not None:
+            histograms, keys = histograms.merged(into), sums(into, keys, len(keys))
+            state = {"merged_into": into[state["merged_into"]], "unmergeable": self.unmergeable}
+        return state["merged_into"]
 
-    def _merges(self, histograms: Histograms, keys: np.ndarray) -> np.ndarray | None:
+    def _merges(self, histograms: Histograms, keys: np.ndarray, state: dict[str, Any]) -> np.ndarray | None:
         """The cluster that each goes into, after one step of merging. None if no merge helps."""
         totals = totals_of(histograms, self._power)
-        best = self._best_merges(histograms, totals, settled=np.isin(keys, self.unmergeable))
+        best = self._best_merges(histograms, totals, np.isin(keys, self.unmergeable), **state)
         self.unmergeable = keys[best.partners < 0]
         merging = _Merging(histograms, totals, self._power)
         willing = np.flatnonzero(best.partners >= 0)
@@ -42,19 +47,29 @@ class Merger:
         into = merging.destinations()
         return None if np.array_equal(into, np.arange(len(into))) else into
 
-    def _best_merges(self, histograms: Histograms, totals: np.ndarray, settled: np.ndarray) -> Merges:
-        """Two `settled` clusters are known not to gain from each other, so such pairs are left out."""
+    def _best_merges(
+        self, histograms: Histograms, totals: np.ndarray, settled: np.ndarray, **state: Any
+    ) -> Merges:
+        """Two `settled` clusters are known not to gain from each other, so such pairs are left out.
+
+        The `state` is kept after each panel, with the best so far. It has those already in a resumed step.
+        """
         n_clusters = len(histograms)
         precedence = np.arange(n_clusters) + n_clusters * settled
         best = Merges(np.full(n_clusters, -1), totals["worth"] * ROUNDING, precedence)
+        if n_done := state.get("n_done", 0):
+            best.partners[:], best.gains[:] = state["partners"], state["gains"]
+        state |= {"partners": best.partners, "gains": best.gains}
         order = np.lexsort((totals["width"], totals["area"], totals["size"], settled))
         order = order[histograms.sizes[order] > 0]
         unsettled = order[~settled[order]]
-        for first in range(0, len(unsettled), PANEL_SIZE):
+        for first in range(n_done, len(unsettled), PANEL_SIZE):
             clusters = unsettled[first : first + PANEL_SIZE]
             holders = counts_of(histograms.take(clusters)).transposed(self._n_items)
             panel = Panel.of(clusters, totals[clusters], holders)
             best_merges(panel, order[first:], counts_of(histograms), totals, self._power, best)
+            state["n_done"] = first + len(clusters)
+            self._checkpoints.keep(_PHASE, **state)
         return best
 
 

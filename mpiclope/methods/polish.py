@@ -24,12 +24,10 @@ def polish(
 ) -> Clustering:
     """Collective. Each round is recorded as one more pass."""
     assert settings.repulsion is not None
-    ranks, reshaping = rows.ranks, Reshaping(rows, settings.repulsion)
+    ranks, reshaping = rows.ranks, Reshaping(rows, settings.repulsion, checkpoints)
     if kept := checkpoints.recall(_PHASE, rows):
-        passes, reshaping.merger.unmergeable = (
-            [Pass(*done) for done in kept["passes"].tolist()],
-            kept["unmergeable"],
-        )
+        reshaping.remember(kept)
+        passes = [Pass(*done) for done in kept["passes"].tolist()]
         stored = {"labels": kept["labels"], "ages": kept["ages"], "converged": bool(kept["converged"])}
         clustering = replace(clustering, **stored, passes=passes, profit=passes[-1].profit)
     while True:
@@ -39,12 +37,12 @@ def polish(
             ages=clustering.ages,
             converged=clustering.converged,
             passes=np.array(list(map(astuple, clustering.passes)), PASS),
-            unmergeable=reshaping.merger.unmergeable,
+            **reshaping.hopeless(),
         )
         began = perf_counter()
-        if (start := reshaping.improved(clustering.labels)) is None:
-            return clustering
-        with checkpoints.passes_as("refining"):
+        with checkpoints.within("round"):
+            if (start := reshaping.improved(clustering.labels)) is None:
+                return clustering
             refined = driver.cluster(rows, settings, start=start, checkpoints=checkpoints)
         moves, seconds = (
             sum(done.moves for done in refined.passes),

@@ -6,18 +6,19 @@ order follows from the seed, the pass and its number alone, so it does not matte
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mpiclope import driver
-from mpiclope.core.signals import signals
 from mpiclope.data.clustering import Clustering, Progress
 from mpiclope.data.copies import Copies
 from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
-from mpiclope.engine.checkpoint import is_signalled
+from mpiclope.engine.checkpoint import NO_CHECKPOINTS, NoCheckpoints
 from mpiclope.engine.order import Order, asked_sequence
 from mpiclope.engine.placement import Placement
 from mpiclope.options.fit import Settings
@@ -25,8 +26,9 @@ from mpiclope.options.fit import Settings
 
 def cluster(rows: JobRows[Rows], settings: Settings, **keywords: Any) -> Clustering:
     """Collective. `driver.cluster`, with replicas if the settings ask for them."""
-    has_replicas = settings.n_blocks or settings.n_shuffles
-    return driver.cluster(rows, settings, runner_type=Replicas if has_replicas else driver.Driver, **keywords)
+    if settings.n_blocks or settings.n_shuffles:
+        keywords["runner_type"] = partial(Replicas, checkpoints=keywords.get("checkpoints", NO_CHECKPOINTS))
+    return driver.cluster(rows, settings, **keywords)
 
 
 class _Result(NamedTuple):
@@ -42,8 +44,10 @@ class _Result(NamedTuple):
 class Replicas:
     """Stands in for a Driver, and each step of its pass is a replica. Methods are collective, as there."""
 
-    def __init__(self, rows: JobRows[Rows], setup: driver.Setup) -> None:
-        self._rows, self._setup, settings = rows, setup, setup.settings
+    def __init__(
+        self, rows: JobRows[Rows], setup: driver.Setup, checkpoints: NoCheckpoints = NO_CHECKPOINTS
+    ) -> None:
+        self._rows, self._setup, self._checkpoints, settings = rows, setup, checkpoints, setup.settings
         self.n_steps, self.most_held = settings.n_shuffles or math.factorial(settings.n_blocks), 0
         self._copies = Copies(rows, self.n_steps)
         self._driver = driver.Driver(self._copies.rows, setup, reorders=True)
@@ -62,22 +66,25 @@ class Replicas:
         ranks, copies, groups = self._rows.ranks, self._copies, self._copies.groups
         placement = Placement(copies.rows, copies.of(self._labels), self._setup.earlier)
         waiting = list(range(progress.position, self.n_steps))
-        if progress.position:  # a checkpoint keeps only the number of the best so far, so it runs again
+        if progress.position:  # the best so far has only to be read from the checkpoint
             waiting.insert(0, progress.best_replica)
-        best, best_labels = None, None
+        best, best_labels, began = None, None, perf_counter() - progress.seconds
         while batch := waiting[: groups.count]:
-            mine = groups.together(partial(self._run, batch, len(progress.passes), placement))
-            if is_signalled(ranks):
-                yield  # a checkpoint of the replicas before this batch ends the job
-                raise signals.stop(signals.caught)
             del waiting[: groups.count]
+            lookup, seconds = self._setup.layout.lookup, perf_counter() - began
+            self._checkpoints.hold(replace(progress, labels=self._labels, lookup=lookup, seconds=seconds))
+            run = partial(self._run, batch, len(progress.passes), placement)
+            own = self._checkpoints.side_by_side(groups, list(map(_part, batch)), run)
+            mine, labels = own[0] if own else (None, None)
             self._best = best = max(filter(None, [best, *ranks.allgather(mine)]))
-            if best == mine:
-                best_labels = self._driver.labels()
+            best_labels = labels if best == mine else best_labels
+            for loser in {*batch, progress.best_replica} - {-best.earliness}:
+                self._checkpoints.forget(_part(loser))
             progress.position, progress.best_replica = max(progress.position, batch[-1] + 1), -best.earliness
             yield
             if best.moves == 0:
                 break  # if one order moves no row, then no order does
+        self._checkpoints.forget(_part(progress.best_replica))
         progress.moves, self.most_held = self._best.moves, self._driver.most_held
         self._labels = copies.back_from(self._best.group, best_labels)
 
@@ -92,18 +99,21 @@ class Replicas:
         self._driver.close()
         self._copies.groups.free()
 
-    def _run(self, batch: list[int], pass_number: int, placement: Placement) -> _Result | None:
-        """Collective in a group. None if the batch has no replica for it, or if a signal has come."""
-        if (group := self._copies.groups.number) >= len(batch):
-            return None
-        rows = self._copies.rows
+    def _run(
+        self, batch: list[int], pass_number: int, placement: Placement, group: int
+    ) -> tuple[_Result, np.ndarray]:
+        """Collective in this group, which runs its replica of the batch, or the rest of it."""
+        rows, checkpoints = self._copies.rows, self._checkpoints
+        if progress := checkpoints.load(rows):
+            placement = Placement(rows, progress.labels, self._setup.earlier)
+        progress = progress or Progress(self._labels, lookup=np.empty(0))  # the pass has the real one
         self._driver.take_up(Order(rows, partial(self._sequence, batch[group], pass_number)), placement)
-        progress = Progress(self._labels)
         for _ in self._driver.run_pass(progress):
-            if is_signalled(rows.ranks):
-                return None
-        profit, n_clusters = self._driver.outcome()
-        return _Result(profit, -batch[group], progress.moves, n_clusters, group)
+            if checkpoints.due():
+                checkpoints.save(replace(progress, labels=self._driver.labels()))
+        labels, (profit, n_clusters) = self._driver.labels(), self._driver.outcome()
+        checkpoints.hold(replace(progress, labels=labels))
+        return _Result(profit, -batch[group], progress.moves, n_clusters, group), labels
 
     def _sequence(self, replica: int, pass_number: int) -> np.ndarray:
         """Local. The row at each position of this replica's order."""
@@ -115,6 +125,10 @@ class Replicas:
         blocks = np.array_split(sequence, settings.n_blocks)
         turns = _permutation(len(blocks), replica)
         return np.concatenate([blocks[turn] for turn in turns], out=memory.empty(len(sequence), np.int32))
+
+
+def _part(replica: int) -> str:
+    return f"replica {replica}"
 
 
 def _permutation(size: int, number: int) -> list[int]:

@@ -1,19 +1,24 @@
 """Merges and splits clusters where that raises the profit. The root merges, and all ranks split."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from mpiclope.core.mpi import Groups
 from mpiclope.data.histograms import Histograms
 from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
+from mpiclope.engine.checkpoint import NO_CHECKPOINTS, NoCheckpoints
 from mpiclope.kernels.counting import rows_by_cluster
 from mpiclope.kernels.rule import powers
 from mpiclope.kernels.splits import LEAST_PART, ClusterRows, SplitScratch, best_splits
 from mpiclope.methods.mergers import ROUNDING, Merger, counts_of, sums, totals_of
 
 _SPLITTING_BYTES = 48  # for each item of the rows that a rank takes in, and of those that it sends meanwhile
+_MOST_AREA = 1 << 24  # that a rank takes in between two chances to checkpoint
+_PHASE = "splitting"
 
 
 class Reshaping:
@@ -23,38 +28,69 @@ class Reshaping:
     gain is recognised in later rounds, whatever its label has become, and is not tried again.
     """
 
-    def __init__(self, rows: JobRows[Rows], repulsion: float) -> None:
+    def __init__(
+        self, rows: JobRows[Rows], repulsion: float, checkpoints: NoCheckpoints = NO_CHECKPOINTS
+    ) -> None:
+        self._checkpoints = checkpoints
         self._rows, self._ranks, n_items = rows, rows.ranks, rows.own.n_items
         self._power = rows.ranks.from_root(lambda: powers(repulsion, n_items + 1))
-        self.merger, self._unsplittable = Merger(n_items, self._power), np.empty(0, np.int64)
+        self._merger, self._unsplittable = Merger(n_items, self._power, checkpoints), np.empty(0, np.int64)
         self._most_area = min(rows.ranks.allgather(rows.ranks.memory.room)) // _SPLITTING_BYTES
+
+    def hopeless(self) -> dict[str, np.ndarray]:
+        """Local. The keys of the clusters that could not gain, for `remember`."""
+        return {"unmergeable": self._merger.unmergeable, "unsplittable": self._unsplittable}
+
+    def remember(self, kept: dict[str, Any]) -> None:
+        """Local."""
+        self._merger.unmergeable, self._unsplittable = kept["unmergeable"], kept["unsplittable"]
 
     def improved(self, labels: np.ndarray) -> np.ndarray | None:
         """After all merges that help, then a split of each cluster that it helps. None if nothing does.
 
         The new labels keep the old ones' order, but may skip numbers.
         """
-        rows, sizes = self._rows, self._rows.sizes(labels)
+        state = self._checkpoints.recall(_PHASE, self._rows) or self._merged(labels)
+        labels, keys, self._merger.unmergeable = state["labels"], state["keys"], state["unmergeable"]
+        n_labels = len(keys)
+        self._checkpoints.keep(_PHASE, **state)
+        for batch in self._batches(state["waiting"], state["areas"]):
+            leaving = self._leaving(labels, batch, n_labels)
+            for some in self._ranks.memory.scattered(len(leaving)):
+                labels[leaving[some]] += n_labels
+            state["waiting"] = state["waiting"][len(batch) :]
+            self._checkpoints.keep(_PHASE, **state)
+        split = np.flatnonzero(self._rows.sizes(labels)[n_labels:])
+        self._unsplittable = np.delete(keys, split)
+        return labels if len(split) or state["has_merged"] else None
+
+    def _merged(self, labels: np.ndarray) -> dict[str, Any]:
+        """The state in which splitting begins. The clusters that are `waiting` have the largest first."""
+        rows, sizes, groups = self._rows, self._rows.sizes(labels), Groups(self._ranks, self._ranks.size)
         n_labels, keys, several = len(sizes), self._keys(labels, len(sizes)), np.flatnonzero(sizes > 1)
         histograms = rows.histograms(rows.renumbered(labels, _numbers(several, n_labels)), on_root=True)
-        merged_into, areas, self.merger.unmergeable = self._ranks.from_root(
-            lambda: (self.merger.merged(histograms, keys[several]), histograms.areas, self.merger.unmergeable)
+        # The root's group is the only one with a part.
+        done = self._checkpoints.side_by_side(
+            groups, ["root"], lambda _: self._merger.merged(histograms, keys[several])
+        )
+        self._checkpoints.forget("root")
+        groups.free()
+        merged_into, areas, unmergeable = self._ranks.from_root(
+            lambda: (done[0], histograms.areas, self._merger.unmergeable)
         )
         into = np.arange(n_labels)
         into[several] = several[merged_into]
-        labels, keys = rows.renumbered(labels, into), sums(into, keys, n_labels)
-        sizes, areas = sums(into, sizes, n_labels), sums(into[several], areas, n_labels)
-
-        tried = np.flatnonzero((sizes >= 2 * LEAST_PART) & ~np.isin(keys, self._unsplittable))
-        was_split = np.zeros(n_labels, np.int8)
-        for batch in self._batches(tried, areas):
-            leaving = self._leaving(labels, batch, n_labels)
-            for some in self._ranks.memory.scattered(len(leaving)):
-                was_split[labels[leaving[some]]] = 1
-                labels[leaving[some]] += n_labels
-        self._ranks.allreduce(was_split, "MAX")
-        self._unsplittable = keys[was_split == 0]
-        return labels if was_split.any() or (into != np.arange(n_labels)).any() else None
+        keys, sizes = sums(into, keys, n_labels), sums(into, sizes, n_labels)
+        areas = sums(into[several], areas, n_labels)
+        waiting = np.flatnonzero((sizes >= 2 * LEAST_PART) & ~np.isin(keys, self._unsplittable))
+        return {
+            "labels": rows.renumbered(labels, into),
+            "keys": keys,
+            "areas": areas,
+            "waiting": waiting[np.argsort(-areas[waiting], kind="stable")],
+            "unmergeable": unmergeable,
+            "has_merged": (into != np.arange(n_labels)).any(),
+        }
 
     def _keys(self, labels: np.ndarray, n_labels: int) -> np.ndarray:
         keys = np.zeros(n_labels, np.int64)
@@ -69,14 +105,13 @@ class Reshaping:
         return keys
 
     def _batches(self, clusters: np.ndarray, areas: np.ndarray) -> Iterator[np.ndarray]:
-        """Largest first, and so few at a time that each rank has room for the rows of its share."""
-        clusters = clusters[np.argsort(-areas[clusters], kind="stable")]
+        """So few at a time that each rank has room for the rows of its share."""
         if (largest := int(areas[clusters].max(initial=0))) > 2 * self._most_area:
             self._ranks.refuse(
                 f"polishing holds a whole cluster on one rank, and the largest takes about "
                 f"{largest * _SPLITTING_BYTES >> 21:,}M: raise --memory, or leave out --polish"
             )
-        numbers = np.cumsum(areas[clusters]) // (self._most_area * self._ranks.size)
+        numbers = np.cumsum(areas[clusters]) // (min(self._most_area, _MOST_AREA) * self._ranks.size)
         return filter(len, np.split(clusters, np.flatnonzero(np.diff(numbers)) + 1))
 
     def _leaving(self, labels: np.ndarray, batch: np.ndarray, n_labels: int) -> np.ndarray:

@@ -135,9 +135,9 @@ sys.exit(main(sys.argv[1:]))
 """
     line = f"{words} shoppers.csv --distribute rows --scratch . -o run.h5"
     done = python("-c", sabotage, *line.split(), ranks=3, check=False, timeout=60)
-    assert done.returncode
-    assert "rank 2 failed: cannot keep rows in ." in done.stderr
-    assert "Traceback" not in done.stderr
+    said = [line for line in done.stderr.splitlines() if not line.startswith("r = ")]
+    assert (done.returncode, len(said)) == (2, 1), done.stderr
+    assert said[0].startswith("mpiclope: rank 2: cannot keep rows in .")
     assert not Path("run.h5").exists()
 
 
