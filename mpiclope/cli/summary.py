@@ -44,11 +44,6 @@ def fit_lines(ranks: Ranks, run: Run) -> Iterator[str]:
             f"  the largest holds {largest:.1%} of the rows; "
             f"{scattered:.1%} are in clusters of fewer than {FEWEST_ROWS}"
         )
-    if run.row_weights is not None and run.tree is not None and run.histograms.sizes.dtype.kind == "i":
-        yield (
-            f"  the weights are whole, so they count as {counted(int(run.histograms.sizes.sum()), 'row')}; "
-            "divide survey weights by their mean, or chance will look like groups"
-        )
     if run.tree is not None and len(run.tree) > 1:
         yield from _tree_lines(run.tree)
     if run.repeated_columns:

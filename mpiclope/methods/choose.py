@@ -40,7 +40,7 @@ class Choice:
 
     @classmethod
     def make(cls, rows: WeightedRows, draw: Draw, asked: Settings, checkpoints: NoCheckpoints) -> "Choice":
-        ranks, n_folds, refits = rows.rows.ranks, min(N_FOLDS, len(draw.order)), list[Refit]()
+        ranks, n_folds, refits = rows.rows.ranks, min(N_FOLDS, len(draw.observations)), list[Refit]()
         if checkpoints.recall("passes") and checkpoints.recall(PHASE) is None:
             ranks.refuse(
                 "the checkpoint is of an earlier version, which chose its clusters otherwise: delete it"
@@ -89,7 +89,7 @@ class Choice:
 
     def clope_tree(self, labels: np.ndarray, n_clusters: int) -> MergeTree | None:
         """For CLOPE's labels of all rows, or None if they score lower than the mixture after all."""
-        if n_clusters > len(self.draw.order):  # too many for the draw to judge
+        if n_clusters > len(self.draw.observations):  # too many for the draw to judge
             return None
         drawn, merges = self._merges(labels, n_clusters)
 

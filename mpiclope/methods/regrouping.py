@@ -11,9 +11,9 @@ from mpiclope.data.mixture import Mixture
 from mpiclope.data.moving import even_bounds
 from mpiclope.data.transactions import Transactions
 from mpiclope.engine.checkpoint import NoCheckpoints
-from mpiclope.kernels.mixture.coding import row_sums
 from mpiclope.kernels.mixture.scoring import PARTS, add_expected_counts
 from mpiclope.methods.choose import PHASE as SEARCH
+from mpiclope.methods.duplicates import row_hashes
 from mpiclope.methods.refits import sample_size
 from mpiclope.methods.sample import lines_of
 from mpiclope.methods.weights import WeightedRows
@@ -51,14 +51,14 @@ def refined(rows: WeightedRows, counts: Counts, seed: int, checkpoints: NoCheckp
 
 def different_rows(rows: WeightedRows, drawn: Transactions, count: int) -> Transactions:
     """Collective. `count` or more rows, no two of which are equal: those of the draw, if it has enough."""
-    firsts = np.sort(np.unique(_hashes(drawn), return_index=True)[1])
+    firsts = np.sort(np.unique(row_hashes(drawn), return_index=True)[1])
     if len(firsts) >= count:
         return drawn if len(firsts) == len(drawn) else drawn[firsts]
     found = np.empty((0, 2), np.int64)
     for block, some, ticks in rows.blocks():
         places = np.flatnonzero(ticks)
         found = _firsts(
-            [found, np.stack((_hashes(some)[places], rows.rows.first + block.start + places), 1)], count
+            [found, np.stack((row_hashes(some)[places], rows.rows.first + block.start + places), 1)], count
         )
     found = _firsts(rows.rows.ranks.allgather(found), count)
     if len(found) < count:
@@ -100,12 +100,6 @@ def labelled(rows: WeightedRows, mixture: Mixture, checkpoints: NoCheckpoints) -
         return labelled(rows, mixture.only(np.sort(appearing)), checkpoints)
     numbers = lines_of(appearing, n_components)
     return job.renumbered(components, numbers), replace(mixture, labels=numbers)
-
-
-def _hashes(rows: Transactions) -> np.ndarray:
-    """Equal rows have equal ones, whatever the order of their items. The sums wrap round."""
-    numbers = np.random.default_rng(0).integers(-(2**62), 2**62, rows.n_items)
-    return row_sums(rows.starts, rows.items, numbers)
 
 
 def _firsts(parts: list[np.ndarray], count: int) -> np.ndarray:

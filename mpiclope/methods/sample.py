@@ -26,11 +26,13 @@ class Draw(NamedTuple):
     rows: Transactions
     weights: np.ndarray  # float64, and multiples of 2 ** -16
     order: np.ndarray  # all picks, shuffled
+    observations: np.ndarray  # those of them that are independent, and so can test each other
     mean_length: float  # of the job's rows
 
     def fold(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         """The picks to train on, and those that are held out."""
-        return np.delete(self.order, np.s_[number::N_FOLDS]), self.order[number::N_FOLDS].copy()
+        held_out = np.s_[number::N_FOLDS]
+        return np.delete(self.observations, held_out), self.observations[held_out].copy()
 
     def take(self, picks: np.ndarray) -> Transactions:
         starts, items = take_rows(self.rows.starts, self.rows.items, picks)

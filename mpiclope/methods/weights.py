@@ -14,6 +14,7 @@ from mpiclope.data.histograms import Histograms
 from mpiclope.data.packed import PackedTable, Rows
 from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions, kept_starts
+from mpiclope.methods.duplicates import observations
 from mpiclope.methods.sample import Draw
 
 _TICK_BITS = 50  # all rows have under 2 ** 50 ticks, so that the parts of each still add up in an int64
@@ -99,7 +100,9 @@ class WeightedRows:
         weights = np.ones(len(places))
         if not self.are_counts:
             weights = np.ceil(self.rows.pick(self.ticks, places) * (self.rows_a_tick / _GRAIN)) * _GRAIN
-        return Draw(places, rows, weights, rng.permutation(len(places)), self.mean_length)
+        order = rng.permutation(len(places))
+        independent = self.rows.ranks.from_root(lambda: observations(rows, order))
+        return Draw(places, rows, weights, order, independent, self.mean_length)
 
     def thinned(self, n_rows: int, seed: int) -> "WeightedRows":
         """With weight for no more than so many of the `n_rows`: one at random from each run of them."""

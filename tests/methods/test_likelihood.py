@@ -29,7 +29,7 @@ def as_cells(rows):
 def sample_of(rows, new_rows=(), columns=COLUMNS):
     every = packed([*rows, *new_rows], item_columns=columns)
     numbers = np.arange(len(every))
-    return Sample(Draw(numbers, every, np.ones(len(every)), numbers, 3), numbers[: len(rows)])
+    return Sample(Draw(numbers, every, np.ones(len(every)), numbers, numbers, 3), numbers[: len(rows)])
 
 
 @given(labelled_baskets(), baskets, layouts)

@@ -135,9 +135,3 @@ def test_a_checkpoint_is_not_resumed_with_other_weights(counted):
     Path("counts.csv").write_text(Path("counts.csv").read_text()[:-1] + "0\n")
     with pytest.raises(InputError, match="of another fit"):
         command(Ranks(), "fit counts.csv --row-weights n -k 2 -o run.h5 --resume")
-
-
-def test_the_summary_says_that_whole_weights_count_as_rows(counted, capsys):
-    command(Ranks(), "fit counts.csv --row-weights n -o run.h5")
-    n_repeated = len(Path("repeated.csv").read_text().splitlines()) - 1
-    assert f"they count as {n_repeated} rows" in capsys.readouterr().out

@@ -43,7 +43,9 @@ def test_the_summary_says_that_a_mixture_made_the_clusters_and_what_fewer_keep(c
     assert "4 clusters by a mixture model" in said
     shares = re.search(r"structure: 2 keep (\d+)%, 3 keep (\d+)%", said).groups()
     assert 0 < int(shares[0]) < int(shares[1]) < 100
-    assert "stability in refits (0 to 1): median 1.00" in said
+    median = np.median(Run.load(Path("shoppers.h5")).tree.stability[:4])
+    assert median > 0.9
+    assert f"stability in refits (0 to 1): median {median:.2f}" in said
     assert "not converged" not in said
 
 
