@@ -45,6 +45,7 @@ def one_core() -> Iterator[Row]:
         "uniform, 8-d": rng.random((100_000, 8)),
         "cubes, 32-d": cubes(100_000, 32, 0.05),
         "normal, 32-d": rng.normal(size=(100_000, 32)),
+        "5% ones, 100-d": (rng.random((30_000, 100)) < 0.05).astype(float),
     }
     for name, points in inputs.items():
         for k in (64, 128):

@@ -43,8 +43,8 @@ def new_totals(k: int, dimensions: int) -> tuple[np.ndarray, Totals]:
     return buffer, Totals(buffer[-k - 2 : -2], coarse, fine, squares, buffer[-2:])
 
 
-def new_scratch(dimensions: int) -> Scratch:
-    return Scratch(np.empty(_CHUNK, np.uintp), new_tile(dimensions), new_matches(_CHUNK))
+def new_scratch(k: int, dimensions: int) -> Scratch:
+    return Scratch(np.empty(_CHUNK, np.uintp), new_tile(k, dimensions), new_matches(_CHUNK))
 
 
 @inline

@@ -51,7 +51,7 @@ def nearest(points: np.ndarray, centres: np.ndarray, extent: Extent) -> tuple[np
 def _search_all(points: np.ndarray, centres: Centres) -> Matches:
     matches, rows = new_matches(len(points)), np.arange(len(points), dtype=np.uintp)
     everyone = np.arange(len(centres.exact), dtype=np.int32)
-    search(frozen(points), rows, everyone, centres, new_tile(points.shape[1]), matches)
+    search(frozen(points), rows, everyone, centres, new_tile(*centres.exact.shape), matches)
     return matches
 
 
@@ -70,7 +70,7 @@ class Labeller:
         self._points, self._extent, self._corner = frozen(points), extent, settings.pruning == "corner"
         self._labels = np.zeros(len(points), np.int32)
         self._bounds = Bounds(np.zeros(len(points) * bounded), np.zeros(k), np.zeros(k))
-        self._scratch = new_scratch(points.shape[1])
+        self._scratch = new_scratch(k, points.shape[1])
         self._iteration = 0
         self.buffer, self.totals = new_totals(k, points.shape[1])
 
