@@ -24,6 +24,7 @@ print(sorted({"numpy", "numba", "h5py", "mpi4py", "pyarrow", "matplotlib"} & set
 WITHOUT_MPI = (
     "import sys; sys.modules['mpi4py.MPI'] = None; from mpiclope.cli.main import main; sys.exit(main())"
 )
+LISTENING = 'from mpiclope.cli.main import main; open("listening", "w"); raise SystemExit(main())'
 # Prints how often each rank compiled a small kernel.
 COMPILE = """
 import logging, numpy as np
@@ -74,6 +75,23 @@ def test_mpich_does_no_work_under_open_mpis_launcher(both_libraries, tmp_path):
     done = subprocess.run([*launcher, *command], env=ENVIRONMENT, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr.count("use this library's own mpiexec")) == (2, 1)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_long_stream_gets_past_mpichs_launcher_by_name_only(both_libraries, mpiexec, tmp_path):
+    """The stream waits for the job to listen, as the output of a slow query would."""
+    fit = f"{mpiexec} -n 2 {sys.executable} -c '{LISTENING}' fit -r 2 -o run.h5"
+    rows = "(until [ -e listening ]; do sleep 0.05; done; sleep 0.3; yes a b c | head -20000)"
+
+    def shell(line):
+        words = "bash", "-c", line
+        return subprocess.run(
+            words, env=ENVIRONMENT, cwd=tmp_path, capture_output=True, text=True, timeout=60
+        )
+
+    refused = shell(f"{rows} | {fit} -")
+    assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
+    assert "write <(COMMAND)" in refused.stderr
+    assert "20,000 " in shell(f"{fit} <{rows}").stdout
 
 
 def test_mpich_that_was_built_for_pmix_is_told_from_the_rest():

@@ -47,8 +47,9 @@ def is_alone_in_slurm_shell() -> bool:
 def stdin_fault() -> str | None:
     """Why standard input cannot be read, if it cannot. Call it at once, before anything slow.
 
-    Hydra ends the job whenever its pipe is full, and fills it faster than any process can empty it. So
+    Hydra kills the job whenever its pipe is full, and fills it faster than any process can empty it. So
     a short input is taken in and put back, and a long one is thrown away, to keep the job alive to say so.
+    That helps only if the input is slow to begin. Otherwise the job is killed before Python has started.
     """
     if HYDRA not in os.environ or not is_first() or not stat.S_ISFIFO(os.fstat(0).st_mode):
         return None
@@ -58,7 +59,10 @@ def stdin_fault() -> str | None:
         if len(data := stdin.read(_HYDRA_STDIN + 1)) > _HYDRA_STDIN:
             while stdin.raw.read(1 << 20):
                 pass
-            return "MPICH's mpiexec cannot hand on over 64 kB of standard input: name a file or a named pipe"
+            return (
+                "MPICH's mpiexec cannot hand on over 64 kB of standard input: "
+                "in place of -, name the file, or write <(COMMAND) to read a command's output"
+            )
     out, into = os.pipe()
     threading.Thread(target=_fill, args=(into, data), daemon=True).start()
     os.dup2(out, 0)
