@@ -17,6 +17,7 @@ ALL = [
     "checkpoints",
     "damage",
     "signals",
+    "pairs",
     "study",
     "kmeans",
 ]
