@@ -20,7 +20,6 @@ from pathlib import Path
 from unittest.mock import patch
 
 import h5py
-import numpy as np
 from pyarrow import csv, parquet
 
 from benchmarks.timing import launcher, print_table
@@ -40,12 +39,12 @@ KEPT = "--checkpoint-every 0, --checkpoint kept"
 LABELS = "--labels labels.csv, --labels labels.parquet"
 TABLE = (
     "--truth group, --row-weights count, --profile spend, --multi sports, --id person, --ignore a, "
-    "--category spend, --numeric count, --bins 3, --missing item, --missing-value b1, --fold-case"
+    "--category age, --numeric floor, --bins 3, --missing item, --missing-value b1, --fold-case"
 )
-LONG = "--truth group, --row-weights count, --item-name title, --profile-sum spend, --profile group"
+LONG = "--truth group, --row-weights count, --item-name title, --profile-sum spend, --profile shop"
 PREDICT = f"{LABELS}, --scores, -k 2, --names ../names.csv, {ANY}"
 KMEANS = (
-    "--init ../centres.npy, --seed 5, --iterations 2, --tolerance 0.01, --algorithm direct, "
+    "--init ../centres.csv, --seed 5, --iterations 2, --tolerance 0.01, --algorithm direct, "
     "--algorithm tree, --algorithm p-cluster, --algorithm hybrid, --pruning minimax, --leaf-size 8, "
     "--truth group, --id person"
 )
@@ -64,31 +63,25 @@ Result = str | dict[str, object]  # the reason for a refusal, or the labels in e
 
 def write_inputs() -> None:
     chance = random.Random(0)
-    table, long = ["person,group,a,b,c,d,sports,count,spend"], ["person,group,good,title,count,spend"]
-    points = ["person,group,x,y"]
-    for row in range(_ROWS):
-        group, count = chance.randrange(4), chance.randrange(4)
-        start, spend = f"P{row},g{group}", f"{count},{chance.uniform(1, 99):.2f}"
-        likely = [group if chance.random() < 0.8 else chance.randrange(4) for _ in "abcd"]
-        cells = [
-            f"{column}{value}" if chance.random() < 0.95 else ""
-            for column, value in zip("abcd", likely, strict=True)
-        ]
-        sports = ";".join(chance.sample(["golf", "yoga", "judo"], 1 + row % 2))
-        table.append(",".join([start, *cells, sports, spend]))
-        long += [
-            f"{start},G{good},good {good},{spend}"
-            for good in chance.sample(range(4 * group, 4 * group + 6), 3)
-        ]
-        points.append(f"{row},{group},{chance.gauss(group, 0.4):.3f},{chance.gauss(group % 2, 0.4):.3f}")
-    for name, lines in {
-        "table": table,
-        "long": long,
-        "points": points,
+    files = {
+        "table": ["person,group,a,b,c,d,sports,age,floor,count,spend"],
+        "long": ["person,group,good,title,shop,count,spend"],
+        "points": ["person,group,x,y"],
         "names": ["cluster,name", "0,first"],
-    }.items():
+    }
+    for row in range(_ROWS):
+        group, age, floor = chance.randrange(4), chance.uniform(18, 80), chance.randrange(6)
+        start, end = f"P{row},g{group}", f"{chance.randrange(4)},{chance.uniform(1, 99):.2f}"
+        values = [chance.choice([group] * 12 + [0, 1, 2, 3]) for _ in "abcd"]
+        cells = [f"{'abcd'[at]}{value}" * (chance.random() < 0.95) for at, value in enumerate(values)]
+        # So few cells are lists that only --multi cuts them.
+        sports = ";".join(chance.sample(["golf", "yoga", "judo"], 1 + (row == 70)))
+        files["table"].append(f"{start},{','.join(cells)},{sports},{age:.1f},{floor},{end}")
+        for good in chance.sample(range(4 * group, 4 * group + 6), 3):
+            files["long"].append(f"{start},G{good},good {good},shop {floor},{end}")
+        files["points"].append(f"{row},{group},{chance.gauss(group, 0.4):.3f},{chance.gauss(0, 1):.3f}")
+    for name, lines in (files | {"centres": files["points"][:5]}).items():
         Path(f"{name}.csv").write_text("\n".join(lines) + "\n")
-    np.save("centres.npy", np.arange(8.0).reshape(4, 2) / 2)
     for line in "-r 2 -o profit.h5", "-k 4 -o mixture.h5":
         command(Ranks(), f"fit table.csv --truth group {line}")
 

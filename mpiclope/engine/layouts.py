@@ -173,7 +173,10 @@ def layout_for(rows: JobRows[Rows], weighted: bool) -> type[Layout]:
         mean_length = rows.n_cells / max(len(rows), 1)
         return TableLayout if n_items <= max(256, 16 * mean_length) else BasketLayout
     if rows.own.item_columns is None:
-        rows.ranks.refuse("entropy weights belong to a table's columns, and baskets have no columns")
+        rows.ranks.refuse(
+            "entropy weights take a table with one value in each cell: "
+            "baskets have no columns, and a column of lists needs --category or --ignore"
+        )
     if n_items > MAX_WEIGHTED_ITEMS:
         rows.ranks.refuse(
             f"entropy weights take at most {MAX_WEIGHTED_ITEMS:,} distinct values, "
