@@ -49,7 +49,7 @@ def peaks(folder: Path) -> Iterator[Row]:
     source, run = census(folder, CENSUS_ROWS), folder / "run.h5"
     words, found = ("fit", source, "-r", 3.1, "-o", run, "--labels", folder / "labels.csv"), {}
     for ranks in 1, 2, 4, 8:
-        found[ranks] = command_cost(*words, ranks=ranks, MPIR_CVAR_ENABLE_HEAVY_YIELD="1").megabytes
+        found[ranks] = command_cost(*words, ranks=ranks).megabytes
     slope, constant = np.polyfit([CENSUS_ROWS / ranks for ranks in found], list(found.values()), 1)
     yield *found.values(), float(constant), float(slope * 2**20)
 

@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from mpiclope.core.mpi import MPICH_GIVES_WAY
+
 # Ranks spin while they wait, and the tests start more of them than there are cores.
 os.environ.update(
-    MPIR_CVAR_ENABLE_HEAVY_YIELD="1",
+    MPICH_GIVES_WAY,
     OMPI_MCA_mpi_yield_when_idle="1",
     OMPI_MCA_rmaps_base_oversubscribe="1",
     PRTE_MCA_rmaps_default_mapping_policy=":oversubscribe",

@@ -94,6 +94,20 @@ def test_a_long_stream_gets_past_mpichs_launcher_by_name_only(both_libraries, mp
     assert "20,000 " in shell(f"{fit} <{rows}").stdout
 
 
+@pytest.mark.parametrize(("n_cpus", "expected"), [(1, "1"), (2, "None")])
+def test_mpich_gives_way_only_with_more_ranks_than_cpus(both_libraries, python, n_cpus, expected):
+    script = f"""
+import os
+from mpiclope.core import mpi
+for name in mpi.MPICH_GIVES_WAY:
+    del os.environ[name]
+os.cpu_count = lambda: {n_cpus}
+if mpi.world().is_root:
+    print(os.environ.get("MPIR_CVAR_CH4_PROGRESS_THROTTLE"))
+"""
+    assert python("-c", script, ranks=2).stdout.strip() == expected
+
+
 def test_mpich_that_was_built_for_pmix_is_told_from_the_rest():
     assert _is_built_for_pmix(
         "MPICH configure:\t--with-device=ch4:ucx --with-pmix=/usr/lib/pmix2 --enable-shared"

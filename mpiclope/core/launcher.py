@@ -30,6 +30,11 @@ def size() -> tuple[int, str]:
     return next(((int(os.environ[name]), name) for name in _SIZES if name in os.environ), (1, ""))
 
 
+def has_more_ranks_than_cpus() -> bool:
+    """On this node, under Hydra. A rank's own affinity would not tell, since it may be bound to one CPU."""
+    return int(os.environ.get(HYDRA, 0)) > (os.cpu_count() or 1)
+
+
 def is_alone_in_slurm_shell() -> bool:
     """Whether it was typed in the shell of `srun --pty bash`, and so has a task's variables but no peers."""
     if "SLURM_PTY_PORT" not in os.environ or any(name in os.environ for name in _MPIEXECS):

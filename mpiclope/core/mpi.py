@@ -31,6 +31,14 @@ T = TypeVar("T")
 # MPI_DOUBLE_INT is a padded C struct: a packed dtype would be misread without an error.
 SCORE_INDEX = np.dtype([("score", np.float64), ("index", np.int32)], align=True)
 
+# With these, a waiting rank soon sleeps, where it would spin on a core that another needs. Open MPI does that
+# by itself when it has more ranks than cores.
+MPICH_GIVES_WAY = {
+    "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1",
+    "MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1",
+    "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "32",
+}
+
 _MOST_BYTES = 1 << 30  # in one message, since counts are C ints before MPI 4
 _BYTES = ctypes.c_char * 2**40  # a view of memory that is long enough for any message
 _SECONDS_TO_SPEAK = 0.5
@@ -68,6 +76,8 @@ def world() -> "Ranks":
     if not foreign and not mpi.Is_initialized():
         # Or a bare Open MPI 4 process forks a daemon, which is slow, and aborts on a host with no network.
         os.environ.setdefault("OMPI_MCA_ess_singleton_isolated", "1")
+        if launcher.has_more_ranks_than_cpus():
+            os.environ.update(MPICH_GIVES_WAY | os.environ)
         mpi.Init_thread(mpi.THREAD_MULTIPLE)  # at lower levels, waiting MPICH ranks never yield
         if is_mpich and sys.platform == "linux":
             _unlink_shared_memory()

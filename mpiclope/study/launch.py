@@ -27,7 +27,11 @@ _ANY_COUNT = {
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
 }
 # A waiting rank should spin if it has a core to itself, and give way if not.
-_YIELD_SWITCHES = ("MPIR_CVAR_ENABLE_HEAVY_YIELD", "OMPI_MCA_mpi_yield_when_idle")
+_YIELD_SWITCHES = (
+    "MPIR_CVAR_ENABLE_HEAVY_YIELD",
+    "MPIR_CVAR_CH4_PROGRESS_THROTTLE",
+    "OMPI_MCA_mpi_yield_when_idle",
+)
 
 
 def find_launcher(command: str | None) -> list[str]:
