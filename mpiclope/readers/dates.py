@@ -15,6 +15,7 @@ _MONTH = r"[A-Za-z]{3,9}\.?"
 _DAY = (
     rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d"
     rf"|\d\d?[- ]{_MONTH}[- ]\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}}"
+    rf"|(?:19|20)\d\d[-/]\d\d|\d\d?/(?:19|20)\d\d|{_MONTH}[- ]\d{{4}}"  # a month stands for its first day
 )
 _CLOCK = (
     r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:\.\d+)?))? ?(?P<half>[AaPp][Mm])?"
@@ -24,6 +25,7 @@ _MOMENT = re.compile(
     rf"^\s*(?P<day>{_DAY})?(?:(?:^|T|,? ){_CLOCK})?\s*$", re.ASCII
 )  # Arrow's RE2 uses it too
 _PATTERNS = ("%Y %m %d", "%d %b %Y", "%d %b %y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+_MONTHS = ("%Y %m", "%m %Y", "%b %Y", "%B %Y")
 _BY_STYLE = {"dmy": ("%d %m %y", "%d %m %Y"), "mdy": ("%m %d %y", "%m %d %Y")}
 
 
@@ -52,7 +54,7 @@ def date_style(texts: Collection[str], before: str = "") -> str | None:
 
 
 def _midnight(day: str, style: str) -> float:
-    for pattern in (*_BY_STYLE.get(style, ()), *_PATTERNS):
+    for pattern in (*_BY_STYLE.get(style, ()), *_PATTERNS, *_MONTHS):
         with suppress(ValueError):
             return (
                 datetime.strptime(re.sub(r"\W+", " ", day), pattern) - datetime(1970, 1, 1)

@@ -12,8 +12,7 @@ from mpiclope.readers.baskets import long_to_baskets, split_cells, split_off_fie
 from mpiclope.readers.dates import STYLES, date_style
 from mpiclope.readers.guessing.basket_roles import basket_fields, column_roles
 from mpiclope.readers.guessing.column_roles import guess_field
-from mpiclope.readers.guessing.layout import final_format, format_of, with_padding
-from mpiclope.readers.guessing.sample import rows_of
+from mpiclope.readers.guessing.layout import typed_format
 from mpiclope.readers.numbers import decimal_mark, is_number, sample_texts
 from mpiclope.readers.roles import given_roles, stored_places
 from mpiclope.readers.spellings import R_MISSING, R_NOTE, has_r_gaps
@@ -57,11 +56,7 @@ def plan_reading(sample: Parsed, options: ReadOptions, known: Codebook | None) -
             )
         options = replace(options, format="baskets")
     elif options.format is None:
-        options, notes = with_padding(rows := rows_of(sample), None, options)
-        guess = format_of(sample.names, rows, None, options) if rows else "table"
-        options = replace(
-            options, format=final_format(guess, sample.names if sample.named else [], rows, None)
-        )
+        options, notes = typed_format(sample, options)
     if isinstance(sample, Table) and options.format == "table":
         given_roles(sample.names, options)  # a wrong name is refused before the reading
         return (

@@ -233,3 +233,50 @@ def test_a_stray_quote_stops_at_its_line_and_prose_does_not(read):
         read("\n".join(lines))
     letter = "Dear all,\n" + "as before, so now\nand then\n" * 9
     assert len(read(as_csv([*survey(), ["P", letter, "S", 1]]))) == 61
+
+
+def test_years_and_numbers_may_head_columns(both):
+    rows = [[f"land {n}", *(round(DRAW.uniform(0, 4000), 1) for _ in range(4))] for n in range(40)]
+    for header in ["Country", 1990, 1991, 1992, 1995], ["", 16.5, 17.5, 18.5, 19.5]:
+        dataset = both(as_csv([header, *rows]))
+        assert (len(dataset), dataset.codebook.column_names[1:]) == (40, list(map(str, header[1:])))
+
+
+def test_a_short_header_above_row_names_is_no_title(read):
+    rows = [[f"land {n}", DRAW.randrange(900) if n % 7 else "NA", DRAW.randrange(900)] for n in range(1, 60)]
+    dataset = read(as_csv([["", "births", "income"], *rows]))
+    assert (len(dataset), dataset.codebook.column_names) == (59, ["col1", "births", "income"])
+
+
+def test_gaps_in_the_last_column_of_numbers_are_no_padding(both):
+    rows = [[DRAW.randrange(20) for _ in range(4)] + [DRAW.randrange(20) if n % 9 else ""] for n in range(90)]
+    assert both(as_csv([[f"q{n}" for n in range(5)], *rows])).codebook.options.format == "table"
+    rows = [[*row[:2], row[2] if n % 2 else ""] for n, row in enumerate(rows)]
+    assert both(as_csv([["whorls", "loops", "arches"], *rows])).codebook.options.format == "table"
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_measures_between_spaces_are_a_table_under_any_name(read, width):
+    rows = [[round(DRAW.gauss(0, 9), 4) for _ in range(width)] for _ in range(50)]
+    dataset = read(as_csv(rows, " "), suffix=".csv")
+    assert (len(dataset), len(dataset.codebook)) == (50, 5 * width)
+
+
+def test_ragged_codes_with_a_point_are_baskets(read):
+    rows = [[f"250.{GOODS.index(item) + 1}" for item in row] for row in BASKETS]
+    assert sets_of(read(as_csv(rows))) == list(map(set, rows))
+
+
+def test_long_rows_in_no_order_are_read_or_stop(both, read):
+    rows = [[key, f"band {DRAW.randrange(50)}"] for _ in range(2) for key in range(1200)]
+    assert len(both(as_csv([["user", "artist"], *rows]))) == 1200
+    DRAW.shuffle(rows)
+    with pytest.raises(InputError, match="--basket 'who' --item 'what'"):
+        both(as_csv([["who", "what"], *rows]))
+    with pytest.raises(InputError, match="--basket 1 --item 2"):
+        read(as_csv([*row, DRAW.randrange(5)] for row in sorted(rows)))
+
+
+def test_oranges_rows_may_have_gaps_and_annotations(read):
+    top = [["way", "home", "pet"], ["d", "", "string"], ["class", "", "meta type=image"]]
+    assert sets_of(read(as_csv([*top, *ANSWERS], "\t"))) == [{f"home={row[1]}"} for row in ANSWERS]

@@ -13,9 +13,8 @@ from mpiclope.readers import streams
 from mpiclope.readers.formats.delimited_body import BasketBody, table_body
 from mpiclope.readers.guessing import header as headers
 from mpiclope.readers.guessing.basket_cells import is_matrix_of_amounts
-from mpiclope.readers.guessing.layout import final_format, find_header, with_padding
+from mpiclope.readers.guessing.layout import final_format, find_header, find_separator, with_padding
 from mpiclope.readers.guessing.sample import SNIFFED_ROWS, Rows, python_rows
-from mpiclope.readers.guessing.separator import find_separator
 from mpiclope.readers.opened import TextFormat
 from mpiclope.readers.streams import TextReader
 

@@ -60,7 +60,7 @@ def parse_columns(
 
 
 def wrong_width(line: int, fields: int, expected: int) -> LineError:
-    advice = "mend it, or give --format baskets if rows may differ in length"
+    advice = "mend it, or give --skip-rows if it is a title, or --format baskets if rows may differ"
     return LineError(line, f"has {counted(fields, 'field')}, where the table has {expected}: {advice}")
 
 

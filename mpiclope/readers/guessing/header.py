@@ -18,8 +18,9 @@ _MOST_TITLES = 30
 _BY_NO_CHANCE = 1e-4  # a judgement: a first row that is less likely than this as data is a header
 _UNLIKELY, _LIKELY = 2e-3, 5e-2  # for a row of words that are nowhere else: a header below, and data above
 _MOST_COMPARED = 200  # columns
-_ORANGE_TYPE = re.compile(r"[cdst]|continuous|discrete|string|time|\S+( \S+)+")
-_ORANGE_ROLES = {"class": "truth", "meta": "ignore", "ignore": "ignore", "m": "ignore", "i": "ignore", "": ""}
+_ORANGE_TYPE = re.compile(r"[cdst]?|continuous|discrete|string|time|\S+( \S+)+")
+_ORANGE_FLAGS = re.compile(r"(class|meta|ignore|[mi])?( ?\w+=(\\ |\S)+)*")  # a role, and any annotations
+_YEAR = re.compile(r"(18|19|20)\d\d")
 _SLOT_NAME = re.compile(
     r"(item|product|article|basket|transaction|t?id|col|column|field|v|count|date|customer)(s|\(s\))?[\W_]*(id|\d*)",
     re.I,
@@ -47,8 +48,9 @@ def names_columns(
 
 def _looks_like_names(first: Cells, rest: Rows, options: ReadOptions, sure: bool) -> bool | None:
     familiar, chances = _compare(first, rest, options)
-    is_above_row_names = len(first) > 1 and not first[0] and all(first[1:]) and all(row[0] for row in rest)
-    if rest and is_above_row_names and (not familiar or _is_0_1_2(first)):
+    labels = {row[0] for row in rest}
+    is_above_row_names = len(first) > 1 and not first[0] and all(first[1:]) and all(labels)
+    if rest and is_above_row_names and (not familiar or len(labels) == len(rest) > 2 or _is_0_1_2(first)):
         return True
     if mark := options.split:
         lists = [cell for cell in first if mark in cell or len(first) == 1]
@@ -66,15 +68,14 @@ def _looks_like_names(first: Cells, rest: Rows, options: ReadOptions, sure: bool
     top = [first, *rest[:2]]
     if rest and (_is_orange(top) or all(_stands_out(row, rest[2:], options) for row in top[1::-1])):
         return True
-    if not sure and len(first) > 2 and _is_0_1_2(first) and len(rest) >= ENOUGH_ROWS and first not in rest:
+    if not sure and len(first) > 2 and _is_0_1_2(first) and first not in rest:
         columns = [set(column) for column in zip(*rest, strict=False)][1:]  # the first may be an identifier
         recur = [cell in column for cell, column in zip(first[1:], columns, strict=False)]
-        if not first[0] or not any(recur):
-            return True
-        if sum(map(len, columns)) > len(set().union(*columns)):  # the columns share codes
+        share_codes = sum(map(len, columns)) > len(set().union(*columns))
+        if len(rest) >= ENOUGH_ROWS and (share_codes or not any(recur)):
             return None if all(recur) else True
-    if not sure and len(first) > 3 and _is_0_1_2(first) and 1 < len(rest) < ENOUGH_ROWS and first not in rest:
-        return None
+        if len(first) > 3 and 1 < len(rest) < ENOUGH_ROWS:
+            return None
     if familiar or sure:
         chance = math.prod(chances)
         if (len(chances) > 2 * familiar and chance < _BY_NO_CHANCE) or (
@@ -110,22 +111,30 @@ def _compare(first: Cells, rest: Rows, options: ReadOptions) -> tuple[int, list[
     if len(rest) > ENOUGH_ROWS and len(set(first)) == len(first) > 2 and rest.count(first) < len(rest) / 10:
         others = [row for row in rest if row != first]  # joined files repeat their header
         rest = rest if any(map(is_number, first)) else others
-    familiar, chances = 0, []
+    familiar, chances, gaps = 0, [], options.markers | NULL_WORDS
+    are_years = _counts_years(first) and not any(map(_counts_years, rest[:ENOUGH_ROWS]))
     for cell, column in zip(first, zip_longest(*rest, fillvalue=""), strict=False):
         counts = Counter(column)
-        for marker in options.markers:
-            del counts[marker]
+        for gap in gaps - {cell}:
+            del counts[gap]
         if cell in options.markers or not counts:
             continue
-        size = counts.total()
+        size, is_word = counts.total(), are_years or not is_number(cell)
         is_numeric = cell not in counts and all(map(is_number, list(counts)[:ENOUGH_ROWS]))
-        if cell in counts or (is_numeric and is_number(cell) and 4 * len(counts) > size):
+        if cell in counts or (is_numeric and not is_word and 4 * len(counts) > size):
             familiar += 1
-        elif is_numeric and not is_number(cell):
+        elif is_numeric and is_word:
             chances.append(1 / (size + 1) ** 2)
         elif len(counts) < size:
             chances.append(_novelty(counts))
     return familiar, chances
+
+
+def _counts_years(row: Cells) -> bool:
+    """Whether the row's numbers are a series of years, which head the columns of many statistics."""
+    years = list(filter(is_number, row))
+    is_series = sorted(set(years)) in (years, years[::-1])
+    return len(years) > 2 and is_series and all(map(_YEAR.fullmatch, years))
 
 
 def _novelty(counts: Counter[str]) -> float:
@@ -179,22 +188,18 @@ def count_more(rows: Rows, options: ReadOptions, like: Codebook | None) -> int:
 
 def _is_orange(rows: Rows) -> bool:
     """Whether the second row gives types and the third roles, as in the files of Orange."""
-    if len(rows) < 3 or not all(cell in _ORANGE_ROLES for cell in rows[2]):
+    if len(rows) < 3 or not all(map(_ORANGE_FLAGS.fullmatch, rows[2])):
         return False
-    return (
-        "class" in rows[2]
-        or "meta" in rows[2]
-        or (not any(rows[2]) and all(map(_ORANGE_TYPE.fullmatch, rows[1])))
-    )
+    are_types = all(map(_ORANGE_TYPE.fullmatch, rows[1])) and any(rows[1])
+    return any(flags.startswith(("class", "meta")) for flags in rows[2]) or (are_types and not any(rows[2]))
 
 
 def with_orange_roles(names: Cells, flags: Cells, options: ReadOptions) -> ReadOptions:
     """The options, with the class and the ignored columns that a third header row gives, unless they do."""
-    roles = {name: _ORANGE_ROLES.get(flag) for name, flag in zip(names, flags, strict=False) if name}
-    roles = {
-        name: role for name, role in roles.items() if role and plain(name) not in map(plain, options.columns)
-    }
-    truth = options.truth or next((name for name in roles if roles[name] == "truth"), None)
+    given, found = set(map(plain, options.columns)), map(_ORANGE_FLAGS.fullmatch, flags)
+    pairs = zip(names, found, strict=False)
+    roles = {name: own[1] for name, own in pairs if name and own and own[1] and plain(name) not in given}
+    truth = options.truth or next((name for name in roles if roles[name] == "class"), None)
     return replace(options, truth=truth, ignore=(*options.ignore, *(name for name in roles if name != truth)))
 
 
@@ -229,6 +234,16 @@ def are_slots(names: Cells) -> bool:
     return all(map(_SLOT_NAME.fullmatch, names))
 
 
+def names_measures(first: Cells, rest: Rows) -> bool:
+    """Whether the row gives each column of numbers a word of its own, as the slots of baskets never have."""
+    stems = {re.sub(r"[\W\d_]+$", "", name) for name in first if not _SLOT_NAME.fullmatch(name)}
+    return (
+        2 * sum(len(stem) > 1 for stem in stems) > len(first) > 1
+        and all(len(row) == len(first) for row in rest)
+        and all(map(is_number, set(chain.from_iterable(rest[:ENOUGH_ROWS])) - NULL_WORDS - {""}))
+    )
+
+
 def _is_asked_for(first: Cells, options: ReadOptions) -> bool:
     names = {plain(name) for column in options.columns for name in (column, *column.split(","))}
     return any(cell and not cell.isdecimal() and plain(cell) in names for cell in first)
@@ -241,7 +256,8 @@ def count_suspects(rows: Rows) -> int:
 
     def is_odd(row: Cells) -> bool:
         cells = list(filter(None, row))
-        is_misshapen = len(row) != width or len(cells) <= few or _is_prose(row, rows)
+        is_bare = len(cells) <= few and not (cells[1:] and cells == row[1:])  # row names have no heading
+        is_misshapen = len(row) != width or is_bare or _is_prose(row, rows)
         return is_misshapen and (cells[0] == "#" or sum(cells[0] in other for other in rows) == 1)
 
     return sum(1 for _ in takewhile(is_odd, rows[: min(_MOST_TITLES, len(rows) - 1)]))

@@ -1,4 +1,4 @@
-"""Combines the guesses at titles, header and format, which depend on one another."""
+"""Combines the guesses at separator, titles, header and format, which depend on one another."""
 
 import math
 import re
@@ -9,15 +9,41 @@ from dataclasses import replace
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import listed
 from mpiclope.data.codebook import ASIDE_ROLES, Codebook
-from mpiclope.data.columns import column_names, find_columns
+from mpiclope.data.columns import Table, column_names, find_columns
 from mpiclope.options.reading import DEFAULT_MARKERS, ReadOptions
 from mpiclope.readers.guessing import header as headers
 from mpiclope.readers.guessing.basket_cells import leading_fields
 from mpiclope.readers.guessing.row_format import full_rows_format, guess_format, is_long, padding_word
-from mpiclope.readers.guessing.sample import ENOUGH_ROWS, Cells, Rows, usual_width
+from mpiclope.readers.guessing.sample import ENOUGH_ROWS, Cells, Rows, python_rows, rows_of, usual_width
+from mpiclope.readers.numbers import is_number
 from mpiclope.readers.spellings import R_MISSING, R_NOTE
 
 _FORMAT_CELLS = 5000  # about so many cells are compared to guess the format; a judgement, for speed
+
+
+def find_separator(lines: Sequence[str], name: str, like: Codebook | None) -> str:
+    """The mark that cuts the most lines, most evenly. With no such mark, the file's suffix or a space."""
+    lines = [line for line in lines[:200] if line.strip() and not line.startswith("# ")]
+    text, scores = "".join(lines), {}
+    for mark in (mark for mark in "\t;|," if mark in text):
+        rows = [row for _, row in python_rows(lines, mark)]
+        rows = rows[len(rows) // 4 if len(rows) > ENOUGH_ROWS else 0 :]  # below any title
+        width, regular = usual_width(rows)
+        cut = sum(len(row) > 1 for row in rows) / len(rows)
+        # Where semicolons or tabs cut every row, the commas are decimal marks or inside the text.
+        scores[mark] = (round(cut, 2), width > 1 and regular > 0.9, mark in "\t;", width)
+    best = max(scores, key=scores.__getitem__, default=" ")
+    cut = scores[best][0] if scores else 0
+    if best in " \t" and re.search(r"\d +[-.\d]", text):  # numbers between spaces, whatever the file's name
+        words = "".join(lines[len(lines) // 2 :]).split()[:500]
+        if sum(map(is_number, words)) >= (1 if scores else 2 / 3) * len(words) > 0:
+            return " "
+    if like is not None and like.options.separator and cut < 0.5:
+        return like.options.separator
+    suffix = re.search(r"\.(csv|tsv|tab)(\.\w+)?$", name.lower())
+    if cut >= (0.05 if best == "," else 0.2) or (" " not in text and not suffix):
+        return best
+    return " " if not suffix else "," if suffix[1] == "csv" else "\t"
 
 
 def find_header(
@@ -80,7 +106,7 @@ def with_padding(rows: Rows, separator: str | None, options: ReadOptions) -> tup
 
 def format_of(first: Cells, body: Rows, separator: str | None, options: ReadOptions) -> str | None:
     """Guesses the format from a sample of cells, leaving out the columns that options set aside."""
-    if options.missing == "item" or options.numeric:
+    if options.missing == "item" or options.numeric or headers.names_measures(first, body):
         return "table"
     body = [row for row in body if not re.match(r"#( |$)", row[0])] or body
     if separator and body[1:] and not any(row[-1] for row in body[1:]) and usual_width(body[1:])[1] == 1:
@@ -113,6 +139,16 @@ def format_of(first: Cells, body: Rows, separator: str | None, options: ReadOpti
         f"its rows look like baskets after {listed(kept[: len(leading)])}: "
         "give --format baskets to leave that out, or --format table"
     )
+
+
+def typed_format(sample: Table, options: ReadOptions) -> tuple[ReadOptions, list[str]]:
+    """The options with the format of a table whose header is known, and any note."""
+    rows, header = rows_of(sample), sample.names if sample.named else []
+    options, notes = with_padding(rows, None, options)
+    # Full rows under names are never baskets, so most frames need no closer look.
+    is_full = header and not headers.are_slots(header) and options.markers.isdisjoint(row[-1] for row in rows)
+    guess = "table" if is_full or not rows else format_of(sample.names, rows, None, options)
+    return replace(options, format=final_format(guess, header, rows, None)), notes
 
 
 def final_format(guess: str | None, header: Cells, data: Rows, separator: str | None) -> str:

@@ -7,10 +7,13 @@ from typing import NamedTuple
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import shown
+from mpiclope.readers.guessing.basket_cells import list_mark
 from mpiclope.readers.guessing.sample import ENOUGH_ROWS, NULL_WORDS, Cells, Rows, usual_width
 from mpiclope.readers.numbers import is_number
 
 _SCALE = 12  # a judgement: the most answers that a survey's scale has
+_MANY_KEYS = 100  # a judgement: two columns with so many values are hardly a table of categories
+_NARROW = 4  # a judgement: so few columns are a key, an item, and perhaps a rating and a time
 _BASKET_NAME = re.compile(
     r"basket|invoice|order|receipt|trans|ticket|bill|cart|session|customer|member|user|^tid$", re.I
 )
@@ -27,7 +30,7 @@ class Overlap(NamedTuple):
     has_own: bool  # whether some well-filled column has almost no value in common with the others
     pairs: int  # the number of pairs of equal cells within a row
     chance_pairs: float  # the number of such pairs that independent columns would give
-    n_values: int
+    n_values: int  # that recur
 
     @classmethod
     def of(cls, rows: Rows) -> "Overlap":
@@ -43,7 +46,7 @@ class Overlap(NamedTuple):
             any(ENOUGH_ROWS <= many > 10 * some for many, some in zip(recurring, shared, strict=True)),
             sum(n * (n - 1) // 2 for row in repeating for n in Counter(filter(None, row)).values()),
             across / 2 / len(rows),
-            len(totals),
+            sum(count > 1 for count in totals.values()),
         )
 
     @property
@@ -55,13 +58,15 @@ class Overlap(NamedTuple):
 def guess_format(rows: Rows, separator: str | None) -> str | None:
     """Missing cells must be empty. None means that every row is full, so only a header could tell."""
     width, regular = usual_width(rows)
+    head = list(filter(None, chain.from_iterable(rows[-ENOUGH_ROWS:])))
+    fractions = set(filter(_is_fraction, set(head)))
+    if (fractions and regular == 1 < width) or 3 * len(fractions) > max(len(head), ENOUGH_ROWS):
+        return "table"  # measures, and not codes such as 250.1, which would recur
     if width == 1:
         return None if regular == 1 else "baskets"
     with_inner_gaps = sum("" in row[: len(row) - row.count("")] for row in rows)
     if with_inner_gaps > len(rows) / 20:
         return "table" if regular > 0.5 else "baskets"
-    if regular == 1 and any(_is_fraction(cell) for cell in chain.from_iterable(rows[:ENOUGH_ROWS])):
-        return "table"
     overlap = Overlap.of(rows)
     often_repeats = overlap.repeats_by_chance and overlap.pairs > max(2, len(rows) / 5)
     is_survey = often_repeats and overlap.n_values <= _SCALE
@@ -78,7 +83,8 @@ def guess_format(rows: Rows, separator: str | None) -> str | None:
         return "table" if is_table and (regular >= 2 / 3 or is_plain_to_see) else "baskets"
     if overlap.has_own or overlap.shared < 0.3 or is_survey:
         return "table"
-    if any(not row[-1] for row in rows):
+    padded = sum(not row[-1] for row in rows)  # the longest basket sets the width, so few rows are full
+    if padded > len(rows) / 4 * overlap.repeats_by_chance:
         return "baskets"
     return "table" if overlap.repeats_by_chance or min(overlap.shared, overlap.recurring) < 0.5 else None
 
@@ -104,7 +110,7 @@ def full_rows_format(rows: Rows, separator: str | None) -> str:
 def is_long(header: Cells, rows: Rows) -> bool:
     """Whether a row is one item of a basket. With more than two columns, the user has to say which."""
     columns = list(zip(*rows, strict=False))
-    names = header[: len(columns)]
+    names = header[: len(columns)] if len(header) > 1 else []
     keys = [at for at, name in enumerate(names) if _BASKET_NAME.search(name)]
     items = [at for at, name in enumerate(names) if _ITEM_NAME.search(name) and at not in keys[:1]]
     key, item = (keys or [0])[0], (items or [1])[0]
@@ -119,12 +125,20 @@ def is_long(header: Cells, rows: Rows) -> bool:
     # A sample holds few long baskets. Then a key that is named so, and has no item twice, will do.
     has_long_runs = bool(keys) and n_pairs == len(rows) >= ENOUGH_ROWS * n_keys and n_keys > 1
     by_values = in_runs and (n_keys >= 10 or has_long_runs) and 10 <= n_items < 0.9 * len(rows)
-    by_names = bool(keys and items) and n_keys < len(rows)
-    if len(columns) == 2 and key == 0:
-        return by_names or by_values
-    if (by_names and n_keys < 0.9 * len(rows)) or (by_values and (keys or items)):
-        advice = f"give --basket {shown(header[key])!r} --item {shown(header[item])!r} or other columns"
-        raise InputError(f"a row looks like one item of a basket: {advice}, or --format table")
+    is_pair = len(columns) == 2 and len(rows) >= ENOUGH_ROWS and not list_mark(set(columns[item]))
+    # In a large file whose rows are in no order, a sample seldom has a key twice.
+    by_names = bool(keys and items) and (n_keys < len(rows) or is_pair)
+    if len(columns) == 2 and key == 0 and (by_names or by_values):
+        return True
+    are_many = _MANY_KEYS <= n_keys < len(rows) and _MANY_KEYS / 3 <= n_items < 0.9 * len(rows)
+    if (
+        (by_names and (len(columns) <= _NARROW or n_keys < 0.9 * len(rows)))
+        or (by_values and (keys or items or (not header and len(columns) <= _NARROW)))
+        or (is_pair and are_many and not any(map(_is_fraction, columns[key][:ENOUGH_ROWS])))
+    ):
+        basket, thing = (repr(shown(names[at])) if names else at + 1 for at in (key, item))
+        advice = f"give --basket {basket} --item {thing} or other columns, or --format table"
+        raise InputError(f"a row looks like one item of a basket: {advice}")
     return False
 
 
