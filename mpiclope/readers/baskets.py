@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from mpiclope.core.errors import InputError
-from mpiclope.core.text import shown
+from mpiclope.core.text import listed, shown
 from mpiclope.data.arrays import starts_of, to_arrow, to_numpy
 from mpiclope.data.codebook import ASIDE_ROLES, Field
 from mpiclope.data.columns import Baskets, Column, Table
@@ -80,6 +80,8 @@ def _descriptions(items: Column, names: Column, options: ReadOptions) -> dict[st
 
 def table_to_baskets(table: Table, fields: Sequence[Field], options: ReadOptions) -> Baskets:
     """Each cell is an item, but an amount stands for its column's name."""
+    if late := table.names[len(fields) :]:
+        raise InputError(f"it has columns that its first rows lack: {listed(late)}")
     pairs = list(zip(fields, table.columns, strict=True))
     beside = Table([column for field, column in pairs if field.role in ASIDE_ROLES], table.named)
     columns = [(f.role, column.deduplicated()) for f, column in pairs if f.role not in ASIDE_ROLES]
@@ -113,12 +115,8 @@ def split_off_fields(baskets: Baskets, fields: Sequence[Field]) -> Baskets:
     return replace(baskets.keeping(is_item), beside=beside)
 
 
-def split_values(cells: Column, mark: str) -> Baskets:
-    """The items that each value lists, and last none for a missing cell. So a value is cut only once."""
-    return Baskets.of_rows([*(list_pieces(text, mark) for text in cells.texts()), []])
-
-
 def split_cells(cells: Column, mark: str) -> Baskets:
-    """The items that each cell lists."""
-    values = split_values(cells := cells.deduplicated(), mark)
+    """The items that each cell lists. A value is cut only once, and the last row is for missing cells."""
+    cells = cells.deduplicated()
+    values = Baskets.of_rows([*(list_pieces(text, mark) for text in cells.texts()), []])
     return values.take(np.where(cells.codes < 0, np.intp(len(values) - 1), cells.codes))

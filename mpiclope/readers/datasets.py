@@ -1,4 +1,4 @@
-"""Takes the blocks of an input to a `Dataset`: all at once, or with a stored codebook a batch at a time."""
+"""Takes the blocks of an input to a `Dataset`."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,14 +14,14 @@ from mpiclope.data.columns import Table, Tally
 from mpiclope.data.dataset import Dataset
 from mpiclope.readers.baskets import merged
 from mpiclope.readers.fields import with_carried_numbers, with_edges, with_table_fields
-from mpiclope.readers.learning import described, learn_items
-from mpiclope.readers.numbering import Numbering, with_values
-from mpiclope.readers.parallel.grouping import merged_across
+from mpiclope.readers.learning import learn_items
+from mpiclope.readers.numbering import Numbering
+from mpiclope.readers.parallel.grouping import described, merged_across
 from mpiclope.readers.parallel.holding import drained, joined, joined_arrays, kept_block, kept_rows
 from mpiclope.readers.parallel.job_table import JobTable
 from mpiclope.readers.parallel.threads import THREADED_ROWS, count_threads, in_threads
 from mpiclope.readers.plan import ReadingPlan
-from mpiclope.readers.vocabulary import Vocabulary
+from mpiclope.readers.values import with_values
 
 
 def to_dataset(
@@ -53,44 +53,15 @@ def to_dataset(
         plan = with_edges(table, plan, by_block, threads) if is_table else plan
         del table
     if known is not None and not grow:
-        numbering = Numbering(plan, known, Vocabulary(known), True, threads)
-        blocks = [numbering.valued(block) for block in drained(memory, blocks)]
+        numbering = Numbering(plan, known, None, threads)
+        ready: Iterator[Any] = map(numbering.valued, drained(memory, blocks))
     else:
-        valued = in_threads(
-            lambda block: (block, with_values(block, plan)[0]), drained(memory, blocks), threads
-        )
-        blocks = [kept_block(memory, new, old) for old, new in valued]
-        plan, codebook, vocabulary = learn_items(ranks, blocks, plan, known)
-        if descriptions or codebook.descriptions:
-            descriptions |= zip(codebook.values, codebook.descriptions, strict=False)
-            codebook = replace(
-                codebook, descriptions=[descriptions.get(value, "") for value in codebook.values]
-            )
-        numbering = Numbering(plan, codebook, vocabulary, False, threads)
-    parts = [kept_rows(memory, numbering.numbered(block)) for block in drained(memory, blocks)]
-    numbering.check(ranks)
-    numbering.tally.update(tally)
-    dataset = joined(ranks, parts)
+        valued = in_threads(lambda old: (with_values(old, plan)[0], old), drained(memory, blocks), threads)
+        blocks = [kept_block(memory, new, old) for new, old in valued]
+        plan, codebook, vocabulary = learn_items(ranks, blocks, plan, known, descriptions)
+        numbering, ready = Numbering(plan, codebook, vocabulary, threads), drained(memory, blocks)
+    dataset = joined(ranks, [kept_rows(memory, numbering.numbered(block)) for block in ready])
     stored = [column.name for column in dataset.identifiers if not column.private and known is None]
-    notes = [
-        *plan.notes,
-        *[f"stored with the result: {listed(stored)}"] * bool(stored),
-        *numbering.notes(ranks),
-    ]
+    numbering.tally.update(tally)
+    notes = numbering.checked_notes(ranks, *[f"stored with the result: {listed(stored)}"] * bool(stored))
     return replace(dataset, notes=notes, row_weights=joined_arrays(memory, by_block) if by_block else None)
-
-
-def to_batches(ranks: Ranks, blocks: Iterator[Any], plan: ReadingPlan, known: Codebook) -> Iterator[Dataset]:
-    """Collective. A batch for each block, of which every rank has as many. Only the last has the notes.
-
-    That one is held back until the checks have passed, so a small input is refused before any output.
-    """
-    numbering, batch = Numbering(plan, known, Vocabulary(known), True), None
-    for block in blocks:
-        if batch is not None:
-            yield batch
-        numbering.tally.update(block.tally)
-        batch = numbering.numbered(numbering.valued(block))
-    numbering.check(ranks)
-    assert batch is not None
-    yield replace(batch, notes=[*plan.notes, *numbering.notes(ranks)])

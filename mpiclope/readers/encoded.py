@@ -1,6 +1,6 @@
 """Inputs whose items have numbers already: files from `mpiclope encode`, which ranks read in slices."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -17,11 +17,9 @@ from mpiclope.data.dataset import Dataset
 from mpiclope.data.packed import PackedTable, Packing
 from mpiclope.data.transactions import Transactions
 from mpiclope.options.reading import COLUMN_OPTIONS, ReadOptions, flag_of
-from mpiclope.readers.opened import Piece
 from mpiclope.readers.opening import HDF5
 from mpiclope.readers.packing import drop_unseen, pack_baskets
-from mpiclope.readers.parallel.dealing import Chunked, read_in_rounds, read_run
-from mpiclope.readers.parallel.holding import joined, kept_rows
+from mpiclope.readers.parallel.dealing import Chunked, row_ranges
 from mpiclope.readers.paths import Files
 from mpiclope.readers.roles import given_roles
 from mpiclope.readers.streams import is_plain_file, naming, open_bytes
@@ -39,24 +37,10 @@ def is_encoded(files: Files) -> bool:
         return is_plain_file(stream := open_bytes(name, stack)) and stream.peek(4).startswith(HDF5)
 
 
-def read_encoded(
+def open_encoded(
     ranks: Ranks, files: Files, options: ReadOptions, known: Codebook | None, grow: bool
-) -> Dataset:
+) -> Chunked[Dataset]:
     """Collective."""
-    empty, chunked = _opened(ranks, files, options, known, grow)
-    parts = read_run(ranks, chunked, lambda blocks: [kept_rows(ranks.memory, block) for block in blocks])
-    return joined(ranks, parts or [empty])
-
-
-def encoded_batches(ranks: Ranks, files: Files, options: ReadOptions, known: Codebook) -> Iterator[Dataset]:
-    """Collective."""
-    empty, chunked = _opened(ranks, files, options, known, False)
-    return (part[0] if part else empty for part in read_in_rounds(ranks, chunked))
-
-
-def _opened(
-    ranks: Ranks, files: Files, options: ReadOptions, known: Codebook | None, grow: bool
-) -> tuple[Dataset, Chunked[Dataset]]:
     path = Path(files.names[0])
     empty, n_rows, n_cells = ranks.from_root(lambda: load_outline(path))
     ranks.together(lambda: _check_options(path, empty, options))
@@ -64,23 +48,14 @@ def _opened(
     columns = renumber(empty).codebook.row_columns
     packing = None if columns is None else Packing(columns)
 
-    def read(rows: slice) -> Iterator[Dataset]:
-        yield load_block(path, empty, rows)
-
     def prepare(block: Dataset) -> Dataset:
         block = renumber(block)
-        return (
-            block
-            if packing is None
-            else replace(block, transactions=PackedTable.of(packing, block.transactions[:]))
-        )
+        rows = block.transactions
+        return replace(block, transactions=rows if packing is None else PackedTable.of(packing, rows[:]))
 
     step = max(SLICE_CELLS * n_rows // (n_cells + n_rows + 1), 1)
-    pieces = [
-        Piece(step, partial(read, slice(at, min(at + step, n_rows))), True)
-        for at in range(0, max(n_rows, 1), step)
-    ]
-    return prepare(empty), Chunked(pieces, prepare, files.are_shared)
+    pieces = row_ranges(n_rows, step, partial(load_block, path, empty))
+    return Chunked(pieces, prepare, files.are_shared, prepare(empty))
 
 
 def _check_options(path: Path, dataset: Dataset, options: ReadOptions) -> None:

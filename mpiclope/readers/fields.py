@@ -8,6 +8,7 @@ import numpy as np
 
 from mpiclope.data.codebook import Field
 from mpiclope.data.columns import Column
+from mpiclope.options.reading import DEFAULT_BINS, ReadOptions
 from mpiclope.readers.carried import weights_of
 from mpiclope.readers.guessing.column_roles import ROW_NAMES, guess_field, is_measure, settled
 from mpiclope.readers.numbers import decimal_mark, value_numbers
@@ -16,7 +17,6 @@ from mpiclope.readers.parallel.job_table import JobTable, OrderedNumbers, sorted
 from mpiclope.readers.parallel.threads import in_threads
 from mpiclope.readers.plan import ReadingPlan, unnamed_identifiers
 from mpiclope.readers.roles import given_roles
-from mpiclope.readers.values import with_bins
 
 
 def with_table_fields(table: JobTable, plan: ReadingPlan) -> ReadingPlan:
@@ -48,19 +48,13 @@ def with_table_fields(table: JobTable, plan: ReadingPlan) -> ReadingPlan:
 def with_carried_numbers(beside: JobTable, plan: ReadingPlan) -> tuple[ReadingPlan, list[np.ndarray]]:
     """Decides which profiles are measures, and reads each block's weights."""
     fields, options, weights = {field.name: field for field in plan.fields}, plan.options, list[np.ndarray]()
-    looked_at = [
-        at
-        for at, name in enumerate(beside.blocks[0].names)
-        if fields[name].role in ("profile", "row_weights")
-    ]
+    roles = [fields[name].role for name in beside.blocks[0].names]
+    looked_at = [at for at, role in enumerate(roles) if role in ("profile", "row_weights")]
     for at, sample in zip(looked_at, beside.samples(looked_at), strict=True):
         field = fields[sample.name]
         with on_all_alike(beside.ranks):
-            mark = (
-                decimal_mark(sample, options)
-                if field.role == "row_weights" or is_measure(sample, options)
-                else ""
-            )
+            has_numbers = field.role == "row_weights" or is_measure(sample, options)
+            mark = decimal_mark(sample, options) if has_numbers else ""
         fields[field.name] = field._replace(notation=mark)
         if field.role == "row_weights":
             pairs = zip(beside.parts(at), beside.firsts, strict=True)
@@ -81,5 +75,18 @@ def with_edges(table: JobTable, plan: ReadingPlan, weights: list[np.ndarray], th
     tasks = ((fields[at], *pair) for at in measures for pair in zip(table.parts(at), counts, strict=True))
     blocks = in_threads(sort, tasks, threads)
     for at in measures:
-        fields[at] = with_bins(fields[at], OrderedNumbers(table.ranks, islice(blocks, len(counts))), options)
+        fields[at] = _with_bins(fields[at], OrderedNumbers(table.ranks, islice(blocks, len(counts))), options)
     return replace(plan, fields=fields)
+
+
+def _with_bins(field: Field, numbers: OrderedNumbers, options: ReadOptions) -> Field:
+    """The bins are about equally full, and each but the last ends in a number that occurs."""
+    if not numbers.count:
+        return field
+    bins = options.bins or DEFAULT_BINS
+    places = -(-np.arange(1, bins) * numbers.count // bins) - 1
+    least, *edges, greatest = numbers.at(np.array([0, *places, numbers.count - 1])).tolist()
+    if greatest in edges:
+        below_top = numbers.count_up_to(np.array([np.nextafter(greatest, -np.inf)]))
+        edges = np.minimum(edges, numbers.at(below_top - 1)).tolist() if below_top[0] else []
+    return field._replace(edges=tuple(sorted(set(edges))), span=(least, greatest))

@@ -1,7 +1,7 @@
 """Makes the codebook of an input from the blocks of all ranks. It is all collective."""
 
-from collections import ChainMap, Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import filterfalse
 from typing import Any
@@ -27,7 +27,7 @@ _CHECKED_ROWS, _CHECKED_COLUMNS = 1000, 200
 
 
 def learn_items(
-    ranks: Ranks, blocks: list[Any], plan: ReadingPlan, known: Codebook | None
+    ranks: Ranks, blocks: list[Any], plan: ReadingPlan, known: Codebook | None, descriptions: dict[str, str]
 ) -> tuple[ReadingPlan, Codebook, Vocabulary]:
     """The blocks' cells must be values already. Items that `known` lacks are numbered after its own."""
     options, notes = plan.options, list(plan.notes)
@@ -65,12 +65,8 @@ def learn_items(
             kept = [*filter(set(kept).__contains__, bins), *filterfalse(set(bins).__contains__, kept)]
             words += [prefixes[at] + text for text in kept if text and text not in bins]
         vocabulary.add(kept, at, field.role == "numeric")
-    if (
-        known is None
-        and is_table
-        and are_flags(set(vocabulary.values))
-        and _is_mostly_no(table, fields, options)
-    ):
+    is_flags = known is None and is_table and are_flags(set(vocabulary.values))
+    if is_flags and _is_mostly_no(table, fields, options):
         notes.append("most cells say no, and each no is an item (--format baskets keeps only the yeses)")
     if words:
         notes.append(f"not numbers, so kept as values: {listed(words)} (--missing-value TEXT drops one)")
@@ -81,6 +77,8 @@ def learn_items(
     codebook = Codebook(options, [], None, plan.fields, plan.named) if known is None else known
     columns = np.array(vocabulary.columns, np.int32) if is_table else None
     codebook = replace(codebook, keys=vocabulary.values, item_columns=columns)
+    if descriptions := descriptions | dict(zip(vocabulary.values, codebook.descriptions, strict=False)):
+        codebook = replace(codebook, descriptions=[descriptions.get(value, "") for value in codebook.values])
     return replace(plan, options=options, notes=notes), codebook, vocabulary
 
 
@@ -95,12 +93,6 @@ def _is_mostly_no(table: JobTable, fields: dict[int, Field], options: ReadOption
     some = list(fields)[:_CHECKED_COLUMNS]
     counts = sum((_counts(table, at, fields[at], options, _CHECKED_ROWS) for at in some), Counter[str]())
     return 5 * sum(counts[text] for text in counts if text.lower() in YES) < counts.total() - counts[""]
-
-
-def described(ranks: Ranks, blocks: Sequence[Any]) -> dict[str, str]:
-    """The first description of each item in the long format."""
-    (pairs,) = united_each(ranks, [ChainMap(*(block.descriptions for block in blocks)).items()])
-    return dict(reversed(pairs))
 
 
 def _cells(table: JobTable, at: int, field: Field) -> Iterator[Column]:

@@ -5,6 +5,7 @@ from mpiclope.core.errors import InputError
 MAX_FIELD = 1 << 20  # bytes of text
 MAX_ROW = 8 << 20  # bytes of text
 MAX_COLUMNS = 100_000
+MAX_LATE_COLUMNS = 1000  # keys of JSON Lines that the sample lacks
 MAX_ROWS = 1 << 30  # that a Parquet file may declare
 MAX_SHEET_CELLS = 50_000_000  # from the first cell of a sheet to its last, empty ones too
 MAX_GROWTH = 100  # the cells, or the bytes of a workbook, that one stored byte may stand for

@@ -1,13 +1,12 @@
 """Turns blocks of cells into rows of item numbers, and counts what the summary and the checks need."""
 
 from collections import Counter
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from mpiclope.core.mpi import Ranks
-from mpiclope.core.text import counted, shown
+from mpiclope.core.text import counted, listed, shown
 from mpiclope.data.arrays import starts_of
 from mpiclope.data.codebook import ITEM_ROLES, Codebook
 from mpiclope.data.columns import Baskets, Parsed, Table, Tally
@@ -20,25 +19,30 @@ from mpiclope.readers.guessing.sample import ENOUGH_ROWS
 from mpiclope.readers.packing import drop_unseen, pack_baskets
 from mpiclope.readers.parallel.threads import in_threads
 from mpiclope.readers.plan import ReadingPlan
+from mpiclope.readers.roles import LACKING
 from mpiclope.readers.spellings import comparable_texts
-from mpiclope.readers.values import as_values
+from mpiclope.readers.stacking import side_by_side
+from mpiclope.readers.values import with_values
 from mpiclope.readers.vocabulary import Vocabulary
 
 _ROWS_AT_ONCE = 1 << 15  # so that a table's words stay in the cache
-_CELLS_AT_ONCE = 1 << 20
 _MOSTLY = {True: 0.5, False: 0.9}  # of a column's cells, and of the items of baskets, whose tail is long
 
 
 class Numbering:
-    """Only `notes` and `check` are collective."""
+    """Only `checked_notes` is collective."""
 
     def __init__(
-        self, plan: ReadingPlan, codebook: Codebook, vocabulary: Vocabulary, is_new: bool, threads: int = 1
+        self, plan: ReadingPlan, codebook: Codebook, learnt: Vocabulary | None = None, threads: int = 1
     ) -> None:
-        """`is_new` says that the codebook was not made from these rows, so that it may lack their items."""
+        """Unless the codebook was `learnt` from these rows, it may lack their items."""
         self.plan, self.codebook, self.tally = plan, codebook, Tally()
-        self._vocabulary, self._is_new, self._threads = vocabulary, is_new, threads
-        self._filled, self._unseen, self._far = (np.zeros(len(plan.fields) + 1, np.int64) for _ in range(3))
+        self._vocabulary, self._is_new, self._threads = learnt or Vocabulary(codebook), not learnt, threads
+        self._filled, self._unseen, self._far = self._counts = np.zeros((3, len(plan.fields) + 1), np.int64)
+
+    def converted(self, block: Parsed, first: int) -> Dataset:
+        self.tally.update(block.tally)
+        return self.numbered(self.valued(block))
 
     def valued(self, block: Parsed) -> Parsed:
         block, far = with_values(block, self.plan)
@@ -50,42 +54,38 @@ class Numbering:
         rows, unseen = self._of_table(block) if isinstance(block, Table) else self._of_baskets(block)
         self.tally["empty transaction", ", labelled -1"] += int(np.count_nonzero(rows.lengths + unseen == 0))
         table = block if isinstance(block, Table) else block.beside
-        fields = (
-            self.plan.fields
-            if table is block
-            else map({f.name: f for f in self.plan.fields}.get, table.names)
-        )
-        beside = carried(table, list(fields), self.plan.private, self.plan.options)  # type: ignore[arg-type]
+        by_name = {} if table is block else {field.name: field for field in self.plan.fields}
+        fields = self.plan.fields if table is block else [by_name[name] for name in table.names]
+        beside = carried(table, fields, self.plan.private, self.plan.options)
         return Dataset(rows, self.codebook, unseen=unseen if self._is_new else None, **beside)
 
-    def notes(self, ranks: Ranks) -> list[str]:
-        return tally_notes(ranks, self.tally)
+    def checked_notes(self, ranks: Ranks, *more: str) -> list[str]:
+        """Once all blocks are done. It refuses new rows that the run cannot judge."""
+        if self._is_new:
+            ranks.allreduce(self._counts)
+            if fault := self._fault():
+                ranks.refuse(fault)
+        return [*self.plan.notes, *more, *tally_notes(ranks, self.tally)]
 
-    def check(self, ranks: Ranks) -> None:
-        """Refuses new rows that the run cannot judge, because a column is not what it was."""
-        if not self._is_new:
-            return
-        counts = np.stack((self._filled, self._unseen, self._far))
-        ranks.allreduce(counts)
-        (filled, unseen, far), is_table = counts, self.codebook.item_columns is not None
-        for at in np.flatnonzero((filled >= ENOUGH_ROWS) & (unseen + far > _MOSTLY[is_table] * filled))[:1]:
-            strange = f"{unseen[at] + far[at]:,} of {filled[at]:,}"
+    def _fault(self) -> str | None:
+        plan, stored, strange = self.plan, self.codebook, self._unseen + self._far
+        blank = {field.name for field, count in zip(plan.fields, self._filled, strict=False) if not count}
+        if lacking := [name for name in plan.awaited if name in blank]:
+            return LACKING + listed(lacking)
+        is_table = stored.item_columns is not None
+        are_strange = (self._filled >= ENOUGH_ROWS) & (strange > _MOSTLY[is_table] * self._filled)
+        for at in np.flatnonzero(are_strange).tolist():
+            share = f"{strange[at]:,} of {self._filled[at]:,}"
             if not is_table:
-                ranks.refuse(
-                    f"{strange} items are new to the run: the input is not written as the fitted one was"
-                )
-            places = [place for place in self.plan.places or () if place is not None]
-            is_guess = not (self.plan.named and self.codebook.named) and len(places) < len(
-                self.codebook.fields
-            )
-            fault = "far outside the fitted range" if far[at] > unseen[at] else "new to the run"
+                return f"{share} items are new to the run: the input is not written as the fitted one was"
+            fault = "far outside the fitted range" if self._far[at] > self._unseen[at] else "new to the run"
             advice = "check its spelling and its unit, or leave it out (--ignore COL, or empty cells)"
-            if is_guess:
-                advice = f"the input has {len(places)} of the run's {len(self.codebook.fields)} columns"
+            width = sum(place is not None for place in plan.places or ())
+            if not (plan.named and stored.named) and width < len(stored.fields):
+                advice = f"the input has {width} of the run's {len(stored.fields)} columns"
                 advice += ", and seems to lack one that was clustered"
-            ranks.refuse(
-                f"in column {shown(self.plan.fields[at].name)}, {strange} values are {fault}: {advice}"
-            )
+            return f"in column {shown(plan.fields[at].name)}, {share} values are {fault}: {advice}"
+        return None
 
     @cached_property
     def _packing(self) -> Packing:
@@ -96,9 +96,7 @@ class Numbering:
         items = self._vocabulary.items(comparable_texts(block.cells, self.plan.options), 0)
         starts, cells, repeats = pack_baskets(block.starts, block.cells.codes, items)
         self.tally["repeated item", " counted once"] += repeats
-        rows, unseen = drop_unseen(
-            Transactions(starts, cells, max(int(items.max()) + 1, 0)), len(self.codebook)
-        )
+        rows, unseen = drop_unseen(Transactions(starts, cells, int(items.max()) + 1), len(self.codebook))
         self._filled[0] += len(cells)
         self._unseen[0] += len(cells) - len(rows.items)
         return rows, unseen
@@ -113,26 +111,22 @@ class Numbering:
             cells = cells if lists is None else lists.cells
             texts = comparable_texts(cells, options)
             numbers = self._vocabulary.items(texts, at, options.missing == "item")
+            is_filled = np.array([*map(bool, texts), False])
             if self._is_new:
-                is_filled = np.array([*map(bool, texts), False])
                 has_gaps = not is_filled[:-1].all() or cells.codes.min(initial=0) < 0
                 self._filled[at] += np.count_nonzero(is_filled[cells.codes]) if has_gaps else len(cells)
             if numbers.max() >= n_items:
                 is_unseen = (numbers >= n_items)[cells.codes]
-                self._unseen[at] += np.count_nonzero(
-                    is_unseen & np.array([*map(bool, texts), False])[cells.codes]
-                )
-                unseen += (
-                    is_unseen
-                    if lists is None
-                    else np.diff(starts_of(is_unseen)[lists.starts]).astype(np.int32)
-                )
+                self._unseen[at] += np.count_nonzero(is_unseen & is_filled[cells.codes])
+                unseen += is_unseen if lists is None else np.diff(starts_of(is_unseen)[lists.starts])
                 numbers[numbers >= n_items] = -1
             starts.append(None if lists is None else lists.starts)
             codes.append(cells.codes)
             items.append(numbers)
         if self.codebook.row_columns is None:
-            return _ragged(len(block), starts, codes, items, n_items), unseen
+            ragged = side_by_side(len(block), starts, map(np.take, items, codes))
+            bounds, found, _ = pack_baskets(*ragged, np.append(np.arange(n_items), -1).astype(np.int32))
+            return Transactions(bounds, found, n_items), unseen
         rows = PackedTable.blank(self._packing, len(block))
 
         def put(first: int) -> None:
@@ -142,35 +136,7 @@ class Numbering:
         return rows, unseen
 
 
-def with_values(block: Parsed, plan: ReadingPlan) -> tuple[Parsed, list[int]]:
-    """`as_values` for each column of a block that is clustered."""
-    if isinstance(block, Baskets):
-        return replace(block, cells=block.cells.deduplicated()), []
-    pairs = zip(plan.fields, block.columns, strict=True)
-    found = [
-        as_values(f, column, plan.options) if f.role in ITEM_ROLES else (column, 0) for f, column in pairs
-    ]
-    return replace(block, columns=[column for column, _ in found]), [far for _, far in found]
-
-
 def tally_notes(ranks: Ranks, own: Tally) -> list[str]:
     """Collective."""
     tally = sum(ranks.allgather(own), Counter())
     return [counted(count, thing) + ending for (thing, ending), count in sorted(tally.items())]
-
-
-def _ragged(
-    n_rows: int, starts: list, codes: list[np.ndarray], items: list[np.ndarray], n_items: int
-) -> Transactions:
-    """The rows of a table in which a column with `starts` has any number of cells in each."""
-    parts, step = [], max(_CELLS_AT_ONCE // max(len(codes), 1), 1)
-    for first in range(0, max(n_rows, 1), step):
-        rows, keys = np.arange(first, min(first + step, n_rows) + 1), [np.empty(0, np.int64)]
-        for own, cells, numbers in zip(starts, codes, items, strict=True):
-            bounds = rows if own is None else own[rows]
-            found = numbers[cells[bounds[0] : bounds[-1]]]
-            keys.append((np.repeat(rows[:-1], np.diff(bounds)) << 32 | found)[found >= 0])
-        pairs = np.sort(np.concatenate(keys))
-        pairs = pairs[np.diff(pairs, prepend=-1) != 0]
-        parts.append(Transactions(np.searchsorted(pairs, rows << 32), pairs.astype(np.int32), n_items))
-    return Transactions.joined(parts)

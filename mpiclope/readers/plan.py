@@ -26,6 +26,7 @@ class ReadingPlan:
     notes: list[str] = field(default_factory=list)
     private: frozenset[str] = frozenset()  # the identifiers that the user did not name
     places: Sequence[int | None] | None = None  # for a stored run's table, the input's column for each field
+    awaited: Sequence[str] = ()  # clustered columns that the sample lacks, and later rows must bring
 
     def shaped(self, chunk: Parsed) -> Parsed:
         """A parsed chunk as a table with a column for each field, or as baskets of items."""

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import chain
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -18,15 +16,15 @@ from mpiclope.data.dataset import InputDescription
 from mpiclope.data.points import check_scale, largest_value
 from mpiclope.options.reading import NO_OPTIONS, ReadOptions
 from mpiclope.readers.carried import carried
-from mpiclope.readers.files import read_blocks, stream_blocks
 from mpiclope.readers.formats.matrices import HDF5_SUFFIXES, matrix_pieces
 from mpiclope.readers.formats.objects import from_matrix
 from mpiclope.readers.guessing.column_roles import ID_NAME, ROW_NAMES
 from mpiclope.readers.numbering import tally_notes
 from mpiclope.readers.numbers import cell_numbers, decimal_mark
-from mpiclope.readers.opening import Inputs, open_inputs
-from mpiclope.readers.parallel.dealing import Chunked, on_all_alike, read_run
-from mpiclope.readers.parallel.holding import drained, joined_arrays, joined_classes, joined_texts, kept
+from mpiclope.readers.opening import open_inputs
+from mpiclope.readers.parallel.batches import batches
+from mpiclope.readers.parallel.dealing import Chunked, on_all_alike, read_blocks, read_run
+from mpiclope.readers.parallel.holding import joined_points
 from mpiclope.readers.parallel.job_table import JobTable
 from mpiclope.readers.paths import Files, find_files
 from mpiclope.readers.plan import ReadingPlan, plan_reading, unnamed_identifiers
@@ -43,36 +41,16 @@ def read_points(
     known: InputDescription | None = None,
 ) -> Points:
     """Collective. Each rank gets a run of the files' rows. With `known`, in the order of its columns."""
-    memory, files = ranks.memory, find_files(ranks, paths)
-    inputs = _open(ranks, files, options, dataset, known)
-    plan = inputs.plan
-    blocks: list[Any]
-    if isinstance(inputs.empty, Table):
-        blocks = read_blocks(ranks, inputs)
-        plan = plan if known else _with_fields(JobTable(ranks, cast(list[Table], blocks)), plan)
+    files = find_files(ranks, paths)
+    plan, chunked = _open(ranks, files, options, dataset, known)
+    if isinstance(chunked.empty, Table):
+        blocks = read_blocks(ranks, chunked)
+        plan = plan if known else _with_fields(JobTable(ranks, blocks), plan)
     else:
-        blocks = read_run(
-            ranks, cast(Chunked[Any], inputs.chunked), lambda chunks: list(map(memory.keep, chunks))
-        ) or [inputs.empty]
-    reader, counts = _Converter(plan, known is None), ranks.allgather(sum(map(len, blocks)))
-    first, values, identifiers, truths = sum(counts[: ranks.rank]), [], [], []
-
-    def convert() -> None:
-        for block in drained(memory, blocks):
-            points, about = reader.points(block, first + reader.n_rows)
-            values.append(points if points is block else memory.keep(points))
-            identifiers.append([kept(memory, column) for column in about.identifiers])
-            truths.extend([] if about.truth is None else [kept(memory, about.truth)])
-
-    ranks.together(convert)
-    about = InputDescription(
-        reader.codebook,
-        joined_classes(ranks, truths) if truths else None,
-        [joined_texts(memory, parts) for parts in zip(*identifiers, strict=True)],
-        reader.checked_notes(ranks),
-        files.sources,
-    )
-    return joined_arrays(memory, values), about
+        blocks = read_run(ranks, chunked, lambda rows: list(map(ranks.memory.keep, rows))) or [chunked.empty]
+    converter = _Converter(plan, known is None)
+    points, about = joined_points(ranks, blocks, converter.converted)
+    return points, replace(about, notes=converter.checked_notes(ranks), sources=files.sources)
 
 
 def read_point_batches(
@@ -80,47 +58,37 @@ def read_point_batches(
 ) -> Iterator[Points]:
     """Collective. `read_points` in rounds, as `files.read_batches`."""
     files = find_files(ranks, paths)
-    inputs = _open(ranks, files, options, dataset, known)
-    reader, first, batch = _Converter(inputs.plan, False), 0, None
-    for block in stream_blocks(ranks, inputs):
-        counts = ranks.allgather(len(block))
-        earlier, batch = (
-            batch,
-            ranks.together(partial(reader.points, block, first + sum(counts[: ranks.rank]))),
-        )
-        first += sum(counts)
-        yield from [earlier] if earlier else []
-    assert batch is not None
-    yield batch[0], replace(batch[1], notes=reader.checked_notes(ranks), sources=files.sources)
+    plan, chunked = _open(ranks, files, options, dataset, known)
+    for (points, about), notes in batches(ranks, chunked, _Converter(plan, False)):
+        yield points, replace(about, notes=notes, sources=files.sources)
 
 
 def _open(
     ranks: Ranks, files: Files, options: ReadOptions, dataset: str | None, known: InputDescription | None
-) -> Inputs:
+) -> tuple[ReadingPlan, Chunked[Any]]:
     """Chunks are tables, or matrices if every column of one is to be clustered."""
     stored, names = known.codebook if known else None, files.names
-    options = ranks.together(lambda: with_stored(replace(options, format="table"), stored))
-    suffixes = {Path(name).suffix.lower() for name in names}
+    options, suffixes = replace(options, format="table"), {Path(name).suffix.lower() for name in names}
     if dataset and not suffixes & set(HDF5_SUFFIXES):
         ranks.refuse(f"--dataset is for an HDF5 file, named {' or '.join(HDF5_SUFFIXES[:2])}")
     if not suffixes & {".npy", *HDF5_SUFFIXES}:
         return open_inputs(ranks, files, options, stored)
-    widths, pieces = zip(
-        *ranks.from_root(lambda: [matrix_pieces(name, dataset) for name in names]), strict=True
-    )
-    for name, width in zip(names, widths, strict=True):
-        if width != widths[0]:
-            ranks.refuse(f"{name} has {counted(width, 'column')}, unlike {names[0]}")
-    empty: Any = np.empty((0, widths[0]))
-    chunked: Chunked[Any] = Chunked(list(chain.from_iterable(pieces)), np.asarray, files.are_shared)
-    plan = ReadingPlan(options, InputDescription.of_matrix(widths[0]).codebook.fields, False)
-    if options.columns or (known and len(known.axes) != widths[0]):
+    options = ranks.together(lambda: with_stored(options, stored))
+    found = ranks.from_root(lambda: [matrix_pieces(name, dataset) for name in names])
+    width, pieces = found[0][0], [piece for _, own in found for piece in own]
+    for name, (other, _) in zip(names, found, strict=True):
+        if other != width:
+            ranks.refuse(f"{name} has {counted(other, 'column')}, unlike {names[0]}")
+    plan = ReadingPlan(options, InputDescription.of_matrix(width).codebook.fields, False)
+    empty = np.empty((0, width))
+    if has_roles := options.columns or (known and len(known.axes) != width):
         plan = ranks.from_root(lambda: plan_reading(from_matrix(empty), options, stored))
-        chunked, empty = (
-            chunked._replace(parse=lambda rows: plan.shaped(from_matrix(rows))),
-            plan.shaped(from_matrix(empty)),
-        )
-    return Inputs(plan, chunked, empty, "there are no points: the input has no rows")
+
+    def shaped(rows: np.ndarray) -> Any:
+        return plan.shaped(from_matrix(rows)) if has_roles else rows
+
+    lack = "there are no points: the input has no rows"
+    return plan, Chunked(pieces, shaped, files.are_shared, shaped(empty), lack)
 
 
 def _with_fields(table: JobTable, plan: ReadingPlan) -> ReadingPlan:
@@ -135,15 +103,11 @@ def _with_fields(table: JobTable, plan: ReadingPlan) -> ReadingPlan:
         serials += [at] * (plan.named and at not in given and _is_serial(sample, options))
         if at == len(names) - 1 and at and not plan.named and options.separator and not any(sample.texts()):
             fields[at] = Field(names[at], "ignore")  # a separator ends every line
-    notes = []
-    if 0 < len(serials) < len(axes):
-        fields = [Field(field.name, "id") if at in serials else field for at, field in enumerate(fields)]
-        notes = [
-            f"left out as an identifier: {listed([names[at] for at in serials])} (--numeric COL keeps it)"
-        ]
-    return replace(
-        plan, fields=fields, notes=plan.notes + notes, private=unnamed_identifiers(fields, options)
-    )
+    serials *= len(serials) < len(axes)
+    fields = [Field(field.name, "id") if at in serials else field for at, field in enumerate(fields)]
+    note = f"left out as an identifier: {listed([names[at] for at in serials])} (--numeric COL keeps it)"
+    notes = plan.notes + [note] * bool(serials)
+    return replace(plan, fields=fields, notes=notes, private=unnamed_identifiers(fields, options))
 
 
 def _is_serial(column: Column, options: ReadOptions) -> bool:
@@ -169,16 +133,14 @@ class _Converter:
         self.codebook = Codebook(plan.options, [], None, plan.fields, plan.named)
         self._axes = InputDescription(self.codebook).axes
 
-    def points(self, block: Any, first: int) -> Points:
+    def converted(self, block: Any, first: int) -> Points:
         """`first` is the job's number for the block's first row."""
         plan, values, about = self._plan, block, InputDescription(self.codebook)
         if isinstance(block, Table):
-            pairs = [
-                pair for pair in zip(plan.fields, block.columns, strict=True) if pair[0].role == "numeric"
-            ]
+            pairs = zip(plan.fields, block.columns, strict=True)
             try:
                 columns = [
-                    cell_numbers(column, plan.options, field.notation, first) for field, column in pairs
+                    cell_numbers(c, plan.options, f.notation, first) for f, c in pairs if f.role == "numeric"
                 ]
             except InputError as error:
                 raise InputError(f"{error}{self._hint}") from None

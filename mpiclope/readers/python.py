@@ -7,19 +7,17 @@ import numpy as np
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks
-from mpiclope.data.codebook import Codebook, Field
-from mpiclope.data.columns import Parsed, Table
+from mpiclope.data.codebook import Codebook
+from mpiclope.data.columns import Table
 from mpiclope.data.dataset import Dataset
 from mpiclope.options.reading import NO_OPTIONS, ReadOptions
-from mpiclope.readers.baskets import table_to_baskets
 from mpiclope.readers.datasets import to_dataset
 from mpiclope.readers.encoded import renumbering
 from mpiclope.readers.formats.objects import is_from, parse_object
 from mpiclope.readers.formats.sparse import read_sparse
-from mpiclope.readers.guessing.sample import SNIFFED_ROWS
+from mpiclope.readers.parallel.own_rows import agreed
 from mpiclope.readers.plan import plan_reading
 from mpiclope.readers.roles import with_stored
-from mpiclope.readers.stacking import stacked
 
 
 def read_python(
@@ -41,7 +39,7 @@ def read_python(
         return _from_sparse(ranks, data, options, known, grow, row_weights)
     asked, options = options, ranks.together(lambda: with_stored(options, known))
     own = ranks.together(lambda: parse_object(data, options.format, bool(options.split)))
-    own, sample = _agreed(ranks, own)
+    own, sample = agreed(ranks, own)
     if isinstance(own, Table) and known is not None and known.matrix_width and asked.format is None:
         # The run was fitted on a sparse matrix, and this one is dense.
         return _from_sparse(ranks, np.asarray(data, float), asked, known, grow, row_weights)
@@ -63,26 +61,6 @@ def check_weights(weights: np.ndarray | None, n_rows: int) -> None:
         raise InputError(
             f"sample_weight must have the shape ({n_rows},), one for each label, not {weights.shape}"
         )
-
-
-def _agreed(ranks: Ranks, own: Parsed) -> tuple[Parsed, Parsed]:
-    """Collective. This rank's cells in the form that all have, and on the root the job's first rows."""
-    if ranks.size == 1:
-        return own, own.take(slice(SNIFFED_ROWS)) if len(own) > SNIFFED_ROWS else own
-    beside = own if isinstance(own, Table) else own.beside
-    counts, kinds, named, names = zip(
-        *ranks.allgather((len(own), type(own), beside.named, beside.names)), strict=True
-    )
-    filled = [rank for rank, count in enumerate(counts) if count] or [0]
-    if len({(kinds[rank], *names[rank]) for rank in filled}) > 1:
-        if any(named[rank] for rank in filled):
-            ranks.refuse("the ranks' rows differ in their columns: each must have the same, in one order")
-        if isinstance(own, Table):  # its lists are of one length by chance
-            own = table_to_baskets(own, [Field(name, "item") for name in own.names], NO_OPTIONS)
-    empty = ranks.broadcast_object(own.take(slice(0)), filled[0])
-    own = own if len(own) else empty
-    heads = ranks.gather(own.take(slice(max(SNIFFED_ROWS - sum(counts[: ranks.rank]), 0))))
-    return own, stacked(heads or [empty])
 
 
 def _from_sparse(

@@ -10,6 +10,8 @@ from mpiclope.data.codebook import ASIDE_ROLES, ITEM_ROLES, Codebook, Role
 from mpiclope.data.columns import Table, find_columns, plain
 from mpiclope.options.reading import COLUMN_OPTIONS, ReadOptions, flag_of
 
+LACKING = "the input lacks columns that the run was fitted on: "
+
 
 def given_roles(names: Sequence[str], options: ReadOptions) -> dict[int, Role]:
     """The role of each column that an option names, by the column's position."""
@@ -44,7 +46,7 @@ def stored_places(table: Table, known: Codebook) -> list[int | None]:
         places = [by_name.get(field.name, by_name.get(plain(field.name))) for field in known.fields]
         pairs = zip(known.fields, places, strict=True)
         if lacking := [field.name for field, at in pairs if at is None and field.role in ITEM_ROLES]:
-            raise InputError(f"the input lacks columns that the run was fitted on: {listed(lacking)}")
+            raise InputError(LACKING + listed(lacking))
         return places
     for absent in ((), ("truth",), ("truth", "ignore"), ("truth", "ignore", "id"), ASIDE_ROLES):
         if sum(field.role not in absent for field in known.fields) == len(table.columns):

@@ -1,21 +1,21 @@
-"""Joins what was parsed in pieces: the chunks of a file or of an Arrow array, or several files."""
+"""Joins columns end to end, and rows side by side."""
 
-from collections import ChainMap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from mpiclope.data.arrays import code_type, starts_of, text_array, to_numpy
-from mpiclope.data.columns import Column, Table, Tally
+from mpiclope.data.arrays import code_type, text_array, to_numpy
+from mpiclope.data.columns import Column
 
 
 def stack_columns(parts: Sequence[Column]) -> Column:
     """The parts' cells one after the other, under the first part's name."""
     if len(parts) == 1:
         return parts[0]
+    if all(part.distinct and part.values.equals(parts[0].values) for part in parts):
+        return replace(parts[0], codes=np.concatenate([part.codes for part in parts]))
     lists = [part.values for part in parts if len(part.values)] or [parts[0].values]
     if len({values.type for values in lists}) > 1:
         lists = [part.values if part.is_text else text_array(part.texts()) for part in parts]
@@ -34,15 +34,15 @@ def stack_columns(parts: Sequence[Column]) -> Column:
     return replace(parts[0], codes=codes, values=values, distinct=distinct)
 
 
-def stacked(parts: Sequence[Any]) -> Any:
-    """Tables, or baskets, with the same columns."""
-    if len(parts) == 1:
-        return parts[0]
-    first, tally = parts[0], sum((part.tally for part in parts), Tally())
-    if isinstance(first, Table):
-        columns = zip(*(part.columns for part in parts), strict=True)
-        return Table(list(map(stack_columns, columns)), first.named, tally)
-    starts = starts_of(np.concatenate([np.diff(part.starts) for part in parts]))
-    cells, beside = stack_columns([part.cells for part in parts]), stacked([part.beside for part in parts])
-    described = dict(ChainMap(*(part.descriptions for part in parts)))
-    return replace(first, starts=starts, cells=cells, beside=beside, tally=tally, descriptions=described)
+def side_by_side(
+    n_rows: int, starts: Sequence[np.ndarray | None], cells: Iterable[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The starts and cells of rows that are made of several parts. A part without starts has a cell a row."""
+    singly = np.arange(n_rows + 1)
+    bounds = [singly if own is None else own for own in starts]
+    whole = sum(bounds, np.zeros(n_rows + 1, np.int64))
+    joined, free = np.empty(whole[-1], np.int32), whole[:-1].copy()
+    for own, part in zip(bounds, cells, strict=True):
+        joined[np.repeat(free - own[:-1], lengths := np.diff(own)) + np.arange(len(part))] = part
+        free += lengths
+    return whole, joined

@@ -1,10 +1,9 @@
-"""Opens an input, and cuts its text into chunks of whole rows that can be parsed side by side."""
+"""Opens an input, and decodes its text."""
 
 import io
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -37,10 +36,14 @@ def counting_from(first_line: Callable[[], int]) -> Iterator[None]:
         raise InputError(f"line {first_line() + error.args[0]:,} {error.args[1]}") from None
 
 
+def label_of(name: str) -> str:
+    return "standard input" if name == "-" else name
+
+
 @contextmanager
 def naming(name: str) -> Iterator[None]:
     """Errors in the `with` get the input's name."""
-    label = "standard input" if name == "-" else name
+    label = label_of(name)
     with refusing(f"cannot read {label}"):
         try:
             yield
@@ -73,8 +76,13 @@ def is_plain_file(stream: Any) -> bool:
     return isinstance(getattr(stream, "raw", None), io.FileIO) and stream.seekable()
 
 
+def decoded(stream: Any, encoding: str) -> TextIO:
+    """A bad byte is escaped, since a failed read would not say where it is. `TextReader` then refuses it."""
+    return io.TextIOWrapper(stream, encoding, "surrogateescape")
+
+
 class TextReader:
-    """Decoded text whose first lines can be looked at, and skipped, before the rest is cut into chunks."""
+    """Decoded text whose first lines can be looked at, and skipped, before the rest is read."""
 
     def __init__(self, file: TextIO) -> None:
         self._file = file
@@ -97,38 +105,10 @@ class TextReader:
         end = max(self._pending.rfind(b"\n", 0, size), self._pending.find(b"\n")) + 1
         return [line.decode() for line in io.BytesIO(self._pending[:end]).readlines()]
 
-    def sample(self, separator: str | None, size: int = 0) -> TextChunk:
-        """The whole rows of `head`, as a chunk."""
-        data = "".join(self.head(size)).encode()
-        if self._ended and len(data) == len(self._pending):
-            data = data[: content_end(data, separator)]
-            with counting_from(lambda: self.line):
-                check_rows(data, separator)
-            return TextChunk(data, partial(int, self.line), True)
-        return TextChunk(data[: last_row_end(data, separator)], partial(int, self.line), False)
-
     def skip(self, lines: int) -> None:
         while lines and (step := min(lines, len(self.head()))):
             self._pending = self._pending.split(b"\n", step)[step]
             self.line, lines = self.line + step, lines - step
-
-    def chunks(self, separator: str | None, size: int) -> Iterator[TextChunk]:
-        """The rest, without empty rows at its end. Given a `separator`, no chunk ends inside quotes."""
-        while True:
-            self._read(size - len(self._pending))
-            filled = content_end(self._pending, separator)
-            # The last row with content waits, in case it is the last of all.
-            end = filled if self._ended else last_row_end(self._pending, separator, max(filled - 1, 0))
-            if not end and not self._ended:
-                self._read_on(max(filled, len(self._pending) // 8))
-                continue
-            data, self._pending = self._pending[:end], self._pending[end:]
-            with counting_from(lambda: self.line):
-                check_rows(data, separator)
-            yield TextChunk(data, partial(int, self.line), self._ended)
-            if self._ended:
-                return
-            self.line += count_lines(data)
 
     def _read_on(self, row_size: int) -> None:
         if row_size > MAX_ROW:
@@ -142,9 +122,10 @@ class TextReader:
             with decompressing():
                 text = self._file.read(size)
             self._pending += (data := text.encode())
-        except UnicodeDecodeError as error:
+        except UnicodeEncodeError as error:
+            line = self.line + self._pending.count(b"\n") + text.count("\n", 0, error.start)
             encoding = self._file.encoding.upper().removesuffix("-SIG")
-            raise InputError(f"{_place_of_bad_byte(self._file)} {bad_byte(error, encoding)}") from None
+            raise InputError(f"line {line:,} {bad_byte(ord(text[error.start]) % 256, encoding)}") from None
         except UnicodeError as error:
             raise InputError(f"the text is not {self._file.encoding} ({error}): check --encoding") from None
         if b"\0" in data:
@@ -159,70 +140,11 @@ def count_lines(data: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
-def bad_byte(error: UnicodeDecodeError, encoding: str) -> str:
-    return f"has a byte ({error.object[error.start]:#x}) that is not {encoding}: {_ADVICE}"
+def bad_byte(byte: int, encoding: str) -> str:
+    return f"has a byte ({byte:#x}) that is not {encoding}: {_ADVICE}"
 
 
 def refuse_nul(data: bytes) -> None:
     """UTF-16 without a byte-order mark is often valid UTF-8, and would be misread."""
     if (at := data.find(b"\0")) >= 0:
         raise LineError(data.count(b"\n", 0, at), f"has a NUL byte: {_ADVICE}")
-
-
-def _place_of_bad_byte(file: TextIO) -> str:
-    """A failed read does not say how far it got, so the file is read again by lines. A pipe cannot be."""
-    line = 0
-    with suppress(OSError):
-        try:
-            with decompressing():
-                file.seek(0)
-                for _ in file:
-                    line += 1
-        except UnicodeDecodeError as error:
-            before = error.object[: error.start].decode(error.encoding, "ignore")
-            return f"line {line + len(f'{before}.'.encode().splitlines()):,}"
-    return "it"
-
-
-def content_end(data: bytes, separator: str | None) -> int:
-    """The end of the last line that has more than separators and spaces."""
-    filled = len(data.rstrip(b" \t\r\n" + (separator or "").encode()))
-    return filled and (data.find(b"\n", filled) + 1 or len(data))
-
-
-def last_row_end(data: bytes, separator: str | None, end: int | None = None) -> int:
-    """The end of the last whole row before `end`, or 0."""
-    end = data.rfind(b"\n", 0, end) + 1
-    while separator and (quote := _open_quote(data, end, separator)) is not None:
-        end = data.rfind(b"\n", 0, quote) + 1
-    return end
-
-
-def check_rows(data: bytes, separator: str | None) -> None:
-    """Refuses a chunk that has too long a line, or that ends inside quotes."""
-    for line, text in enumerate(io.BytesIO(data) if len(data) > MAX_ROW else ()):
-        if len(text) > MAX_ROW:
-            raise LineError(line, LONG_ROW)
-    if separator and (quote := _open_quote(data, len(data), separator)) is not None:
-        raise LineError(data.count(b"\n", 0, quote), "opens a quote that is never closed")
-
-
-def _open_quote(data: bytes, end: int, separator: str) -> int | None:
-    """Where the quote is that is still open at `end`, if one is.
-
-    An odd run of quotes at the start of a field opens or closes one. Anywhere else it closes one or
-    is a plain character (12" pizza), so none is open after it and the search can stop there.
-    """
-    toggles, breaks = [], (" \t\r\n" if separator == " " else f"{separator}\r\n").encode()
-    while (last := data.rfind(b'"', 0, end)) >= 0:
-        end = last
-        while end and data[end - 1] == ord('"'):
-            end -= 1
-        if (last - end) % 2 == 0:
-            before = end
-            while before and data[before - 1] == ord(" ") and separator != " ":
-                before -= 1
-            if before and data[before - 1] not in breaks:
-                break
-            toggles.append(end)
-    return toggles[0] if len(toggles) % 2 else None

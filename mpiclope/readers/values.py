@@ -1,51 +1,45 @@
 """What a cell of a table stands for: a number for its bin, and a date for its one spelling."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 
 from mpiclope.data.arrays import code_type, text_array
-from mpiclope.data.codebook import Field
-from mpiclope.data.columns import Column
-from mpiclope.options.reading import DEFAULT_BINS, ReadOptions
+from mpiclope.data.codebook import ITEM_ROLES, Field
+from mpiclope.data.columns import Baskets, Column, Parsed
+from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.dates import STYLES, moment_texts
 from mpiclope.readers.numbers import bin_names, value_numbers, words_among
-from mpiclope.readers.parallel.job_table import OrderedNumbers
+from mpiclope.readers.plan import ReadingPlan
 
 _FAR = 5  # a judgement: so many times the width of the inner bins lies between them and a number that is far
 
 
-def with_bins(field: Field, numbers: OrderedNumbers, options: ReadOptions) -> Field:
-    """Collective. The bins are about equally full, and each but the last ends in a number that occurs."""
-    if not numbers.count:
-        return field
-    bins = options.bins or DEFAULT_BINS
-    places = -(-np.arange(1, bins) * numbers.count // bins) - 1
-    least, *edges, greatest = numbers.at(np.array([0, *places, numbers.count - 1])).tolist()
-    if greatest in edges:
-        below_top = numbers.count_up_to(np.array([np.nextafter(greatest, -np.inf)]))
-        edges = np.minimum(edges, numbers.at(below_top - 1)).tolist() if below_top[0] else []
-    return field._replace(edges=tuple(sorted(set(edges))), span=(least, greatest))
+def with_values(block: Parsed, plan: ReadingPlan) -> tuple[Parsed, list[int]]:
+    """The block with the texts that become items, and for each column `_as_values`' count."""
+    if isinstance(block, Baskets):
+        return replace(block, cells=block.cells.deduplicated()), []
+    pairs = zip(plan.fields, block.columns, strict=True)
+    found = [
+        _as_values(f, column, plan.options) if f.role in ITEM_ROLES else (column, 0) for f, column in pairs
+    ]
+    return replace(block, columns=[column for column, _ in found]), [far for _, far in found]
 
 
-def as_values(field: Field, column: Column, options: ReadOptions) -> tuple[Column, int]:
+def _as_values(field: Field, column: Column, options: ReadOptions) -> tuple[Column, int]:
     """The column with the texts that become items, and how many cells are far outside the fitted numbers."""
     if field.role != "numeric" and field.notation not in STYLES:
         return column.deduplicated(), 0
     if field.role != "numeric":
         seconds = value_numbers(column := column.deduplicated(), field.notation, options)
-        pairs = zip(
-            moment_texts(np.nan_to_num(seconds), field.notation),
-            column.texts(),
-            np.isnan(seconds),
-            strict=True,
-        )
-        return column.renamed([text if is_word else moment for moment, text, is_word in pairs]), 0
+        moments = moment_texts(np.nan_to_num(seconds), field.notation)
+        texts = np.where(np.isnan(seconds), np.array(column.texts(), object), moments).tolist()
+        return column.renamed(texts), 0
     numbers = value_numbers(column, field.notation, options)
     words = words_among(column, numbers)
-    texts = [
-        *bin_names(field.edges, field.notation),
-        *(words.texts() if column.is_text else [""] * len(words.values)),
-    ]
+    texts = bin_names(field.edges, field.notation)
+    texts += words.texts() if column.is_text else [""] * len(words.values)
     by_value = np.zeros(len(numbers), code_type(len(texts)))
     for edge in field.edges:
         by_value += numbers > _widened(edge, column.values.type == pa.float32())
@@ -58,11 +52,9 @@ def as_values(field: Field, column: Column, options: ReadOptions) -> tuple[Colum
 def _widened(edge: float, is_single: bool) -> float:
     """A number at an edge stays in its bin, though one of the two went through a float32."""
     single = np.float32(edge if abs(edge) < 2**24 else 0)
-    return (
-        max(edge, float(single) if is_single else float(str(single)))
-        if single and (is_single or float(single) == edge)
-        else edge
-    )
+    if not single or not (is_single or float(single) == edge):
+        return edge
+    return max(edge, float(single) if is_single else float(str(single)))
 
 
 def _far(field: Field, numbers: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from reading import as_csv, cells_of, sets_of
 
 from mpiclope.readers import streams
 from mpiclope.readers.formats import delimited_body, delimited_chunks
-from mpiclope.readers.parallel import byte_ranges
+from mpiclope.readers.parallel import byte_ranges, text_chunks
 
 AWKWARD = st.text('ab,"\n ;é', max_size=4)
 
@@ -63,7 +63,7 @@ def test_short_cells_are_coded_as_any_others(cells):
 @settings(max_examples=300)
 def test_stray_quotes_cut_and_parse_as_in_the_csv_module(text):
     expected = list(csv.reader(io.StringIO(text + "\nend\n")))
-    is_open = streams._open_quote(text.encode() + b"\n", len(text) + 1, ",") is not None
+    is_open = text_chunks._open_quote(text.encode() + b"\n", len(text) + 1, ",") is not None
     assert is_open == (expected[-1] != ["end"])
     if not is_open:
         rows = delimited_chunks.parse_rows(text.encode() + b"\n", ",")

@@ -39,12 +39,18 @@ def test_json_lines_hold_baskets_or_records(read):
     assert sets_of(read(as_lines(records))) == [{"size=1", "home.town=Bern"}, {"size=big"}, {"size=1"}]
 
 
-def test_json_lines_may_lack_a_key_for_long_but_not_bring_one_late(read):
+def test_json_lines_may_lack_a_key_for_long_or_bring_one_late(read):
     records = [{"a": "x", "b": "y"}] * 60 + [{"a": "z"}] * 300
     with in_tiny_pieces(400):
         assert sets_of(read(as_lines(records)))[-1] == {"a=z"}
-        with pytest.raises(InputError, match=r"columns that the first rows .* lack: c"):
-            read(as_lines([*records, {"c": 1}]))
+        text = as_lines([*records, {"c": 1}, *records])
+        fitted = read(text)
+        assert sets_of(fitted)[359:362] == [{"a=z"}, {"c=1"}, {"a=x", "b=y"}]
+        assert sets_of(read(text, known=fitted.codebook)) == sets_of(fitted)
+        with pytest.raises(InputError, match="lacks columns that the run was fitted on: c"):
+            read(as_lines(records), known=fitted.codebook)
+        orders = [{"goods": row} for row in BASKETS * 3]
+        assert sets_of(read(as_lines([*orders, {"goods": ["jam"], "coupon": 1}]))) == [*SETS * 3, {"jam"}]
         with pytest.raises(InputError, match="line 361 is not JSON"):
             read(as_lines(records) + '{"a": \n')
 

@@ -83,7 +83,7 @@ def test_declared_labels_are_never_cut_into_bins(read):
         (ARFF + "{1 2}\n{4 1}\n", "line 11 does not fit"),
         (ARFF + "{1 2, 3}\n", "not pairs"),
         (ARFF + "{1 2}\n{1 2, 3 1\n", "line 11|not pairs"),
-        (ARFF, "no rows after @data"),
+        (ARFF, "a header but no rows"),
         (ARFF.replace("@DATA", ""), "no @data line"),
         (ARFF.replace("string", "relational"), "type relational"),
     ],

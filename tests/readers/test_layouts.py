@@ -269,7 +269,8 @@ def test_ragged_codes_with_a_point_are_baskets(read):
 
 def test_long_rows_in_no_order_are_read_or_stop(both, read):
     rows = [[key, f"band {DRAW.randrange(50)}"] for _ in range(2) for key in range(1200)]
-    assert len(both(as_csv([["user", "artist"], *rows]))) == 1200
+    frame = pd.DataFrame(rows, columns=["user", "artist"])
+    assert len(read(frame.to_csv(index=False))) == len(read_python(frame)) == 1200
     DRAW.shuffle(rows)
     with pytest.raises(InputError, match="--basket 'who' --item 'what'"):
         both(as_csv([["who", "what"], *rows]))

@@ -66,7 +66,7 @@ def test_a_bad_byte_in_an_archive_is_named_with_its_line(read, kind, end):
 
 def test_a_bad_byte_in_a_pipe_is_refused():
     for content in (b"caf\xe9,tea\n", gzip.compress(b"caf\xe9,tea\n")):
-        with pytest.raises(InputError, match=r"standard input: it has a byte \(0xe9\).*--encoding"):
+        with pytest.raises(InputError, match=r"standard input: line 1 has a byte \(0xe9\).*--encoding"):
             read_from_a_pipe(content)
 
 

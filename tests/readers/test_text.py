@@ -17,11 +17,12 @@ from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks
 from mpiclope.options.reading import ReadOptions
 from mpiclope.readers import streams
-from mpiclope.readers.files import read_blocks, read_files
+from mpiclope.readers.files import read_files
 from mpiclope.readers.numbers import cell_numbers
 from mpiclope.readers.opening import open_inputs
+from mpiclope.readers.parallel.dealing import read_blocks
+from mpiclope.readers.parallel.holding import stacked
 from mpiclope.readers.paths import find_files
-from mpiclope.readers.stacking import stacked
 
 LONG = [["Invoice", "Product", "Count"]] + [
     [f"N{n}", item, "1"] for n, row in enumerate(baskets()) for item in row
@@ -336,5 +337,5 @@ def test_any_text_is_read_soundly_or_refused(read, start, text, repeats, options
 def read_table(paths):
     """The files' columns, with no roles chosen and no items numbered."""
     ranks = Ranks()
-    inputs = open_inputs(ranks, find_files(ranks, paths), ReadOptions(format="table"), None)
-    return stacked(read_blocks(ranks, inputs))
+    _, chunked = open_inputs(ranks, find_files(ranks, paths), ReadOptions(format="table"), None)
+    return stacked(read_blocks(ranks, chunked))

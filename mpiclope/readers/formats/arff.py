@@ -1,36 +1,32 @@
 """Weka's ARFF, dense and sparse."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import counted, shown
-from mpiclope.data.arrays import starts_of
 from mpiclope.data.codebook import ASIDE_ROLES, Codebook
 from mpiclope.data.columns import Baskets, Column, Parsed, Table, as_text, column_names
 from mpiclope.options.reading import ReadOptions
 from mpiclope.readers import streams
 from mpiclope.readers.formats.delimited_chunks import parse_rows
-from mpiclope.readers.formats.typed_columns import from_numbers
 from mpiclope.readers.limits import MAX_COLUMNS, check_growth, check_limit
 from mpiclope.readers.opened import TextFormat
 from mpiclope.readers.roles import given_roles
-from mpiclope.readers.stacking import stack_columns
+from mpiclope.readers.stacking import side_by_side, stack_columns
 from mpiclope.readers.streams import LineError, TextChunk, TextReader
 
 _VALUE = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|[^\s,{}%'"][^\s,{}%]*)"""
 _TOKEN = re.compile(rf"{_VALUE}|%.*|[^\s,]")
-_CELL = re.compile(rf"\s*(?:{_VALUE}|\{{?\s*\d+\s+{_VALUE}\s*\}}?|\{{\s*\}}|)\s*")
-_ENTRY = re.compile(rf"\{{?\s*(\d+)\s+({_VALUE})\s*\}}?")
+_ONE_VALUE = re.compile(_VALUE)
+_ENTRY = re.compile(rf"(\d+)\s+({_VALUE})")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _ABSENT = frozenset(["0", "false", "f", "no", "n"])
-_Entries = tuple[np.ndarray, np.ndarray, Column]
+_MOST_REMEMBERED = 1 << 17  # entries
 
 
 class Attribute(NamedTuple):
@@ -54,6 +50,17 @@ class Attribute(NamedTuple):
         expected = "a number" if self.is_numeric else "among its declared values"
         raise InputError(f"attribute {shown(self.name)} has {shown(text)!r}, which is not {expected}")
 
+    def item(self, text: str) -> str | None:
+        """What a value is in a basket. As in Weka's CLOPE, a zero is no item."""
+        if text in ("", self.default):
+            return None
+        return self.name if self.is_numeric or len(self.labels or ()) == 2 else f"{self.name}={text}"
+
+    def column(self, cells: Column, texts: list[str]) -> Column:
+        """The cells, with these texts for their values."""
+        column = cells.renamed([text or None for text in texts])
+        return replace(column, name=self.name, nominal=self.labels is not None)
+
 
 def is_arff(text: TextReader, name: str) -> bool:
     """Judges by the first line that is not a comment, or by the name if the head is all comments."""
@@ -67,63 +74,117 @@ def arff_format(text: TextReader, options: ReadOptions, like: Codebook | None) -
     is_sparse, size = any(line.lstrip().startswith("{") for line in text.head()), streams.CHUNK_SIZE
     if not is_sparse or options.format in ("table", "long"):
         check_limit(len(attributes), MAX_COLUMNS, "attributes")
-        options, parse = (
-            replace(options, format=options.format or "table"),
-            partial(_parse, attributes, None, set()),
-        )
-        return TextFormat(
-            options, parse, ["sparse ARFF" if is_sparse else "ARFF"], None, size // 16 if is_sparse else size
-        )
+        options, body = replace(options, format=options.format or "table"), _Body(attributes, None, [], {})
+        kind, size = ("sparse ARFF", size // 16) if is_sparse else ("ARFF", size)
+        return TextFormat(options, body.parse, [kind], None, size)
     names = [attribute.name for attribute in attributes]
     roles = given_roles(names, options)
     stored = set() if like is None else {field.name for field in like.fields if field.role in ASIDE_ROLES}
     aside = [at for at, name in enumerate(names) if name in stored or roles.get(at) in ASIDE_ROLES]
-    named: dict[str, Any] = {
-        role: [names[at] for at in roles if roles[at] == role] for role in roles.values()
-    }
-    named |= {role: named[role][0] for role in named if isinstance(getattr(options, role), str)}
-    options = replace(
-        options, format="baskets", **{role: named[role] for role in named if role in ASIDE_ROLES}
-    )
+    for role in set(roles.values()) & set(ASIDE_ROLES):  # a number will no longer be a position
+        own = [names[at] for at in roles if roles[at] == role]
+        named: dict[str, Any] = {role: own[0] if isinstance(getattr(options, role), str) else own}
+        options = replace(options, **named)
     notes = ["sparse ARFF, in which a zero is no item (--format table makes it one)"]
     # A default label is an item, unless it means `no`. Each is then in every row, so chunks must be small.
-    labelled = {at for at, a in enumerate(attributes) if a.labels and a.default.lower() not in _ABSENT}
-    parse = partial(_parse, attributes, aside, labelled)
-    return TextFormat(options, parse, notes, None, size // 16 if labelled else 2 * size)
+    labelled = [at for at, a in enumerate(attributes) if a.labels and a.default.lower() not in _ABSENT]
+    body, size = _Body(attributes, aside, labelled, {}), size // 16 if labelled else 2 * size
+    return TextFormat(replace(options, format="baskets"), body.parse, notes, None, size)
 
 
-def _parse(
-    attributes: list[Attribute], aside: list[int] | None, labelled: set[int], chunk: TextChunk
-) -> Parsed:
-    """A table, or else baskets with the attributes `aside` beside them."""
-    rows = _rows_of_tokens(chunk.data)
-    try:
-        if aside is None and not any(token.startswith("{") for token in rows.cells.texts()):
-            return Table(_dense_columns(rows, attributes), True)
-        owners, positions, values = _sparse_entries(rows, attributes)
-    except LineError as error:  # it has counted rows
-        lines = [at for at, line in enumerate(chunk.data.decode().split("\n")) if _tokens(line)]
-        raise LineError(lines[error.args[0]], error.args[1]) from None
-    filled = range(len(attributes)) if aside is None else sorted({*aside, *labelled})
-    check_growth(len(rows) * len(filled), len(chunk.data), "values, with those that sparse rows leave out,")
-    order = np.flatnonzero(is_filled := np.isin(positions, filled))
-    order, whole = order[np.argsort(positions[order], kind="stable")], {}
-    for at, own in zip(filled, np.split(order, np.searchsorted(positions[order], filled[1:])), strict=False):
-        whole[at] = _filled_in(attributes[at], len(rows), owners[own], values.take(own))
-    if aside is None:
-        return Table(list(whole.values()), True)
-    # As in Weka's CLOPE, a zero is no item.
-    tokens, listed = values.texts(), np.flatnonzero(~is_filled)
-    pairs = from_numbers("item", positions[listed] * len(tokens) + values.codes[listed]).deduplicated()
-    places = (divmod(pair, len(tokens)) for pair in pairs.values.to_pylist())
-    parts = [pairs.renamed([_item(attributes[position], tokens[code]) for position, code in places])]
-    for column in (whole[at] for at in sorted(labelled - set(aside))):
-        parts.append(column.renamed([f"{column.name}={label}" for label in column.texts()]))
-    owners = np.concatenate([owners[listed], *[np.arange(len(rows))] * (len(parts) - 1)])
-    cells = stack_columns(parts).take(np.argsort(owners, kind="stable"))
-    return Baskets(
-        starts_of(np.bincount(owners, minlength=len(rows))), cells, Table([whole[at] for at in aside], True)
-    )
+class _Body(NamedTuple):
+    """Parses rows. Cutting them at commas is fast, so the tokeniser runs only where that fails."""
+
+    attributes: list[Attribute]
+    aside: list[int] | None  # the attributes beside baskets; None for a table
+    labelled: list[int]  # those that give every basket an item
+    entries: dict[str, tuple[int, str, str | None]]  # what `_entry` has found, since chunks share most
+
+    def parse(self, chunk: TextChunk) -> Parsed:
+        data = chunk.data
+        if re.search(rb"\n[\s%]", b"\n" + data):
+            data = re.sub(rb"(?m)^[ \t]*(?:%.*)?\n", b"", data)
+        try:
+            is_dense = self.aside is None and not (b"{" in data and re.search(rb"\n\s*\{", b"\n" + data))
+            return self._dense(data) if is_dense else self._sparse(data)
+        except LineError as error:  # it has counted rows
+            lines = [at for at, line in enumerate(chunk.data.decode().split("\n")) if _tokens(line)]
+            raise LineError(lines[error.args[0]], error.args[1]) from None
+
+    def _dense(self, data: bytes) -> Table:
+        rows, width = parse_rows(data, ",", quoted=False), len(self.attributes)
+        if not all(map(_ONE_VALUE.fullmatch, rows.cells.texts())):
+            rows = Baskets.of_rows(_token_rows(data))
+        for row in np.flatnonzero((lengths := np.diff(rows.starts)) != width)[:1]:
+            raise LineError(row, f"has {counted(lengths[row], 'value')} for {width} attributes")
+        pairs = ((each, rows.cells.take(slice(at, None, width))) for at, each in enumerate(self.attributes))
+        return Table([each.column(cells, list(map(each.read, cells.texts()))) for each, cells in pairs], True)
+
+    def _sparse(self, data: bytes) -> Parsed:
+        rows, width = self._entry_rows(data), len(self.attributes)
+        found = [self.entries.get(entry) or self._entry(entry) for entry in rows.cells.texts()]
+        owners = np.repeat(np.arange(len(rows)), np.diff(rows.starts))
+        positions = np.array([at for at, _, _ in found], int)[rows.cells.codes]
+        for row in owners[positions == width][:1]:
+            raise LineError(row, f"does not fit the {width:,} attributes of the header")
+        places = np.sort(owners * width + positions, kind="stable")
+        for place in places[1:][places[1:] == places[:-1]][:1]:
+            raise LineError(place // width, f"gives {shown(self.attributes[place % width].name)} two values")
+
+        filled = range(width) if self.aside is None else sorted({*self.aside, *self.labelled})
+        check_growth(len(rows) * len(filled), len(data), "values, with those that sparse rows leave out,")
+        whole, order = {}, np.flatnonzero(np.isin(positions, filled) if filled else [])
+        order = order[np.argsort(positions[order], kind="stable")]
+        for at, own in zip(
+            filled, np.split(order, np.searchsorted(positions[order], filled[1:])), strict=False
+        ):
+            used, inverse = np.unique(rows.cells.codes[own], return_inverse=True)
+            codes = np.full(len(rows), len(used), np.int32)
+            codes[owners[own]] = inverse
+            texts = [*(found[code][1] for code in used.tolist()), self.attributes[at].default]
+            whole[at] = self.attributes[at].column(replace(rows.cells, codes=codes), texts).pruned()
+        if self.aside is None:
+            return Table(list(whole.values()), True)
+
+        starts, cells = (
+            rows.starts,
+            rows.cells.renamed([None if at in whole else item for at, _, item in found]),
+        )
+        if columns := [whole[at] for at in self.labelled if at not in self.aside]:
+            labels = [c.renamed([f"{c.name}={label}" for label in c.texts()]) for c in columns]
+            cells = stack_columns([cells, *labels])
+            parts = np.split(cells.codes, len(rows.cells) + len(rows) * np.arange(len(labels)))
+            starts, codes = side_by_side(len(rows), [starts, *[None] * len(labels)], parts)
+            cells = replace(cells, codes=codes)
+        return Baskets(starts, cells, Table([whole[at] for at in self.aside], True))
+
+    def _entry_rows(self, data: bytes) -> Baskets:
+        """Rows of entries such as `3 red`. Dense rows may be among the sparse ones."""
+        inner = (b"}\n" + data + b"{").replace(b"}\n{", b"\n")[1:]
+        if len(inner) == len(data) - 2 * streams.count_lines(data):  # every row was in braces
+            rows = parse_rows(inner, ",", quoted=False)
+            pieces = rows.cells.texts()
+            if all(piece in self.entries or not piece or _ENTRY.fullmatch(piece) for piece in pieces):
+                is_filled = np.array(list(map(bool, pieces)), bool)
+                return rows if is_filled.all() else rows.keeping(is_filled[rows.cells.codes])
+        return Baskets.of_rows(list(map(self._entries_in, _token_rows(data))))
+
+    def _entries_in(self, words: list[str]) -> list[str]:
+        if words[0] != "{":  # a row of another length gets an entry that does not fit
+            is_whole = len(words) == len(self.attributes)
+            return [f"{at} {word}" for at, word in enumerate(words)] if is_whole else ["?"]
+        if words[-1] != "}" or len(words) % 2:
+            raise InputError(f"a sparse row is not pairs of an index and a value: {shown(' '.join(words))}")
+        return list(map(" ".join, zip(words[1:-1:2], words[2::2], strict=True)))
+
+    def _entry(self, entry: str) -> tuple[int, str, str | None]:
+        """Its attribute's position, its text and its item. One that does not fit is after the last."""
+        match = _ENTRY.fullmatch(entry)
+        if not match or (at := int(match[1][:20])) >= len(self.attributes):
+            return len(self.attributes), "", None
+        text = self.attributes[at].read(match[2])
+        found = at, text, self.attributes[at].item(text)
+        return self.entries.setdefault(entry, found) if len(self.entries) < _MOST_REMEMBERED else found
 
 
 def _read_header(text: TextReader) -> list[Attribute]:
@@ -164,92 +225,7 @@ def _unquoted(token: str) -> str:
     return as_text(token)
 
 
-def _rows_of_tokens(data: bytes) -> Baskets:
-    """Rows of tokens, still quoted. Cutting at commas is fast; the tokeniser runs only where that fails."""
-    if re.search(rb"\n[\s%]", b"\n" + data):
-        data = re.sub(rb"(?m)^[ \t]*(?:%.*)?\n", b"", data)
-    rows = parse_rows(data, ",", quoted=False)
-    pieces = rows.cells.texts()
-    if all(pieces) and all(map(_CELL.fullmatch, pieces)) and _is_one_kind(rows, pieces):
-        return rows
-    return Baskets.of_rows([_cells(words) for words in map(_tokens, data.decode().split("\n")) if words])
-
-
-def _is_one_kind(rows: Baskets, pieces: list[str]) -> bool:
-    """Whether all rows are dense, or all are in braces. In a dense row, `1 2` is two values."""
-    opens = np.array([piece[0] == "{" for piece in pieces], bool)
-    closes = np.array([piece[-1] == "}" for piece in pieces], bool)
-    if not opens.any():
-        return not any(map(_ENTRY.fullmatch, pieces))
-    codes = rows.cells.codes
-    are_closed = opens[codes[rows.starts[:-1]]].all() and closes[codes[rows.starts[1:] - 1]].all()
-    return bool(are_closed) and all(" " in piece or "\t" in piece or piece == "{}" for piece in pieces)
-
-
-def _cells(words: list[str]) -> list[str]:
-    if len(words) > 3 and words[-3] == "{" and words[-1] == "}":
-        words = words[:-3]  # the row's weight
-    if words[0] != "{":
-        return words
-    inside = words[1:-1]
-    if words[-1] != "}" or len(inside) % 2:
-        raise InputError(f"a sparse row is not pairs of an index and a value: {shown(' '.join(words))}")
-    return ["{}", *map(" ".join, zip(inside[::2], inside[1::2], strict=True))]
-
-
-def _dense_columns(rows: Baskets, attributes: Sequence[Attribute]) -> list[Column]:
-    lengths = np.diff(rows.starts)
-    for row in np.flatnonzero(lengths != len(attributes))[:1]:
-        values = counted(lengths[row], "value")
-        raise LineError(row, f"has {values} for {len(attributes)} attributes")
-    cells = rows.cells.codes.reshape(len(rows), len(attributes))
-    tokens = (replace(rows.cells, codes=codes.copy()).pruned() for codes in cells.T)
-    return list(map(_column, attributes, tokens))
-
-
-def _column(attribute: Attribute, tokens: Column) -> Column:
-    column = tokens.renamed([attribute.read(token) or None for token in tokens.texts()])
-    return replace(column, name=attribute.name, nominal=attribute.labels is not None)
-
-
-def _sparse_entries(rows: Baskets, attributes: Sequence[Attribute]) -> _Entries:
-    """For each entry its row, its attribute and its value. Dense rows may be among the sparse ones."""
-    tokens, lengths = rows.cells.texts(), np.diff(rows.starts)
-    entries = [_ENTRY.fullmatch(token) for token in tokens]
-    is_sparse = np.array([token[0] == "{" for token in tokens], bool)[rows.cells.codes[rows.starts[:-1]]]
-    owners = np.repeat(np.arange(len(rows)), lengths)
-    indices = [
-        min(int(entry[1]), len(attributes)) if entry else -1 if token[0] == "{" else len(attributes)
-        for entry, token in zip(entries, tokens, strict=True)
-    ]
-    positions = np.array(indices, int)[rows.cells.codes]
-    if not is_sparse.all():
-        positions = np.where(is_sparse[owners], positions, np.arange(len(owners)) - rows.starts[owners])
-    real = np.flatnonzero(positions >= 0)
-    places = np.sort(owners[real] * (len(attributes) + 1) + positions[real], kind="stable")
-    for place in places[1:][places[1:] == places[:-1]][:1]:
-        row, position = divmod(place, len(attributes) + 1)
-        if position < len(attributes):
-            raise LineError(row, f"gives {shown(attributes[position].name)} two values")
-    wrong = ~is_sparse & (lengths != len(attributes))
-    wrong[owners[positions >= len(attributes)]] = True
-    for row in np.flatnonzero(wrong)[:1]:
-        raise LineError(row, f"does not fit the {len(attributes):,} attributes of the header")
-    values = [entry[2] if entry else token for entry, token in zip(entries, tokens, strict=True)]
-    return owners[real], positions[real], rows.cells.renamed(values).take(real)
-
-
-def _filled_in(attribute: Attribute, n_rows: int, owners: np.ndarray, tokens: Column) -> Column:
-    texts = [*map(attribute.read, tokens.texts()), attribute.default]
-    codes = np.full(n_rows, len(texts) - 1, np.int32)
-    codes[owners] = tokens.codes
-    column = replace(tokens, name=attribute.name, codes=codes, nominal=attribute.labels is not None)
-    return column.renamed([text or None for text in texts]).pruned()
-
-
-def _item(attribute: Attribute, token: str) -> str | None:
-    text = attribute.read(token)
-    if text in ("", attribute.default):
-        return None
-    is_flag = attribute.is_numeric or len(attribute.labels or ()) == 2
-    return attribute.name if is_flag else f"{attribute.name}={text}"
+def _token_rows(data: bytes) -> list[list[str]]:
+    """The tokens of each row, still quoted, and without the row's weight."""
+    rows = filter(None, map(_tokens, data.decode().split("\n")))
+    return [words[:-3] if len(words) > 3 and words[-3::2] == ["{", "}"] else words for words in rows]

@@ -15,6 +15,7 @@ from mpiclope.core.files import check_hdf5
 from mpiclope.core.text import listed, shown
 from mpiclope.readers.limits import check_growth
 from mpiclope.readers.opened import Piece
+from mpiclope.readers.parallel.dealing import row_ranges
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5")
 PIECE_CELLS = 1 << 21
@@ -30,15 +31,13 @@ def matrix_pieces(path: str, dataset: str | None) -> tuple[int, list[Piece]]:
         if isinstance(array, h5py.Dataset):
             check_growth(array.size, _stored_bytes(array), "numbers")
         n_rows, width = (*array.shape, 1)[:2]
-    step = max(PIECE_CELLS // max(width, 1), 1)
-    blocks = (slice(first, min(first + step, n_rows)) for first in range(0, n_rows, step))
-    return width, [Piece(b.stop - b.start, partial(_read, path, dataset, b), True) for b in blocks]
+    return width, row_ranges(n_rows, max(PIECE_CELLS // max(width, 1), 1), partial(_read, path, dataset))
 
 
-def _read(path: str, dataset: str | None, block: slice) -> Iterator[np.ndarray]:
+def _read(path: str, dataset: str | None, block: slice) -> np.ndarray:
     with _array(path, dataset) as array:
         rows = np.array(array[block], np.float64, order="C")
-    yield rows if rows.ndim == 2 else rows[:, None]
+    return rows if rows.ndim == 2 else rows[:, None]
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from mpiclope.data.codebook import Codebook
 from mpiclope.data.dataset import Dataset
 from mpiclope.data.transactions import Transactions
 from mpiclope.options.reading import ReadOptions
+from mpiclope.readers.parallel.own_rows import agreed_width
 
 _OPTIONS = ReadOptions(format="baskets")
 _MOST_UNUSED_COLUMNS = 1 << 16
@@ -20,18 +21,13 @@ def read_sparse(ranks: Ranks, matrix: Any, options: ReadOptions) -> Dataset:
     """Collective. The items of a clean CSR matrix are its own `indices`, never copied or written to."""
     from scipy.sparse import csr_array, issparse
 
-    shapes: list[Any] = ranks.allgather(getattr(matrix, "shape", ()))
-    widths = {shape[-1] for shape in shapes if any(shape)} or {0}
-    if len(widths) > 1:
-        ranks.refuse(f"the ranks' matrices differ in their columns: {min(widths):,} and {max(widths):,}")
-    width = widths.pop()
+    width = agreed_width(ranks, matrix)
     matrix = matrix if issparse(matrix) else csr_array(matrix if len(matrix) else (0, width))
     rows = ranks.together(lambda: _clean(matrix, options))
     items, keys = rows.indices[: rows.nnz], range(width)
     codebook = Codebook(_OPTIONS, keys, matrix_width=width)
-    if width > max(
-        sum(ranks.allgather(len(items))), _MOST_UNUSED_COLUMNS
-    ):  # hashed features would cost memory
+    n_entries = sum(ranks.allgather(len(items)))
+    if width > max(n_entries, _MOST_UNUSED_COLUMNS):  # hashed features would cost memory
         used = np.unique(np.concatenate(ranks.allgather(np.unique(items))))
         items, codebook = used.searchsorted(items), replace(codebook, keys=used)
     starts, items = np.require(rows.indptr, np.int64, ["C", "W"]), np.require(items, np.int32, ["C", "W"])

@@ -14,17 +14,8 @@ from typing import BinaryIO, NamedTuple
 
 from mpiclope.readers.limits import MAX_FIELD, MAX_ROW
 from mpiclope.readers.opened import Piece
-from mpiclope.readers.streams import (
-    HEAD_SIZE,
-    LineError,
-    TextChunk,
-    bad_byte,
-    check_rows,
-    content_end,
-    counting_from,
-    last_row_end,
-    refuse_nul,
-)
+from mpiclope.readers.parallel.text_chunks import check_rows, content_end, last_row_end
+from mpiclope.readers.streams import HEAD_SIZE, LineError, TextChunk, bad_byte, counting_from, refuse_nul
 
 
 class _Body(NamedTuple):
@@ -77,7 +68,7 @@ def _read(body: _Body, low: int, high: int) -> Iterator[TextChunk]:
         try:
             data.isascii() or data.decode()
         except UnicodeDecodeError as error:
-            raise LineError(data.count(b"\n", 0, error.start), bad_byte(error, "UTF-8")) from None
+            raise LineError(data.count(b"\n", 0, error.start), bad_byte(data[error.start], "UTF-8")) from None
         refuse_nul(data)
     yield chunk
 

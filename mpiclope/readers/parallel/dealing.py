@@ -10,7 +10,9 @@ import numpy as np
 
 from mpiclope.core.errors import InputError, Stop
 from mpiclope.core.mpi import Ranks
-from mpiclope.readers.opened import Piece
+from mpiclope.data.columns import Table
+from mpiclope.readers.opened import Opened, Piece
+from mpiclope.readers.parallel.holding import held, with_all_columns
 from mpiclope.readers.parallel.shelves import Shelved, sorted_out
 from mpiclope.readers.parallel.threads import count_threads, in_threads
 
@@ -24,6 +26,40 @@ class Chunked(NamedTuple, Generic[T]):
     pieces: list[Piece]  # the root's alone, unless they are shared
     parse: Callable[[Any], T]
     is_shared: bool  # whether every rank can read every piece
+    empty: T  # a parsed chunk with no rows
+    without_rows: str = ""  # what to say if the input has none, unless it may
+
+
+def row_ranges(n_rows: int, step: int, read: Callable[[slice], Any]) -> list[Piece]:
+    """The pieces of an input of which `read` can give any range of rows."""
+    ranges = (slice(first, min(first + step, n_rows)) for first in range(0, max(n_rows, 1), step))
+    return [Piece(rows.stop - rows.start, partial(map, read, [rows]), True) for rows in ranges]
+
+
+def opened_in_shares(
+    ranks: Ranks, own: dict[int, Opened], n_files: int, open_file: Callable[[int], Opened], is_shared: bool
+) -> dict[int, Opened]:
+    """Collective. The files by their number, without samples. `own` has the first, on the root."""
+
+    def open_others() -> None:
+        size = ranks.size if is_shared else 1
+        own.update({at: open_file(at) for at in range(1, n_files) if at * size // n_files == ranks.rank})
+
+    patiently(ranks, open_others)
+    brief = {
+        at: each._replace(sample=Table([], False), pieces=each.pieces if is_shared else [])
+        for at, each in own.items()
+    }
+    return {at: each for part in ranks.allgather(brief) for at, each in part.items()} | own
+
+
+def read_blocks(ranks: Ranks, whole: Chunked[Any]) -> list[Any]:
+    """Collective. This rank's run of the rows, in at least one block, and within its memory."""
+    blocks: list[Any] = read_run(ranks, whole, partial(held, ranks.memory))
+    if not any(ranks.allgather(any(len(block) or +block.tally for block in blocks))):
+        ranks.refuse(whole.without_rows)
+    blocks = blocks or [whole.empty]
+    return with_all_columns(ranks, blocks, whole.empty) if isinstance(whole.empty, Table) else blocks
 
 
 def read_run(ranks: Ranks, whole: Chunked[T], consume: Callable[[Iterator[T]], R]) -> R:

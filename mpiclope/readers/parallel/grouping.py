@@ -4,6 +4,7 @@ Baskets go to buckets by their key, and are merged there. Then they go to bucket
 appears, which restores the input's order. A bucket is small, and the rest waits on shelves.
 """
 
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice, repeat
@@ -13,9 +14,8 @@ import numpy as np
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.arrays import starts_of, text_buffers, to_arrow, to_numpy
 from mpiclope.data.columns import Baskets, Column, Table
-from mpiclope.readers.parallel.holding import drained, held
+from mpiclope.readers.parallel.holding import drained, held, stacked, united
 from mpiclope.readers.parallel.shelves import Shelved, sorted_out
-from mpiclope.readers.stacking import stacked
 
 BUCKET_CELLS = 1 << 20
 _MARKS_A_BUCKET = 64
@@ -52,6 +52,11 @@ def merged_across(
     parts = (shelved.taken() for shelved in drained(ranks.memory, shelf))
     by_place = shuffled(parts, per_rank, lambda part: cuts.searchsorted(_places(part), "right"))
     return held(ranks.memory, (_with_beside(part, part.beside.columns[:-1]) for part in by_place))
+
+
+def described(ranks: Ranks, blocks: list[Baskets]) -> dict[str, str]:
+    """Collective. The first description of each item."""
+    return dict(reversed(united(ranks, ChainMap(*(block.descriptions for block in blocks)).items())))
 
 
 def _with_beside(baskets: Baskets, columns: list[Column]) -> Baskets:

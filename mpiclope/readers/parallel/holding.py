@@ -1,9 +1,11 @@
 """Keeps a rank's cells within its memory until the items have numbers, and then its rows."""
 
 import ctypes
-from collections.abc import Iterable, Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,12 +13,13 @@ import pyarrow as pa
 
 from mpiclope.core.memory import Memory
 from mpiclope.core.mpi import Ranks
-from mpiclope.data.arrays import code_type, text_array, text_buffers, to_arrow, to_numpy
-from mpiclope.data.columns import Column, Measure, Parsed, Table
-from mpiclope.data.dataset import Dataset
+from mpiclope.data.arrays import code_type, starts_of, text_array, text_buffers, to_arrow, to_numpy
+from mpiclope.data.columns import Column, Measure, Parsed, Table, Tally
+from mpiclope.data.dataset import Dataset, InputDescription
 from mpiclope.data.packed import PackedTable
 from mpiclope.data.transactions import Transactions, kept_starts
-from mpiclope.readers.stacking import stacked
+from mpiclope.readers.limits import MAX_LATE_COLUMNS, check_limit
+from mpiclope.readers.stacking import stack_columns
 
 T = TypeVar("T")
 
@@ -26,14 +29,45 @@ _FEW_BYTES = 1 << 12
 
 def held(memory: Memory, chunks: Iterable[Parsed]) -> list[Parsed]:
     """The chunks, stacked into blocks."""
-    blocks, waiting, size = [], [], 0
+    blocks, waiting, size = [], list[Parsed](), 0
     for chunk in chunks:
-        waiting.append(chunk)
-        size += sum(column.codes.nbytes + column.values.nbytes for column in _columns_of(chunk))
-        if size >= BLOCK_BYTES:
+        if waiting and (size >= BLOCK_BYTES or _names_of(chunk) != _names_of(waiting[0])):
             blocks.append(kept_block(memory, stacked(waiting)))
             waiting, size = [], 0
+        waiting.append(chunk)
+        size += sum(column.codes.nbytes + column.values.nbytes for column in _columns_of(chunk))
     return [*blocks, kept_block(memory, stacked(waiting))] if waiting else blocks
+
+
+def stacked(parts: Sequence[Any]) -> Any:
+    """Tables, or baskets, with the same columns."""
+    if len(parts) == 1:
+        return parts[0]
+    first, tally = parts[0], sum((part.tally for part in parts), Tally())
+    if isinstance(first, Table):
+        columns = zip(*(part.columns for part in parts), strict=True)
+        return Table(list(map(stack_columns, columns)), first.named, tally)
+    starts = starts_of(np.concatenate([np.diff(part.starts) for part in parts]))
+    cells, beside = stack_columns([part.cells for part in parts]), stacked([part.beside for part in parts])
+    described = dict(ChainMap(*(part.descriptions for part in parts)))
+    return replace(first, starts=starts, cells=cells, beside=beside, tally=tally, descriptions=described)
+
+
+def with_all_columns(ranks: Ranks, blocks: list[Table], model: Table) -> list[Table]:
+    """Collective. A key of JSON Lines may first come in any chunk. The other blocks get it too, empty."""
+    width = len(model.columns)
+    if not (late := united(ranks, (column.name for block in blocks for column in block.columns[width:]))):
+        return blocks
+    ranks.together(lambda: check_limit(len(late), MAX_LATE_COLUMNS, "keys that its first rows lack"))
+    for block in blocks:
+        own = {column.name: column for column in block.columns[width:]}
+        blank = kept(ranks.memory, Column.filled_with("", "", len(block)))
+        block.columns[width:] = [own.get(name, replace(blank, name=name)) for name in late]
+    return blocks
+
+
+def _names_of(parsed: Parsed) -> list[str]:
+    return parsed.names if isinstance(parsed, Table) else []
 
 
 def _columns_of(parsed: Parsed) -> list[Column]:
@@ -56,7 +90,9 @@ def kept(memory: Memory, column: Column) -> Column:
         values = _as_texts(*map(memory.keep, text_buffers(values)))
     elif values.nbytes > _FEW_BYTES:
         values = to_arrow(memory.keep(to_numpy(values)))
-    return replace(column, codes=memory.keep(column.codes), values=values)
+    codes = memory.keep(column.codes)
+    is_same = codes is column.codes and values is column.values
+    return column if is_same else replace(column, codes=codes, values=values)
 
 
 def drained(memory: Memory, parts: list[T]) -> Iterator[T]:
@@ -136,6 +172,32 @@ def joined(ranks: Ranks, parts: list[Dataset]) -> Dataset:
             "starts": kept_starts(memory, joined_arrays(memory, lengths)),
         }
     return replace(whole, transactions=replace(shape, **arrays))
+
+
+def joined_points(
+    ranks: Ranks, blocks: list[Any], convert: Callable[[Any, int], tuple[np.ndarray, InputDescription]]
+) -> tuple[np.ndarray, InputDescription]:
+    """Collective. Empties `blocks`. Local `convert` gets each, and the job's number for its first row."""
+    memory, values, parts = ranks.memory, [], []
+    sizes = list(map(len, blocks))
+    firsts = accumulate(sizes, initial=sum(ranks.allgather(sum(sizes))[: ranks.rank]))
+
+    def convert_all() -> None:
+        for block, first in zip(drained(memory, blocks), firsts, strict=False):
+            points, about = convert(block, first)
+            values.append(points if points is block else memory.keep(points))
+            truth = None if about.truth is None else kept(memory, about.truth)
+            parts.append(
+                replace(about, truth=truth, identifiers=[kept(memory, c) for c in about.identifiers])
+            )
+
+    ranks.together(convert_all)
+    truths = [part.truth for part in parts if part.truth is not None]
+    identifiers = [joined_texts(memory, each) for each in zip(*(p.identifiers for p in parts), strict=True)]
+    about = replace(
+        parts[0], truth=joined_classes(ranks, truths) if truths else None, identifiers=identifiers
+    )
+    return joined_arrays(memory, values), about
 
 
 def joined_arrays(memory: Memory, parts: list[np.ndarray]) -> np.ndarray:
