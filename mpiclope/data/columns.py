@@ -129,6 +129,8 @@ class Column:
     def take(self, rows: np.ndarray | slice) -> "Column":
         """The cells of these rows, without the values that none of them holds."""
         codes = self.codes[rows]
+        if not len(codes):  # which is asked of every column of a table, however wide
+            return Column(self.name, codes, self.values[:0], self.distinct, self.nominal, self.private)
         if 16 * len(codes) < len(self.values):  # then the cost must not follow the number of values
             held, places = np.unique(np.append(codes, -1), return_inverse=True)
             return replace(
@@ -223,6 +225,8 @@ Parsed = Table | Baskets
 
 def as_text(value: Any) -> str:
     """A value as a file would hold it. 7.0 becomes 7, because one gap turns integers into floats."""
+    if type(value) is str and value.isascii():
+        return value.strip()
     if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e16:
         value = int(value)
     elif isinstance(value, bytes):

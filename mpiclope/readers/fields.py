@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 
 import numpy as np
 
@@ -13,8 +12,7 @@ from mpiclope.readers.carried import weights_of
 from mpiclope.readers.guessing.column_roles import ROW_NAMES, guess_field, is_measure, settled
 from mpiclope.readers.numbers import decimal_mark, value_numbers
 from mpiclope.readers.parallel.dealing import on_all_alike
-from mpiclope.readers.parallel.job_table import JobTable, OrderedNumbers, sorted_numbers, whole_weights
-from mpiclope.readers.parallel.threads import in_threads
+from mpiclope.readers.parallel.job_table import JobTable, OrderedNumbers
 from mpiclope.readers.plan import ReadingPlan, unnamed_identifiers
 from mpiclope.readers.roles import given_roles
 
@@ -29,7 +27,7 @@ def with_table_fields(table: JobTable, plan: ReadingPlan) -> ReadingPlan:
         with on_all_alike(table.ranks):
             fields[at] = guess_field(sample, given.get(at), at == 0, table.n_rows, options)
         if at not in given:
-            guessed[at] = sample if fields[at].role == "multi" else replace(sample, codes=sample.codes[:0])
+            guessed[at] = Column(sample.name, sample.codes[:0], sample.values, nominal=sample.nominal)
             if plan.named and names[at] in ROW_NAMES and len(sample.values) == len(sample) and not at:
                 fields[at] = Field(names[at], "id")
     while options.separator and not plan.named and (last := len(fields) - 1) in guessed and last:
@@ -66,16 +64,12 @@ def with_carried_numbers(beside: JobTable, plan: ReadingPlan) -> tuple[ReadingPl
 def with_edges(table: JobTable, plan: ReadingPlan, weights: list[np.ndarray], threads: int) -> ReadingPlan:
     fields, options = list(plan.fields), plan.options
     measures = [at for at, field in enumerate(fields) if field.role == "numeric"]
-    counts = whole_weights(table.ranks, weights) if weights and measures else [None] * len(table.blocks)
 
-    def sort(task: tuple[Field, Column, np.ndarray | None]) -> list[np.ndarray]:
-        field, part, own = task
-        return sorted_numbers(part.spread(value_numbers(part, field.notation, options), np.nan), own)
+    def numbers_of(at: int, part: Column) -> np.ndarray:
+        return part.spread(value_numbers(part, plan.fields[at].notation, options), np.nan)
 
-    tasks = ((fields[at], *pair) for at in measures for pair in zip(table.parts(at), counts, strict=True))
-    blocks = in_threads(sort, tasks, threads)
-    for at in measures:
-        fields[at] = _with_bins(fields[at], OrderedNumbers(table.ranks, islice(blocks, len(counts))), options)
+    for at, numbers in zip(measures, table.ordered(measures, numbers_of, weights, threads), strict=True):
+        fields[at] = _with_bins(fields[at], numbers, options)
     return replace(plan, fields=fields)
 
 

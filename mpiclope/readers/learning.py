@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import filterfalse
 from typing import Any
 
@@ -84,14 +85,16 @@ def learn_items(
 
 def _slips(table: JobTable, at: int, field: Field, texts: list[str], options: ReadOptions) -> set[str]:
     """The texts that get no item, since the vocabulary finds them one by their meaning."""
-    groups = spellings.alike(texts, spellings.folded)
-    counts = _counts(table, at, field, options) if groups else Counter()
+    if not (groups := spellings.alike(texts, spellings.folded)):
+        return set()
+    counts = table.counts(_cells(table, at, field), partial(spellings.comparable_texts, options=options))
     return {slip for group in groups for slip in spellings.slips(group, counts)}
 
 
 def _is_mostly_no(table: JobTable, fields: dict[int, Field], options: ReadOptions) -> bool:
-    some = list(fields)[:_CHECKED_COLUMNS]
-    counts = sum((_counts(table, at, fields[at], options, _CHECKED_ROWS) for at in some), Counter[str]())
+    texts_of, counts = partial(spellings.comparable_texts, options=options), Counter[str]()
+    for at in list(fields)[:_CHECKED_COLUMNS]:
+        counts += table.counts(_cells(table, at, fields[at]), texts_of, _CHECKED_ROWS)
     return 5 * sum(counts[text] for text in counts if text.lower() in YES) < counts.total() - counts[""]
 
 
@@ -108,17 +111,3 @@ def _texts(blocks: Iterator[Column], options: ReadOptions) -> Iterator[str]:
         yield from filter(None, texts)
         if options.missing == "item" and ("" in texts or cells.codes.min(initial=0) < 0):
             yield ""
-
-
-def _counts(
-    table: JobTable, at: int, field: Field, options: ReadOptions, n_rows: int | None = None
-) -> Counter[str]:
-    """How many cells have each text, perhaps only in the first rows."""
-    own: Counter[str] = Counter()
-    for cells, first in zip(_cells(table, at, field), table.firsts, strict=True):
-        codes = cells.codes if n_rows is None else cells.codes[: max(n_rows - first, 0)]
-        counts = np.bincount(codes[codes >= 0], minlength=len(cells.values)).tolist()
-        for text, count in zip(spellings.comparable_texts(cells, options), counts, strict=True):
-            own[text] += count
-    parts = table.ranks.gather(own)
-    return table.ranks.from_root(lambda: sum(parts, Counter()))

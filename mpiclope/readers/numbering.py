@@ -9,7 +9,7 @@ from mpiclope.core.mpi import Ranks
 from mpiclope.core.text import counted, listed, shown
 from mpiclope.data.arrays import starts_of
 from mpiclope.data.codebook import ITEM_ROLES, Codebook
-from mpiclope.data.columns import Baskets, Parsed, Table, Tally
+from mpiclope.data.columns import Baskets, Column, Parsed, Table, Tally
 from mpiclope.data.dataset import Dataset
 from mpiclope.data.packed import PackedTable, Packing, Rows
 from mpiclope.data.transactions import Transactions
@@ -92,8 +92,12 @@ class Numbering:
         assert self.codebook.item_columns is not None
         return Packing(self.codebook.item_columns)
 
+    def _texts(self, cells: Column, at: int) -> list[str]:
+        texts = comparable_texts(cells, self.plan.options)
+        return self._vocabulary.without_strange_gaps(texts, at) if self._is_new else texts
+
     def _of_baskets(self, block: Baskets) -> tuple[Rows, np.ndarray]:
-        items = self._vocabulary.items(comparable_texts(block.cells, self.plan.options), 0)
+        items = self._vocabulary.items(self._texts(block.cells, 0), 0)
         starts, cells, repeats = pack_baskets(block.starts, block.cells.codes, items)
         self.tally["repeated item", " counted once"] += repeats
         rows, unseen = drop_unseen(Transactions(starts, cells, int(items.max()) + 1), len(self.codebook))
@@ -109,7 +113,7 @@ class Numbering:
                 continue
             lists = split_cells(cells, field.notation) if field.role == "multi" else None
             cells = cells if lists is None else lists.cells
-            texts = comparable_texts(cells, options)
+            texts = self._texts(cells, at)
             numbers = self._vocabulary.items(texts, at, options.missing == "item")
             is_filled = np.array([*map(bool, texts), False])
             if self._is_new:

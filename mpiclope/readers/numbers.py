@@ -11,13 +11,14 @@ import pyarrow as pa
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import shown
-from mpiclope.data.arrays import text_buffers, to_arrow, to_numpy
+from mpiclope.data.arrays import text_array, to_numpy
 from mpiclope.data.columns import Column, as_text
 from mpiclope.options.reading import NO_OPTIONS, ReadOptions
 from mpiclope.readers.dates import STYLES, moment_texts, seconds_of
 
 _GAPS = "[ '\u00a0\u202f]"
 _MINUS = "[-+\u2212]?"
+_USUAL_GAPS = ("", " ", "?", "-", ".", "NA", "N/A", "n/a", "NULL", "null", "None")
 _SIGNS = "[$€£¥%]"
 
 
@@ -38,8 +39,10 @@ def is_number(text: str) -> bool:
 
 def sample_texts(column: Column) -> set[str]:
     """Up to 200 values, from all through the column."""
-    places = range(0, len(column.values), len(column.values) // 200 + 1)
-    return {as_text(column.values[place].as_py()) for place in places}
+    if len(column.values) >= 200:
+        places = range(0, len(column.values), len(column.values) // 200 + 1)
+        return {as_text(column.values[place].as_py()) for place in places}
+    return set(column.texts())
 
 
 def decimal_mark(column: Column, options: ReadOptions, before: str | None = None) -> str:
@@ -71,32 +74,19 @@ def value_numbers(column: Column, mark: str, options: ReadOptions) -> np.ndarray
 def _parsed(texts: pa.Array, mark: str) -> np.ndarray:
     import pyarrow.compute as pc
 
-    if mark == ".":  # most columns are plain numbers, or those and a few blanks or words
+    if mark == ".":  # most columns are plain numbers, or those and gaps
         with suppress(pa.ArrowInvalid):
             return to_numpy(texts.cast(pa.float64()))
-    texts = pc.utf8_trim_whitespace(texts)
-    if mark == ".":
         with suppress(pa.ArrowInvalid):
-            likely = _has_digit_at_an_end(texts)
-            return _placed(texts.take(to_arrow(np.flatnonzero(likely))), likely)
-    matched = to_numpy(pc.match_substring_regex(texts, _pattern(mark)))
-    digits = pc.replace_substring(texts.take(to_arrow(np.flatnonzero(matched))), "\u2212", "-")
-    digits = pc.replace_substring_regex(digits, f"[^-0-9eE{mark}]", "")
-    return _placed(pc.replace_substring(digits, mark, "."), matched)
+            return _floats(texts, pc.invert(pc.is_in(texts, text_array(_USUAL_GAPS))))
+    texts = pc.utf8_trim_whitespace(texts)
+    digits = pc.replace_substring_regex(pc.replace_substring(texts, "\u2212", "-"), f"[^-0-9eE{mark}]", "")
+    return _floats(pc.replace_substring(digits, mark, "."), pc.match_substring_regex(texts, _pattern(mark)))
 
 
-def _has_digit_at_an_end(texts: pa.Array) -> np.ndarray:
-    offsets, data = text_buffers(texts)
-    if not len(data):
-        return np.zeros(len(texts), bool)
-    first, last = data.take(offsets[:-1], mode="clip"), data.take(offsets[1:] - 1, mode="clip")
-    has_digit = (first - ord("0") < 10) | (last - ord("0") < 10) | (last == ord("%"))
-    return (offsets[1:] > offsets[:-1]) & has_digit
-
-
-def _placed(texts: pa.Array, where: np.ndarray) -> np.ndarray:
-    numbers = np.full(len(where), np.nan)
-    numbers[where] = to_numpy(texts.cast(pa.float64()))
+def _floats(texts: pa.Array, are_numbers: pa.Array) -> np.ndarray:
+    numbers = np.full(len(texts), np.nan)
+    numbers[to_numpy(are_numbers)] = to_numpy(texts.filter(are_numbers).cast(pa.float64()))
     return numbers
 
 

@@ -1,6 +1,5 @@
 """Opens the files of an input by their content, makes one plan for them, and lines up their pieces."""
 
-import codecs
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -23,9 +22,9 @@ from mpiclope.readers.formats.parquet import open_parquet
 from mpiclope.readers.formats.structured import structured_format
 from mpiclope.readers.formats.workbook import sheet_as_csv
 from mpiclope.readers.opened import Opened, Piece, TextFormat
-from mpiclope.readers.parallel.byte_ranges import byte_ranges
+from mpiclope.readers.parallel.byte_ranges import file_pieces
 from mpiclope.readers.parallel.dealing import Chunked, opened_in_shares, patiently
-from mpiclope.readers.parallel.text_chunks import ChunkedText, rest_of_file, rest_of_pipe
+from mpiclope.readers.parallel.text_chunks import ChunkedText, rest_of_pipe
 from mpiclope.readers.paths import Files, partitions
 from mpiclope.readers.plan import ReadingPlan, plan_reading
 from mpiclope.readers.roles import with_stored
@@ -62,10 +61,10 @@ class _File(NamedTuple):
         if table.names == names:
             return table
         if model.named and table.named:
-            by_name = {plain(column.name): column for column in columns}
-            lacking = [name for name in names if plain(name) not in by_name]
-            blank = Column.filled_with("", "", n_rows)
-            columns = [by_name.pop(plain(name), blank) for name in names]
+            key = plain if len(set(map(plain, table.names))) == len(columns) else str
+            by_name, blank = {key(c.name): c for c in columns}, Column.filled_with("", "", n_rows)
+            lacking = [name for name in names if key(name) not in by_name]
+            columns = [by_name.pop(key(name), blank) for name in names]
             if lacking and not self.opened.omits_columns:
                 raise InputError(f"it lacks columns that {self.source} has: {listed(lacking)}")
             if (late := list(by_name.values())) and not self.opened.omits_columns:
@@ -80,6 +79,8 @@ def _with_constants(parsed: Parsed, values: dict[str, str]) -> Parsed:
     """With a column of one value for each of these names that it lacks, unless its rows are ragged text."""
     table = parsed if isinstance(parsed, Table) else parsed.beside
     keys = [key for key in values if key not in table.names and not getattr(parsed, "ordered", False)]
+    if not keys:
+        return parsed
     added = [Column.filled_with(key, values[key], len(parsed)) for key in keys]
     table = replace(table, columns=table.columns + added)
     return table if isinstance(parsed, Table) else replace(parsed, beside=table)
@@ -169,14 +170,10 @@ def _open(name: str, options: ReadOptions, like: Codebook | None, is_shared: boo
             return Opened(replace(form.options, separator=None), sample, form.parse, [piece], notes, True)
         encoding = options.encoding or "utf-8-sig"
         form, sample = _look_at(text := ChunkedText(streams.decoded(stream, encoding)), name, options, like)
-        pieces = []
-        if is_shared and is_plain and codecs.lookup(encoding).name.startswith("utf-8"):
-            pieces = byte_ranges(Path(name), text.line, form.separator, form.chunk_size)
-        if not is_file:
+        if is_file:
+            pieces = file_pieces(name, encoding, text.line, form, is_shared and is_plain)
+        else:
             pieces = [Piece(0, partial(rest_of_pipe, stack.pop_all(), text, form.separator, form.chunk_size))]
-        elif not pieces:
-            again = partial(rest_of_file, name, encoding, text.line, form.separator, form.chunk_size)
-            pieces = [Piece(Path(name).stat().st_size, again)]
         return Opened(form.options, sample, form.parse, pieces, form.notes, not is_file, form.omits_columns)
 
 

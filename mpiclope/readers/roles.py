@@ -41,7 +41,10 @@ def stored_places(table: Table, known: Codebook) -> list[int | None]:
     A column that was not clustered may be absent.
     """
     if table.named and known.named:
-        by_name = {plain(name): at for at, name in enumerate(table.names)}
+        # pandas has its own name for a column with no heading.
+        unnamed = [at for at, name in enumerate(table.names) if name in (f"col{at + 1}", f"Unnamed: {at}")]
+        by_name = {name: at for at in unnamed for name in (f"col{at + 1}", f"Unnamed: {at}")}
+        by_name |= {plain(name): at for at, name in enumerate(table.names)}
         by_name |= {name: at for at, name in enumerate(table.names)}
         places = [by_name.get(field.name, by_name.get(plain(field.name))) for field in known.fields]
         pairs = zip(known.fields, places, strict=True)

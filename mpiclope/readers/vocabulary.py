@@ -7,6 +7,7 @@ from itertools import count
 import numpy as np
 
 from mpiclope.data.codebook import Codebook
+from mpiclope.readers.guessing.sample import NULL_WORDS
 from mpiclope.readers.spellings import meaning
 
 
@@ -35,6 +36,11 @@ class Vocabulary:
         self.values += new
         self.columns += [column] * len(new)
         self._by_meaning.pop(column, None)
+
+    def without_strange_gaps(self, texts: list[str], column: int) -> list[str]:
+        """Words such as `NA` are missing unless they are items, since a fitted frame had NaN for them."""
+        strange = {word for word in NULL_WORDS.intersection(texts) if self._find(word, column) is None}
+        return ["" if text in strange else text for text in texts] if strange else texts
 
     def items(self, texts: list[str], column: int, gaps_count: bool = False) -> np.ndarray:
         """Each text's item, and last a missing cell's. -1 is none, and unseen texts get further numbers."""

@@ -76,7 +76,9 @@ def write_inputs():
     for name in "people.csv", "people.csv.gz":
         PEOPLE.to_csv(name, index=False, lineterminator="\r\n")
     PEOPLE.to_parquet("people.parquet", row_group_size=40)
-    Path("people.jsonl").write_text("\n".join(map(json.dumps, PEOPLE.to_dict("records"))))
+    records = PEOPLE.to_dict("records")
+    records[150]["pet"], records[280]["car"] = "cat", "van"
+    Path("people.jsonl").write_text("\n".join(map(json.dumps, records)))
     Path("parts").mkdir()
     for part in range(11):
         PEOPLE[30 * part : 30 * part + 30].to_csv(f"parts/part-{part}.csv{'.gz' * (part % 2)}", index=False)

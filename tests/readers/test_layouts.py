@@ -142,7 +142,9 @@ def test_numbered_items_lose_their_keys_and_count_but_not_their_smallest(read):
     assert sets_of(read(as_csv(rows, " "), suffix=".dat")) == [set(map(str, row)) for row in rows]
 
 
-@pytest.mark.parametrize(("some", "none"), [([1], 0), ([True], False), ([1, 2, 7], 0), ([0.5, 3], "")])
+@pytest.mark.parametrize(
+    ("some", "none"), [([1], 0), ([True], False), ([1, 2, 7], 0), ([0.5, 3], ""), ("t", "?")]
+)
 @pytest.mark.parametrize("key", [int, "u{}".format])
 def test_a_matrix_of_amounts_has_an_item_where_it_is_not_zero(both, some, none, key):
     rows = [
@@ -281,3 +283,16 @@ def test_long_rows_in_no_order_are_read_or_stop(both, read):
 def test_oranges_rows_may_have_gaps_and_annotations(read):
     top = [["way", "home", "pet"], ["d", "", "string"], ["class", "", "meta type=image"]]
     assert sets_of(read(as_csv([*top, *ANSWERS], "\t"))) == [{f"home={row[1]}"} for row in ANSWERS]
+
+
+def test_items_between_spaces_after_a_key_stop_the_reading(both):
+    rows = [[item.replace(" ", "_") for item in row] for row in BASKETS]
+    text = as_csv([["tid", "items"], *enumerate(map(" ".join, rows))])
+    with pytest.raises(InputError, match="--split ' '"):
+        both(text)
+    assert sets_of(both(text, split=" ")) == list(map(set, rows))
+
+
+def test_any_words_above_the_keys_of_ragged_rows_are_a_header(read):
+    rows = [[n, *row] for n, row in enumerate(BASKETS)]
+    assert sets_of(read(as_csv([["order", "things bought"], *rows]))) == SETS

@@ -161,3 +161,23 @@ def test_weights_move_the_bins_as_repeated_rows_would(scale):
     weighted = read_python(frame.assign(n=frame["n"] * scale), ReadOptions("table", row_weights="n"))
     repeated = read_python(frame.loc[frame.index.repeat(frame["n"]), ["x"]], ReadOptions("table"))
     assert weighted.codebook.fields[0] == repeated.codebook.fields[0]
+
+
+def test_a_file_from_r_is_matched_to_the_fitted_frame(read):
+    rows = [[f"r{n % 3}", "NA" if n % 4 else DRAW.random(), "NA" if n % 5 else "a"] for n in range(90)]
+    text = as_csv([["", "x", "y"], *rows])
+    fitted = read_python(pd.read_csv(io.StringIO(text)))
+    again = read(text, known=fitted.codebook)
+    assert (sets_of(again), again.unseen.sum()) == (sets_of(fitted), 0)
+
+
+def test_new_measures_may_have_row_names_or_no_header(read):
+    rows = [[n, DRAW.random()] for n in range(1, 60)]
+    fitted = read(text := as_csv([["", "x"], *rows]))
+    for new in text, as_csv(rows):
+        assert sets_of(read(new, known=fitted.codebook)) == sets_of(fitted)
+
+
+def test_columns_whose_names_differ_only_in_case_are_matched_across_files(read):
+    first, second = as_csv([["x", "X"], *["ab"] * 3]), as_csv([["X", "x"], *["ba"] * 3])
+    assert sets_of(read(first, second, header=True, format="table")) == [{"x=a", "X=b"}] * 6

@@ -53,9 +53,8 @@ def delimited_format(text: TextReader, name: str, options: ReadOptions, like: Co
     rows = [sample[at][1] for at in filled]
     after_blank = [False, *(sample[at][0] > sample[above][0] + 1 for above, at in pairwise(filled))]
     options, padding = with_padding(rows[len(rows) // 4 :], separator, options)
-    has_amounts = options.format == "baskets" and is_matrix_of_amounts(
-        rows[(len(rows) + 1) // 2 :] or rows, like
-    )
+    lower = rows[(len(rows) + 1) // 2 :] or rows
+    has_amounts = options.format == "baskets" and is_matrix_of_amounts(lower, options.markers, like)
     guess = "table" if has_amounts or (options.split and not options.basket) else options.format
     guess, titles, is_named = find_header(rows, after_blank, separator, guess, options, like)
     top = [row for _, row in sample[filled[titles] :]]

@@ -84,26 +84,17 @@ class TableBody(NamedTuple):
             columns, tally = [rows.field(at, "") for at in range(width)], rows.tally
         else:
             data = re.sub(rb"(?m)^ +$", b"", data) if width == 1 else data
-            columns, tally = (
-                parse_columns(data, separator, self.types, self.needed, width, self.options.markers),
-                Counter(),
-            )
+            columns = parse_columns(data, separator, self.types, self.needed, width, self.options.markers)
+            tally = Counter()
             if len(columns[0]) != count_lines(data):
                 refuse_swallowed_rows(data, len(columns[0]), columns, separator, width)
                 tally[_BLANK] = len(re.findall(rb"\n[ \t]*(?=\n)", b"\n" + data))
-        table = Table(
-            [replace(c, name=name) for c, name in zip(columns, self.names, strict=True)],
-            bool(self.header_rows),
-        )
-        repeats = [
-            at
-            for row in filter(any, self.header_rows)
-            for at in _rows_holding(columns, [*row, *[""] * width])
-        ]
+        pairs = zip(self.names, columns, strict=True)
+        named = [Column(name, column.codes, column.values, column.distinct) for name, column in pairs]
+        table, headers = Table(named, bool(self.header_rows)), filter(any, self.header_rows)
+        repeats = [at for row in headers for at in _rows_holding(columns, [*row, *[""] * width])]
         totals = [len(table) - 1] if table.named and chunk.is_last and _ends_in_totals(columns) else []
-        tally.update(
-            {("repeated header", " skipped"): len(repeats), ("row of totals", " skipped"): len(totals)}
-        )
+        tally["repeated header", " skipped"], tally["row of totals", " skipped"] = len(repeats), len(totals)
         table = table.take(np.delete(np.arange(len(table)), repeats + totals)) if repeats or totals else table
         return replace(table, tally=tally)
 

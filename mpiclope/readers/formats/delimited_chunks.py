@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain
 
 import numpy as np
@@ -106,9 +107,9 @@ def _columns(
     )
     if not len(table):
         return []
-    table = table.combine_chunks()
+    cells = iter(table.combine_chunks().to_batches()[0].columns)
     unused = Column.filled_with("", "", len(table))
-    return [_column(table[name].chunk(0), data, separator) if name in wanted else unused for name in names]
+    return [_column(next(cells), data, separator) if name in wanted else unused for name in names]
 
 
 def _column(cells: pa.Array, data: bytes, separator: str) -> Column:
@@ -137,8 +138,14 @@ def _short_column(cells: pa.Array) -> Column | None:
         return None
     text = letters.tobytes()
     used = bytes(letter for letter in range(letters.min(), letters.max() + 1) if letter in text)
-    codes = text.translate(bytes.maketrans(used, bytes(range(len(used)))))
-    return Column("", np.frombuffer(codes, np.int8), text_array(list(used.decode())))
+    table, values = _coding(used)
+    return Column("", np.frombuffer(text.translate(table), np.int8), values)
+
+
+@lru_cache(256)
+def _coding(letters: bytes) -> tuple[bytes, pa.Array]:
+    """Most chunks and many columns have the same letters."""
+    return bytes.maketrans(letters, bytes(range(len(letters)))), text_array(list(letters.decode()))
 
 
 def parse_rows(data: bytes, separator: str, quoted: bool = True) -> Baskets:

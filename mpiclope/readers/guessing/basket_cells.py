@@ -140,7 +140,8 @@ def was_flag_table(known: Codebook) -> bool:
     return any(field.role == "flag" for field in known.fields)
 
 
-def is_matrix_of_amounts(rows: Rows, like: Codebook | None) -> bool:
+def is_matrix_of_amounts(rows: Rows, markers: Set[str], like: Codebook | None) -> bool:
     if like is not None and like.fields and (len(like) or was_flag_table(like)):
         return was_flag_table(like)
-    return usual_width(rows)[1] == 1 and are_amounts(dict(enumerate(zip(*rows, strict=True))))
+    columns = (["" if cell in markers else cell for cell in cells] for cells in zip(*rows, strict=True))
+    return usual_width(rows)[1] == 1 and are_amounts(dict(enumerate(columns)))

@@ -11,7 +11,7 @@ from mpiclope.data.columns import Column, as_text
 from mpiclope.options.reading import DEFAULT_BINS, ReadOptions
 from mpiclope.readers.dates import STYLES, date_style
 from mpiclope.readers.guessing.basket_cells import list_mark, lists_error
-from mpiclope.readers.guessing.sample import ENOUGH_ROWS
+from mpiclope.readers.guessing.sample import ENOUGH_ROWS, SNIFFED_ROWS
 from mpiclope.readers.numbers import decimal_mark, is_number, sample_texts, value_numbers
 from mpiclope.readers.spellings import R_MISSING
 
@@ -59,12 +59,13 @@ def settled(
     if not clustered and not guessed:
         raise InputError("no column is left to cluster")
     if not clustered:
-        fields = [
-            Field(field.name, "category") if at in guessed else field for at, field in enumerate(fields)
-        ]
-    for at in clustered if len(clustered) <= _MOST_BESIDE_LISTS else ():
-        if at in guessed and fields[at].role == "multi":
-            raise lists_error(guessed[at].texts(), fields[at].notation)
+        fields = [Field(f.name, "category") if at in guessed else f for at, f in enumerate(fields)]
+    for at in (at for at in clustered or guessed if at in guessed and len(clustered) <= _MOST_BESIDE_LISTS):
+        # Spaces would cut any names into words, so they count only where there is nothing else to cluster.
+        is_alone = len(clustered) <= 1 and guessed[at].is_text and not guessed[at].nominal
+        texts = [as_text(text) for text in guessed[at].values[:SNIFFED_ROWS].to_pylist()]
+        if mark := fields[at].notation if fields[at].role == "multi" else is_alone and list_mark(texts, " "):
+            raise lists_error(guessed[at].texts(), mark)
     kept, chosen = "--category COL keeps", [fields[at] for at in guessed]
     bins = f"cut into at most {options.bins or DEFAULT_BINS} quantile bins"
     kinds = [

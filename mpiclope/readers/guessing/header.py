@@ -42,7 +42,7 @@ def names_columns(
         if 2 * sum(plain(cell) in names for cell in first) >= min(len(names), len(first)):
             return True
         if len(like):
-            return set(first).isdisjoint(like.values)
+            return set(first).isdisjoint(like.values) and not all(map(is_number, filter(None, first)))
     return _looks_like_names(first[:_MOST_COMPARED], [row[:_MOST_COMPARED] for row in rest], options, sure)
 
 
@@ -225,6 +225,9 @@ def names_slots(first: Cells, rest: Rows, options: ReadOptions) -> bool:
         return False
     if are_slots(names) or (len(names) > 2 and are_slots(names[1:])):
         return not any(map(_SLOT_NAME.fullmatch, counts))
+    is_above_keys = len(rest) >= ENOUGH_ROWS and all(row[0].isdecimal() for row in rest)
+    if is_above_keys and names[1:] and not any(map(is_number, names)):
+        return True
     stems = {re.sub(r"\d+$", "#", name) for name in names[1:]}
     is_numbered = len(names) > 2 and len(stems) == 1 and not any(text[-1].isdecimal() for text in counts)
     return is_padded and all(first[1:]) and (is_numbered or _novelty(counts) ** len(names) < _BY_NO_CHANCE)
@@ -256,7 +259,7 @@ def count_suspects(rows: Rows) -> int:
 
     def is_odd(row: Cells) -> bool:
         cells = list(filter(None, row))
-        is_bare = len(cells) <= few and not (cells[1:] and cells == row[1:])  # row names have no heading
+        is_bare = len(cells) <= few and cells != row[1:]  # row names have no heading
         is_misshapen = len(row) != width or is_bare or _is_prose(row, rows)
         return is_misshapen and (cells[0] == "#" or sum(cells[0] in other for other in rows) == 1)
 

@@ -19,6 +19,7 @@ from mpiclope.readers.numbers import is_number
 from mpiclope.readers.spellings import R_MISSING, R_NOTE
 
 _FORMAT_CELLS = 5000  # about so many cells are compared to guess the format; a judgement, for speed
+_FORMAT_COLUMNS = 1000  # and of rows of one length, at most so many in each
 
 
 def find_separator(lines: Sequence[str], name: str, like: Codebook | None) -> str:
@@ -117,7 +118,8 @@ def format_of(first: Cells, body: Rows, separator: str | None, options: ReadOpti
             aside.update(find_columns(column, names))
     sample = list(body[:: math.ceil(len(body) / max(_FORMAT_CELLS // len(names), 2 * ENOUGH_ROWS))])
     if usual_width(sample)[1] == 1:
-        sample += [row for row in body if len(row) != len(sample[0])][:1]
+        odd = [row for row in body if len(row) != len(sample[0])][:1]
+        sample = sample + odd if odd else [row[:_FORMAT_COLUMNS] for row in sample]
     markers = options.markers
     rows = [
         ["" if cell in markers else cell.removesuffix(".0") for at, cell in enumerate(row) if at not in aside]

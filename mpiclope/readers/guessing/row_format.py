@@ -125,7 +125,7 @@ def is_long(header: Cells, rows: Rows) -> bool:
     # A sample holds few long baskets. Then a key that is named so, and has no item twice, will do.
     has_long_runs = bool(keys) and n_pairs == len(rows) >= ENOUGH_ROWS * n_keys and n_keys > 1
     by_values = in_runs and (n_keys >= 10 or has_long_runs) and 10 <= n_items < 0.9 * len(rows)
-    is_pair = len(columns) == 2 and len(rows) >= ENOUGH_ROWS and not list_mark(set(columns[item]))
+    is_pair = len(columns) == 2 and len(rows) >= ENOUGH_ROWS and not list_mark(set(columns[item]), ";|, ")
     # In a large file whose rows are in no order, a sample seldom has a key twice.
     by_names = bool(keys and items) and (n_keys < len(rows) or is_pair)
     if len(columns) == 2 and key == 0 and (by_names or by_values):

@@ -4,6 +4,7 @@ A piece runs between the last row ends before two offsets. Whoever reads a piece
 and so finds what its neighbours do. A quoted field has a limited size, which bounds the look.
 """
 
+import codecs
 import os
 import re
 from collections.abc import Iterator
@@ -13,8 +14,8 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from mpiclope.readers.limits import MAX_FIELD, MAX_ROW
-from mpiclope.readers.opened import Piece
-from mpiclope.readers.parallel.text_chunks import check_rows, content_end, last_row_end
+from mpiclope.readers.opened import Piece, TextFormat
+from mpiclope.readers.parallel.text_chunks import check_rows, content_end, last_row_end, rest_of_file
 from mpiclope.readers.streams import HEAD_SIZE, LineError, TextChunk, bad_byte, counting_from, refuse_nul
 
 
@@ -27,7 +28,14 @@ class _Body(NamedTuple):
     separator: str | None  # None if quotes mean nothing
 
 
-def byte_ranges(path: Path, first_line: int, separator: str | None, size: int) -> list[Piece]:
+def file_pieces(name: str, encoding: str, first_line: int, form: TextFormat, may_seek: bool) -> list[Piece]:
+    """Ranges of bytes where the file allows them, and otherwise the whole as one piece."""
+    path, how = Path(name), (first_line, form.separator, form.chunk_size)
+    ranges = _byte_ranges(path, *how) if may_seek and codecs.lookup(encoding).name.startswith("utf-8") else []
+    return ranges or [Piece(path.stat().st_size, partial(rest_of_file, name, encoding, *how))]
+
+
+def _byte_ranges(path: Path, first_line: int, separator: str | None, size: int) -> list[Piece]:
     """Pieces of about `size` bytes. There are none if lines end in a lone carriage return."""
     with path.open(encoding="latin-1", newline="") as text:  # a character is then a byte
         start = sum(map(len, islice(text, first_line - 1)))

@@ -1,6 +1,7 @@
 """What must be known of a whole table before its items have numbers, though each rank has only its blocks."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 import numpy as np
@@ -9,6 +10,7 @@ from mpiclope.core.mpi import Ranks
 from mpiclope.data.arrays import starts_of
 from mpiclope.data.columns import Column, Table
 from mpiclope.readers.parallel.holding import united
+from mpiclope.readers.parallel.threads import in_threads
 from mpiclope.readers.stacking import stack_columns
 
 SAMPLE_RUNS, RUN_ROWS = 100, 1000  # consecutive rows show the repeats of a sorted column
@@ -54,6 +56,32 @@ class JobTable:
                 sample = sample.in_order() if len(sample.values) > FEW_VALUES else sample.deduplicated()
                 is_partial = len(sample) < self.n_rows and len(sample.values) <= FEW_VALUES
                 yield self._with_rare_values(at, sample) if is_partial else sample
+
+    def ordered(
+        self,
+        positions: Sequence[int],
+        numbers_of: Callable[[int, Column], np.ndarray],
+        weights: list[np.ndarray],
+        threads: int,
+    ) -> Iterator["OrderedNumbers"]:
+        """These columns' numbers. `weights` are by block, if the rows have any."""
+        counts = whole_weights(self.ranks, weights) if weights and positions else [None] * len(self.blocks)
+        tasks = ((at, *pair) for at in positions for pair in zip(self.parts(at), counts, strict=True))
+        blocks = in_threads(lambda task: sorted_numbers(numbers_of(*task[:2]), task[2]), tasks, threads)
+        return (OrderedNumbers(self.ranks, islice(blocks, len(counts))) for _ in positions)
+
+    def counts(
+        self, parts: Iterable[Column], texts_of: Callable[[Column], list[str]], n_rows: int | None = None
+    ) -> Counter[str]:
+        """How many cells of a column's blocks have each text, perhaps only in the first rows."""
+        own: Counter[str] = Counter()
+        for cells, first in zip(parts, self.firsts, strict=True):
+            codes = cells.codes if n_rows is None else cells.codes[: max(n_rows - first, 0)]
+            counts = np.bincount(codes[codes >= 0], minlength=len(cells.values)).tolist()
+            for text, count in zip(texts_of(cells), counts, strict=True):
+                own[text] += count
+        gathered = self.ranks.gather(own)
+        return self.ranks.from_root(lambda: sum(gathered, Counter()))
 
     def _with_rare_values(self, at: int, sample: Column) -> Column:
         own = chain.from_iterable(part.deduplicated().texts() for part in self.parts(at))
