@@ -39,7 +39,9 @@ class Choice:
     refits: list[Refit]
 
     @classmethod
-    def make(cls, rows: WeightedRows, draw: Draw, asked: Settings, checkpoints: NoCheckpoints) -> "Choice":
+    def make(
+        cls, rows: WeightedRows, draw: Draw, asked: Settings, checkpoints: NoCheckpoints, may_be_clope: bool
+    ) -> "Choice":
         ranks, n_folds, refits = rows.rows.ranks, min(N_FOLDS, len(draw.observations)), list[Refit]()
         if checkpoints.recall("passes") and checkpoints.recall(PHASE) is None:
             ranks.refuse(
@@ -49,13 +51,16 @@ class Choice:
 
         def wants_more() -> bool:
             spent = sum(refit.effort for refit in refits)
-            return len(refits) < n_folds and (len(refits) % 2 == 1 or spent < _EFFORT)
+            is_open = spent < _EFFORT and not any(refit.is_cut_short for refit in refits)
+            return len(refits) < n_folds and (len(refits) % 2 == 1 or is_open)
 
         while wants_more():
             checkpoints.keep(PHASE)
             # More ranks try more folds at once, and drop those that a lone rank would not have reached.
             folds = range(len(refits), min(len(refits) + ranks.size, n_folds))
-            for refit in side_by_side(ranks, lambda fold: Fold(draw, settings, fold).refit(), folds):
+            for refit in side_by_side(
+                ranks, lambda fold: Fold(draw, settings, fold).refit(may_be_clope), folds
+            ):
                 refits += [refit] if wants_more() else []
         return cls(rows, draw, settings, refits)
 
@@ -75,7 +80,7 @@ class Choice:
     def mixture(self, n_clusters: int) -> tuple[Counts, list[Judged]]:
         """The best that any refit leads to with no rows held out, and what the other refits found."""
         found = [refit.found for refit in self.refits]
-        picks = self.draw.order[: sample_size(n_clusters, self.draw.mean_length)]
+        picks = self.draw.order[: sample_size(n_clusters, self.draw.mean_length, self.draw.rows.n_items)]
         sample = Sample(self.draw, picks, median_high(each.smoothing for each in found))
         starts = [each.at(n_clusters)[0][picks] for each in found[: None if n_clusters > 1 else 1]]
         gain = self.curve.gains[n_clusters - 1]
@@ -135,5 +140,5 @@ class Choice:
 def draw_for(rows: WeightedRows, settings: Settings) -> Draw:
     """Collective. As many rows as the search may come to need."""
     counts = [settings.n_clusters] if settings.n_clusters else range(8, MOST_CLUSTERS + 1, 8)
-    mean_length = rows.mean_length
-    return rows.draw(max(sample_size(count, mean_length) for count in counts), settings.seed)
+    mean_length, n_items = rows.mean_length, rows.rows.own.n_items
+    return rows.draw(max(sample_size(count, mean_length, n_items) for count in counts), settings.seed)

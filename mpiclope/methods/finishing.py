@@ -26,6 +26,7 @@ _FEWEST_SWEEPS = 50  # that the effort must allow, for moves to be made at all
 _TRIED = 20, 1e-3  # the most sweeps before a move is judged, and the share of the rows that may still move
 _LAST_SWEEPS, _SETTLED = (4, 100), 2e-4  # the same at the end, with a range for the sweeps
 _SPLIT_SWEEPS = 6
+_WIDENING_EFFORT, _WIDENING_RISE = 600_000_000, 0.02  # the latter in the mean log-likelihood
 _SAME = 1e-3  # a smaller rise in the mean log-likelihood is taken for the same optimum
 # As shares of the gain. Less doubt is not worth a search, and with more, firm labels distort the clusters.
 _DOUBT, _CLEARLY_FIRMER = (0.01, 0.08), 0.003
@@ -95,9 +96,23 @@ def _improved(sample: Sample, labels: np.ndarray, n_clusters: int, rng: np.rando
             tried = _overtaking(tried.merged(tried.merges(n_clusters)), best, effort)
             failures = 0 if tried.merit > (best.n_clusters, best.log_likelihood + _SAME) else failures + 1
             best = max(best, tried, key=lambda members: members.merit)
+    elif n_clusters > 1 and len(sample.coded.lines) < len(sample.items) * n_clusters:
+        best = _widened(best, n_clusters, rng)
     n_sweeps = np.clip(_EFFORT // sweep_effort(sample, n_clusters), *_LAST_SWEEPS)
     best = best.settled(effort, n_sweeps, _SETTLED)
     return _Optimum(best.merit, best.labels, best.counts())
+
+
+def _widened(best: Membership, n_clusters: int, rng: np.random.Generator) -> Membership:
+    """Splits all and merges back while that helps. With fewer cells than counts, sweeps alone stall."""
+    effort, rise = Effort(), np.inf
+    best = best.lightly(n_clusters).settled(effort, *ROUGH)
+    while rise > _WIDENING_RISE and effort.spent < _WIDENING_EFFORT:
+        tried = best.split(rng, wider(n_clusters)).settled(effort, *ROUGH)
+        tried = tried.merged(tried.merges(n_clusters)).settled(effort, *ROUGH)
+        rise = tried.log_likelihood - best.log_likelihood
+        best = max(best, tried, key=lambda members: members.log_likelihood)
+    return best
 
 
 def _overtaking(tried: Membership, best: Membership, effort: Effort) -> Membership:

@@ -74,18 +74,12 @@ class Membership:
 
     def settled(self, effort: Effort, most_sweeps: int, tolerance: float = 0) -> "Membership":
         """Sweeps in place until under this share of the rows moves. Drops the clusters that win no row."""
-        rows, width, is_firm = self.sample.coded, self._shares.shape[1], self.sample.is_firm
-        state, scratch = (self._shares, self._counts, self.n_clusters), aligned_empty((4, width), np.float64)
-        enough, is_calm = tolerance * rows.weights.sum(), False
-        for done in range(most_sweeps):
-            everywhere = is_calm or width == LANES or done % (_NEAR_SWEEPS + 1) == 0
-            moved, summed = sweep(rows, *state, everywhere, is_firm, 2 * tolerance, scratch)
-            self.log_likelihood = summed / rows.weights.sum()
-            effort.spent += sweep_effort(self.sample, self.n_clusters)
-            if (is_calm := moved < enough) and everywhere:
-                break
-        winners = np.flatnonzero(np.bincount(self.labels))
-        return self if len(winners) == self.n_clusters else self.only(winners).settled(effort, 1)
+        members = self
+        members._sweep(effort, most_sweeps, tolerance)
+        while len(winners := np.flatnonzero(np.bincount(members.labels))) < members.n_clusters:
+            members = members.only(winners)
+            members._sweep(effort, 1, 0)
+        return members
 
     def split(self, rng: np.random.Generator, n_clusters: int) -> "Membership":
         """Cuts clusters in two, the largest first, until there are so many."""
@@ -151,6 +145,18 @@ class Membership:
             nodes.append(nodes[one] + nodes[other] - priors)
             counts[:, step], nodes[one], nodes[other] = nodes[-1], priors, priors
         return scores_in(counts, rows)[:, : len(merges)]
+
+    def _sweep(self, effort: Effort, most_sweeps: int, tolerance: float) -> None:
+        rows, width, is_firm = self.sample.coded, self._shares.shape[1], self.sample.is_firm
+        state, scratch = (self._shares, self._counts, self.n_clusters), aligned_empty((4, width), np.float64)
+        enough, is_calm = tolerance * rows.weights.sum(), False
+        for done in range(most_sweeps):
+            everywhere = is_calm or width == LANES or done % (_NEAR_SWEEPS + 1) == 0
+            moved, summed = sweep(rows, *state, everywhere, is_firm, 2.0 * tolerance, scratch)
+            self.log_likelihood = summed / rows.weights.sum()
+            effort.spent += sweep_effort(self.sample, self.n_clusters)
+            if (is_calm := moved < enough) and everywhere:
+                break
 
     def _smoothed(self, smoothing: float, shares: np.ndarray) -> "Membership":
         twin = Membership(self.sample.smoothed(smoothing), shares, self.n_clusters)

@@ -27,6 +27,7 @@ from mpiclope.options.fit import Settings
 _FIRST_CELLS, _FIRST_ROWS = 400_000, (500, 40_000)  # of the smallest sample, and the range of its rows
 _ROWS_A_CLUSTER = 30, 400  # the range in a larger one
 _CELLS_BY_CLUSTERS = 50_000_000  # which sets the rows within that range
+_SPARSE_CELLS = 600_000
 _FEWEST_SEEDED = 50  # rows, where they are so long that CLOPE gets only some of the sample
 _MOST_SEEDS = 64
 _MOST_ROUNDS, _PROGRESS = 8, 0.01  # of splitting; and the share by which each must raise the score
@@ -37,12 +38,16 @@ _SHRINK, _DESCENT_EFFORT = 0.75, 150_000_000  # the share of the clusters that a
 _MOST_CELLS, _MOST_SHARES, _MOST_SCORES = 4_000_000, 10_000_000, 2_000_000
 
 
-def sample_size(n_clusters: int, mean_length: float) -> int:
-    """The rows that a search for so many clusters takes, if the input has them."""
+def sample_size(n_clusters: int, mean_length: float, n_items: int = 0) -> int:
+    """The rows that a search for so many clusters takes, if the input has them.
+
+    With `n_items`, short rows of many items get more: up to a cell for each item of each cluster.
+    """
     first = np.clip(_FIRST_CELLS / mean_length, *_FIRST_ROWS)
     each = np.clip(_CELLS_BY_CLUSTERS / n_clusters**2 / mean_length, *_ROWS_A_CLUSTER)
+    sparse = min(n_items * n_clusters, _SPARSE_CELLS) / mean_length
     most = min(_MOST_CELLS / mean_length, _MOST_SHARES / wider(min(n_clusters, MOST_CLUSTERS)))
-    return int(max(first, min(each * n_clusters, most), 2 * n_clusters))
+    return int(max(first, min(max(each * n_clusters, sparse), most), 2 * n_clusters))
 
 
 class Judged(NamedTuple):
@@ -66,6 +71,7 @@ class Refit(NamedTuple):
     seeds: Curve | None  # of CLOPE's own clusters, if they could be the result
     passes: list[Pass]  # CLOPE's
     effort: int
+    is_cut_short: bool  # whether the mixture was given up for CLOPE's own clusters
 
 
 class Fold:
@@ -76,22 +82,42 @@ class Fold:
         self._rng = np.random.default_rng([settings.seed, number])
         self._training, self._held_out = draw.fold(number)
 
-    def refit(self) -> Refit:
+    def refit(self, may_be_clope: bool) -> Refit:
         draw, asked = self._draw, self._settings.n_clusters
         sample = Sample(draw, self._training[: sample_size(asked or 1, draw.mean_length)])
         n_seeded = max(int(_FIRST_CELLS / draw.mean_length), _FEWEST_SEEDED, asked or 0)
         seeded = sample if len(sample) <= n_seeded else Sample(draw, sample.picks[:n_seeded])
         clope = clustered(seeded, self._settings)
+        is_cut_short = may_be_clope and self._exceeds_a_mixture(seeded, clope.labels)
         if asked and asked > MOST_CLUSTERS:
             labels = reassigned(sample, _largest(clope.labels, asked), asked, self._rng, self._effort)[0]
             found = self._judged_labels(sample, labels, merges_of(sample, labels))
         else:
             n_seeds = wider(asked) if asked else _MOST_SEEDS
             members = Membership.of_labels(sample, _largest(clope.labels, n_seeds)).lightly(n_seeds)
-            members, found = self._climbed(members.settled(self._effort, 1))
-            found = self._settled_at(members, found, asked)[1] if asked else self._descended(members, found)
-        seeds = None if asked else judged(seeded.smoothed(found.smoothing), clope.labels, self._held_out)
-        return Refit(found, seeds, clope.passes, self._effort.spent)
+            members = members.settled(self._effort, 1)
+            members, found = self._judged(members) if is_cut_short else self._climbed(members)
+            if not is_cut_short:
+                found = (
+                    self._settled_at(members, found, asked)[1] if asked else self._descended(members, found)
+                )
+        seeds = (
+            judged(seeded.smoothed(found.smoothing), clope.labels, self._held_out) if may_be_clope else None
+        )
+        return Refit(found, seeds, clope.passes, self._effort.spent, is_cut_short)
+
+    def _exceeds_a_mixture(self, sample: Sample, labels: np.ndarray) -> bool:
+        """Whether CLOPE's clusters are tight, and score higher than as many of them as a mixture can have.
+
+        Tight clusters save more bits than it takes to name one of them.
+        """
+        if (count := int(labels.max()) + 1) <= MOST_CLUSTERS:
+            return False
+        gain = judged(sample, labels, self._held_out).gains[0]
+        if gain.bits < math.log2(count):
+            return False
+        largest = judged(sample, _largest(labels, MOST_CLUSTERS), self._held_out).gains[0]
+        return gain.score(count) > largest.score(MOST_CLUSTERS)
 
     def refit_clope(self, drawn: np.ndarray, merges: np.ndarray) -> Judged:
         """CLOPE's clusters of the training rows, but the curve of this tree over these labels of the draw."""

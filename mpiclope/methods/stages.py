@@ -37,8 +37,9 @@ def run(rows: WeightedRows, asked: Settings, **driver_keywords: Any) -> Outcome:
         return _by_clope(once, replace(asked, repulsion=asked.repulsion or _ANY_REPULSION), **driver_keywords)
     draw = draw_for(rows, asked)
     different = different_rows(rows, draw.rows, asked.n_clusters) if asked.n_clusters else None
-    choice = Choice.make(rows, draw, asked, checkpoints)
-    if choice.favours_clope and rows.are_counts and rows.n_rows <= MAX_ROWS:
+    may_be_clope = not asked.n_clusters and rows.are_counts and rows.n_rows <= MAX_ROWS
+    choice = Choice.make(rows, draw, asked, checkpoints, may_be_clope)
+    if choice.favours_clope:
         outcome = _by_clope(rows, choice.settings, **driver_keywords)
         if tree := choice.clope_tree(outcome.clustering.labels, len(outcome.clustering.ages)):
             note = (
@@ -46,6 +47,8 @@ def run(rows: WeightedRows, asked: Settings, **driver_keywords: Any) -> Outcome:
                 f"For the same labels, pass: {' '.join(choice.settings.options())}"
             )
             return replace(outcome, notes=(*outcome.notes, note), tree=tree)
+    if any(refit.is_cut_short for refit in choice.refits):
+        choice = Choice.make(rows, draw, choice.settings, checkpoints, may_be_clope=False)
     return _by_mixture(choice, different, checkpoints)
 
 
@@ -90,7 +93,7 @@ def _by_mixture(choice: Choice, different: Transactions | None, checkpoints: NoC
     assert settings.repulsion is not None
     n_clusters, even = settings.n_clusters or choice.curve.best()[0], rows.spread_evenly()
     counts, other_refits = choice.mixture(n_clusters)
-    if rows.n_rows > sample_size(n_clusters, rows.mean_length):
+    if rows.n_rows > sample_size(n_clusters, rows.mean_length, rows.rows.own.n_items):
         counts = refined(even, counts, settings.seed, checkpoints)
     mixture = ranks.from_root(
         lambda: counts.mixture() if different is None else filled(counts, different, n_clusters)

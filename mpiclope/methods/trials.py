@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from statistics import median_high
 from typing import NamedTuple
 
 import numpy as np
@@ -50,18 +51,24 @@ class _Try(NamedTuple):
     score: float
     balance: float  # 0 for as many clusters as rows in each, and less for more or fewer
     lowness: float  # minus the repulsion
+    at_best: float  # the score of a gain that is one standard error higher
 
 
 def best_repulsion(ranks: Ranks, draw: Draw, settings: Settings) -> float:
-    """Collective. Each round tries the middle of the gaps on both sides of the best so far."""
+    """Collective. Each round tries the middle of the gaps on both sides of the best so far.
+
+    The result is the middle one of those that are within a standard error of the best.
+    """
     n_rows, (training, held_out) = max(int(_CELLS / draw.mean_length), _FEWEST_ROWS), draw.fold(0)
     sample, held_out = Sample(draw, training[:n_rows]), held_out[: n_rows // 4]
 
     def attempt(repulsion: float) -> _Try:
         labels = clustered(sample, replace(settings, repulsion=repulsion)).labels
         count = int(labels.max()) + 1
-        score = judged(sample, labels, held_out).gains[0].score(count)
-        return _Try(score, -abs(math.log(count * count / len(labels))), -repulsion)
+        gain, balance = judged(sample, labels, held_out).gains[0], -abs(math.log(count * count / len(labels)))
+        return _Try(
+            gain.score(count), balance, -repulsion, replace(gain, bits=gain.bits + gain.error).score(count)
+        )
 
     tries, waiting = list[_Try](), list(_FIRST_TRIES)
     for _ in range(1 + _HALVINGS):
@@ -70,7 +77,9 @@ def best_repulsion(ranks: Ranks, draw: Draw, settings: Settings) -> float:
         beside = known[known.index(best) - 1], known[known.index(best) + 1]
         waiting = [round(_POLE + math.sqrt((best - _POLE) * (other - _POLE)), 2) for other in beside]
         waiting = [repulsion for repulsion in waiting if repulsion not in known]
-    return best
+    # The best is often at the edge of a cliff: on other rows, that r gives one giant cluster.
+    top = max(tries).score
+    return median_high(-each.lowness for each in tries if each.at_best >= top) if top else best
 
 
 class Trials:

@@ -17,8 +17,11 @@ from mpiclope.core.errors import InputError, Interrupted
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.agreement import agreement
 from mpiclope.engine.checkpoint import Checkpoints
-from mpiclope.methods import regrouping
+from mpiclope.methods import regrouping, trials
 from mpiclope.methods import search as methods
+from mpiclope.methods.choose import Choice
+from mpiclope.methods.sample import Sample
+from mpiclope.methods.weights import WeightedRows
 from mpiclope.options.fit import Settings
 
 public = cache(public)
@@ -264,3 +267,22 @@ def test_k_keeps_up_with_the_best_peer(data, name, best_peer):
 def test_polish_reaches_agg_clope(data, repulsion, published):
     mushroom = public(data, "mushroom", missing="item").transactions
     assert search(mushroom, repulsion=repulsion, polish=True).clustering.profit >= published
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_repulsion_is_not_at_the_edge_of_one_giant_cluster(seed):
+    rows = WeightedRows(job(generate.census_like(16_000)))
+    draw = rows.draw(16_000, seed)
+    settings = Settings(trials.best_repulsion(Ranks(), draw, Settings()))
+    for fold in range(6):
+        assert (
+            trials.clustered(Sample(draw, draw.fold(fold)[0][fold * 1500 :][:3000]), settings).labels.max()
+            > 500
+        )
+
+
+def test_the_mixture_is_searched_for_if_clopes_clusters_fail_on_all_rows(monkeypatch):
+    monkeypatch.setattr(Choice, "clope_tree", lambda *_: None)
+    outcome = search(generate.census_like(4000, columns=30, groups=700))
+    assert outcome.mixture is not None
+    assert len(outcome.tree) > 100
