@@ -57,7 +57,7 @@ def run(ranks: "Ranks", args: argparse.Namespace) -> None:
             if surprise is not None:
                 extras |= {"score": scores, "unseen": unseen, "surprise": surprise}
             rows = LabelledRows(labels, batch.identifiers, None, extras)
-            yield predicted.Batch(rows, batch.truth, unseen), batch.description
+            yield predicted.Batch(rows, batch.truth, unseen, batch.row_weights), batch.description
 
     predicted.deliver(ranks, args, batches(), prediction_lines)
 

@@ -25,6 +25,7 @@ class Batch(NamedTuple):
     rows: LabelledRows
     truth: Column | None
     unseen: np.ndarray | None = None
+    row_weights: np.ndarray | None = None
 
 
 class Totals:
@@ -44,7 +45,8 @@ class Totals:
         if truth is not None:
             numbers = [self._classes.setdefault(text, len(self._classes)) for text in truth.texts()]
             self._table = summed_tables(
-                self._table, class_table(labels, truth.spread(np.array(numbers, int), -1))
+                self._table,
+                class_table(labels, truth.spread(np.array(numbers, int), -1), batch.row_weights),
             )
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 from mpiclope.cli.predicted import Totals
 from mpiclope.core.mpi import Ranks
 from mpiclope.core.paths import STANDARD_STREAM
-from mpiclope.core.text import NUMBER, counted
+from mpiclope.core.text import NUMBER, amount, counted
 from mpiclope.data.agreement import Agreement, job_agreement
 from mpiclope.data.columns import Column
 from mpiclope.data.dataset import InputDescription
@@ -48,7 +48,7 @@ def fit_lines(ranks: Ranks, run: Run) -> Iterator[str]:
         yield from _tree_lines(run.tree)
     if run.repeated_columns:
         yield repeats_sentence(run.repeated_columns)
-    yield from _truth_lines(ranks, run.labels, run.input.truth)
+    yield from _truth_lines(ranks, run.labels, run.input)
     if run.input.truth is not None and _is_measure(run.input.truth):
         yield "  each of its numbers counts as a class: --profile summarises a measure"
     yield from _timing_lines(run, _way_text(run))
@@ -88,7 +88,7 @@ def kmeans_lines(ranks: Ranks, run: KMeansRun) -> Iterator[str]:
     yield from (f"  {warning}" for warning in run.warnings())
     distances = found.distances.mean() / n_points
     yield f"  by {found.algorithm}: {distances:,.2f} distances a point in each iteration"
-    yield from _truth_lines(ranks, found.labels, run.input.truth)
+    yield from _truth_lines(ranks, found.labels, run.input)
     yield from _timing_lines(run)
 
 
@@ -138,15 +138,15 @@ def _input_lines(about: InputDescription, contents: str) -> Iterator[str]:
     yield from (f"  {note}" for note in about.notes)
 
 
-def _truth_lines(ranks: Ranks, labels: np.ndarray, truth: Column | None) -> Iterator[str]:
-    if truth is not None:
-        yield _agreement_line(truth.name, job_agreement(ranks, labels, truth.codes))
+def _truth_lines(ranks: Ranks, labels: np.ndarray, about: InputDescription) -> Iterator[str]:
+    if (truth := about.truth) is not None:
+        yield _agreement_line(truth.name, job_agreement(ranks, labels, truth.codes, about.row_weights))
 
 
 def _agreement_line(name: str, found: Agreement | None) -> str:
     if found is None:
         return f"against {name}: no row has both a cluster and a class"
     return (
-        f"against {name}: purity {found.majority:,} of {found.rows:,} ({found.purity:.2%}; "
+        f"against {name}: purity {amount(found.majority)} of {amount(found.rows)} ({found.purity:.2%}; "
         f"base rate {found.base_rate:.2%}), ARI {found.ari:.4f}, NMI {found.nmi:.4f}"
     )

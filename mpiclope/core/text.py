@@ -73,3 +73,8 @@ def listed(texts: Sequence[str], most: int = 6) -> str:
 
 def counted(number: int, thing: str) -> str:
     return f"{number:,} {thing}{'' if number == 1 else 's'}"
+
+
+def amount(number: float) -> str:
+    """To four digits, or in whole numbers from there up. A count gets no decimals."""
+    return f"{number:,.0f}" if 999.95 <= abs(number) < 1e15 else f"{number:.4g}"

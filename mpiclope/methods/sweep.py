@@ -63,7 +63,9 @@ def sweep(
         labels.append(copies.back_from(group, found))
     groups.free()
     inputs = [source.name for source in about.sources]
-    truth = None if about.truth is None else job_agreement(ranks, labels[0], about.truth.codes)
+    truth = (
+        None if about.truth is None else job_agreement(ranks, labels[0], about.truth.codes, about.row_weights)
+    )
     origin = inputs, job.digest, Execution.gather(ranks)
     base_rate = truth.base_rate if truth else math.nan
     return Sweep(cast(list[SweepPoint], points), settings, shuffles, *origin, base_rate), labels
@@ -89,7 +91,7 @@ class _Fits(NamedTuple):
             known["likeness"] = np.append(known["likeness"], alike.ari if alike else math.nan)
             self.checkpoints.keep(_PHASE, **known)
         labels, likeness = known.pop("labels"), known.pop("likeness")
-        truth = None if self.classes is None else job_agreement(ranks, labels, self.classes)
+        truth = None if self.classes is None else job_agreement(ranks, labels, self.classes, self.weights)
         point = SweepPoint(
             repulsion=cast(float, settings.repulsion),
             stability=float(likeness.mean()) if shuffles else math.nan,

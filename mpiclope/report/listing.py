@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from mpiclope.core.errors import InputError
-from mpiclope.core.text import counted, printable, shorten
-from mpiclope.data.agreement import agreement, class_table
+from mpiclope.core.text import amount, counted, printable, shorten
+from mpiclope.data.agreement import agreement_of, class_table
 from mpiclope.data.columns import Column
 from mpiclope.report.table import ReportTable, percent
 
@@ -33,21 +33,27 @@ class Selection:
         return list(dict.fromkeys(self.clusters)) or np.asarray(by_size)[: self.top].tolist()
 
 
-def with_classes(summary: dict[str, Any], labels: np.ndarray, truth: Column | None) -> dict[str, Any]:
-    """Fills in `truth`, and each cluster's `classes`. Classes are counted in rows, the most common first."""
-    if truth is None or not (found := agreement(labels, truth.codes)):
+def with_classes(
+    summary: dict[str, Any], labels: np.ndarray, truth: Column | None, weights: np.ndarray | None = None
+) -> dict[str, Any]:
+    """Fills in `truth`, and each cluster's `classes`: their rows or weights, the most common first."""
+    if truth is None or not (found := agreement_of(table := class_table(labels, truth.codes, weights))):
         return summary
-    names, (clusters, classes, counts) = truth.texts(), class_table(labels, truth.codes)
+    names, (clusters, classes, counts) = truth.texts(), table
     order = np.lexsort((-counts, clusters))
     starts = np.searchsorted(clusters, np.arange(summary["n_clusters"] + 1))
     for cluster in summary["clusters"]:
         cells = order[starts[cluster["cluster"]] : starts[cluster["cluster"] + 1]]
-        cluster["classes"] = {names[classes[cell]]: int(counts[cell]) for cell in cells}
-    totals = np.bincount(classes, counts).astype(int)
-    overall = {names[at]: int(totals[at]) for at in np.argsort(-totals, kind="stable") if totals[at]}
+        cluster["classes"] = {names[classes[cell]]: counts[cell].item() for cell in cells}
+    totals = np.bincount(classes, counts).astype(counts.dtype)
+    overall = {names[at]: totals[at].item() for at in np.argsort(-totals, kind="stable") if totals[at]}
     scores = {"rows": found.rows, "majority": found.majority, "ari": found.ari, "nmi": found.nmi}
     purities = {"purity": found.purity, "base_rate": found.base_rate}
     return summary | {"truth": {"column": truth.name, **scores, **purities, "classes": overall}}
+
+
+def class_unit(summary: dict[str, Any]) -> str:
+    return "Weight" if summary.get("weighted") else "Rows"
 
 
 def classes_table(summary: dict[str, Any]) -> ReportTable:
@@ -59,7 +65,12 @@ def classes_table(summary: dict[str, Any]) -> ReportTable:
         counts, total = cluster["classes"], sum(cluster["classes"].values())
         cells = [counts.get(name, 0) for name in names] if few else [_main_classes(counts)]
         rows.append([cluster["cluster"], total, max(counts.values()) / total if total else None, *cells])
-    header = ["Cluster", "Rows", "Purity", *([shorten(name, 24) for name in names] if few else ["Classes"])]
+    header = [
+        "Cluster",
+        class_unit(summary),
+        "Purity",
+        *([shorten(name, 24) for name in names] if few else ["Classes"]),
+    ]
     return ReportTable(header, rows, {0: "d", 2: ".1%"})
 
 
@@ -67,20 +78,21 @@ def closing_lines(summary: dict[str, Any], clustered: float, unit: str) -> Itera
     """The clusters that were not listed, and the agreement with the classes. `unit` is what a row is."""
     if rest := summary["n_clusters"] - len(summary["clusters"]):
         rows = clustered - sum(cluster["size"] for cluster in summary["clusters"])
+        size = f"a weight of {amount(rows)}" if summary.get("weighted") else counted(round(rows), unit)
         yield (
-            f"\nNot listed: {counted(rest, 'cluster')} with {counted(round(rows), unit)} "
+            f"\nNot listed: {counted(rest, 'cluster')} with {size} "
             f"({percent(rows / clustered)}). See --top, --all and --cluster."
         )
     if truth := summary["truth"]:
         yield (
             f"\nClasses in {printable(truth['column'])}: purity {truth['purity']:.1%} "
-            f"({truth['majority']:,} of {truth['rows']:,}; base rate {truth['base_rate']:.1%}), "
+            f"({amount(truth['majority'])} of {amount(truth['rows'])}; base rate {truth['base_rate']:.1%}), "
             f"ARI {truth['ari']:.3f}, NMI {truth['nmi']:.3f}"
         )
         if summary["clusters"]:
             yield from ("", *classes_table(summary).lines())
 
 
-def _main_classes(counts: dict[str, int]) -> str:
-    named = [f"{shorten(name, 32)} ({count:,})" for name, count in list(counts.items())[:_MOST_NAMED]]
+def _main_classes(counts: dict[str, float]) -> str:
+    named = [f"{shorten(name, 32)} ({amount(count)})" for name, count in list(counts.items())[:_MOST_NAMED]]
     return ", ".join(named) + (f" and {len(counts) - len(named):,} more" if len(counts) > len(named) else "")

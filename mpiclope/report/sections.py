@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mpiclope.core.text import listed
+from mpiclope.core.text import amount, listed
 from mpiclope.data.dataset import InputDescription
 from mpiclope.records.execution import Execution
 from mpiclope.report import figures
@@ -41,11 +41,12 @@ def add_sizes(page: Page, summary: dict[str, Any], sizes: np.ndarray, largest: n
 
 def add_classes(page: Page, summary: dict[str, Any], unit: str, most: int | None = None) -> None:
     if truth := summary["truth"]:
+        unit += " by weight" * summary.get("weighted", False)
         page.section(
             "Classes",
-            f"The column {truth['column']} took no part in the clustering. {truth['majority']:,} of "
-            f"{truth['rows']:,} {unit} ({truth['purity']:.1%}) are in their cluster's most common class, "
-            f"against {truth['base_rate']:.1%} in the most common class of all. "
+            f"The column {truth['column']} took no part in the clustering. {amount(truth['majority'])} of "
+            f"{amount(truth['rows'])} {unit} ({truth['purity']:.1%}) are in their cluster's most common "
+            f"class, against {truth['base_rate']:.1%} in the most common class of all. "
             f"The adjusted Rand index is {truth['ari']:.3f}, and the normalised mutual information "
             f"{truth['nmi']:.3f}: both are 1 where clusters and classes are the same, and near 0 by chance.",
         )

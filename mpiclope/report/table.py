@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mpiclope.core.text import display_width, for_html, for_spreadsheet, printable
+from mpiclope.core.text import amount, display_width, for_html, for_spreadsheet, printable
 
 _WHOLE, _NUMBER = (int, np.integer), (int, float, np.number)
 
@@ -32,11 +32,6 @@ def percent(share: float) -> str:
     if 0 < share < 0.001:
         return "<0.1%"
     return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
-
-
-def amount(number: float) -> str:
-    """To four digits, or in whole numbers from there up. A count gets no decimals."""
-    return f"{number:,.0f}" if 999.95 <= abs(number) < 1e15 else f"{number:.4g}"
 
 
 def measure(number: float) -> str:

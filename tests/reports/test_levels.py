@@ -152,3 +152,26 @@ def test_survey_weights_give_the_sizes_and_the_profiles(command, subscribers, tm
     assert clusters["rows"].tolist() == pytest.approx(sums["w"].tolist(), rel=1e-4)
     assert clusters["spend"].tolist() == pytest.approx((sums["paid"] / sums["w"]).tolist())
     assert f"1,500 rows, with a total weight of {frame['w'].sum():,.0f}," in page(run).html()
+
+
+def test_classes_are_counted_by_weight(command, subscribers, tmp_path):
+    frame, rng = pd.read_csv(subscribers.table).head(200), np.random.default_rng(0)
+    frame = frame.assign(kind=rng.choice(["p", "q"], 200), w=rng.integers(1, 9, 200))
+
+    def shown(rows, *options):
+        rows.to_csv(table := tmp_path / "in.csv", index=False)
+        command("fit", table, "--truth", "kind", *options, "-o", run := tmp_path / "run.h5")
+        return json.loads(command("show", run, "--all", "--json"))
+
+    columns = [*frame.select_dtypes(exclude="number").columns[1:], "w"]
+    repeated = frame.loc[frame.index.repeat(frame["w"]), columns[:-1]]
+    assert shown(frame[columns], "-k", 3, "--row-weights", "w")["truth"] == shown(repeated, "-k", 3)["truth"]
+    survey = shown(frame.assign(w=frame["w"] / 7), "-k", 3, "--row-weights", "w")
+    for cluster in survey["clusters"]:
+        assert sum(cluster["classes"].values()) == pytest.approx(cluster["size"])
+
+
+def test_a_model_of_survey_weights_does_not_call_them_rows(command, tmp_path):
+    model = CLOPE(n_clusters=2).fit([["a", "x"], ["b", "y"]] * 20, sample_weight=[2.5] * 40)
+    model.run_.as_model().save(path := tmp_path / "model.h5")
+    assert command("show", path).startswith("2 clusters of rows (a weight of 100)")

@@ -59,6 +59,16 @@ def test_every_form_of_the_data_gives_the_same_labels(make, expected):
     assert np.array_equal(model.predict(make()), expected)
 
 
+@pytest.mark.parametrize("kind", ["bsr", "coo", "csc", "dia", "dok", "lil"])
+@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
+def test_every_sparse_format_gives_the_same_probabilities(kind):
+    """What the two sparse checks of scikit-learn would try, if they did not ask for a column a class."""
+    matrix = MATRIX.asformat(kind)
+    assert np.array_equal(
+        CLOPE(2.5).fit(matrix).predict_proba(matrix), CLOPE(2.5).fit(MATRIX).transform(MATRIX)
+    )
+
+
 def test_in_a_pipeline(expected):
     pipeline = clone(make_pipeline(OneHotEncoder(), CLOPE())).set_params(clope__repulsion=2.5)
     assert np.array_equal(pipeline.fit_predict(FRAME), expected)

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
-from mpiclope.core.text import for_figure
+from mpiclope.core.text import amount, for_figure
 from mpiclope.data.tree import MergeTree
 from mpiclope.report import figures, look
 from mpiclope.report.run.profiles import Profile
-from mpiclope.report.table import amount, percent
+from mpiclope.report.table import percent
 
 _MOST_PANELS = 3  # of a category's values, side by side
 _WRITTEN_IN = 16  # a heat map with more columns has no room for numbers

@@ -6,13 +6,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from mpiclope.core.text import counted, printable, shorten
+from mpiclope.core.text import amount, counted, printable, shorten
 from mpiclope.records.run import Run
 from mpiclope.report.listing import closing_lines
 from mpiclope.report.run import tables
 from mpiclope.report.run.summary import describe
 from mpiclope.report.run.view import RunView
-from mpiclope.report.table import amount, percent, times
+from mpiclope.report.table import percent, times
 
 __all__ = ["describe", "lines", "load"]
 LONGEST_ITEM = 100
@@ -26,7 +26,8 @@ def load(path: Path, **level: Any) -> RunView:
 def lines(summary: dict[str, Any]) -> Iterator[str]:
     row = summary["row"]
     empty = [f"In no cluster: {counted(summary['empty'], f'empty {row}')}."] if summary["empty"] else []
-    count = counted(summary["transactions"] - summary["empty"], row)
+    n_rows = summary["transactions"]
+    count = f"{row}s" if n_rows is None else counted(n_rows - summary["empty"], row)
     weight = f" (a weight of {amount(summary['clustered'])})" * summary["weighted"]
     rule = f"; r = {summary['repulsion']:g}, profit {summary['profit']:.9g}" * (not summary["regrouped"])
     contents = f"{count}{weight} and {counted(summary['n_items'], 'item')}"

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from mpiclope.core.text import counted, for_html, shorten
+from mpiclope.core.text import amount, counted, for_html, shorten
 from mpiclope.report.run import tables
 from mpiclope.report.run.tables import Entry, Estimate
 from mpiclope.report.run.view import RunView
-from mpiclope.report.table import amount, percent, times
+from mpiclope.report.table import percent, times
 
 CARD_ITEMS = 6
 _SIDES = {1: " above", 0: "", -1: " below"}

@@ -11,7 +11,7 @@ from mpiclope.data.quality import FEWEST_ROWS
 from mpiclope.records.run import Run
 from mpiclope.report import look, sections
 from mpiclope.report.figures import convergence
-from mpiclope.report.listing import Selection
+from mpiclope.report.listing import Selection, class_unit
 from mpiclope.report.page import Page
 from mpiclope.report.run import figures, markup, tables
 from mpiclope.report.run.summary import describe
@@ -49,8 +49,8 @@ def page_of(view: RunView, path: Path | None = None) -> Page:
         _overview(page, view, largest, summary)
         _profiles(page, view, largest, summary)
         sections.add_classes(page, summary, f"{summary['row']}s")
-        if summary["truth"] and run.n_clusters > 1 and not summary["weighted"]:
-            sections.add_sizes(page, summary, view.contrasts.sizes, largest, f"{summary['row']}s")
+        if summary["truth"] and run.n_clusters > 1:
+            sections.add_sizes(page, summary, view.contrasts.sizes, largest, _unit(summary))
         _levels(page, view)
         _cards(page, view, summary)
         if run.n_clusters > 1:
@@ -97,8 +97,12 @@ def _overview(page: Page, view: RunView, largest: np.ndarray, summary: Entry) ->
     if summary["profiles"]:
         caption.append("Small figures are 95% intervals. ▲ is clearly above the whole, and ▼ clearly below.")
     page.framed("clusters", markup.overview(summary), " ".join(caption))
-    if len(summary["clusters"]) < len(sizes) and (not summary["truth"] or summary["weighted"]):
-        sections.add_sizes(page, summary | {"truth": None}, sizes, largest, rows)
+    if len(summary["clusters"]) < len(sizes) and not summary["truth"]:
+        sections.add_sizes(page, summary, sizes, largest, _unit(summary))
+
+
+def _unit(summary: Entry) -> str:
+    return "weight" if summary["weighted"] else f"{summary['row']}s"
 
 
 def _if_some(drawn: Sized, summary: Entry) -> str:
@@ -241,5 +245,5 @@ def _full_tables(summary: Entry) -> dict[str, ReportTable]:
     }
     if summary["truth"]:
         cells = ((cluster["cluster"], *cell) for cluster in clusters for cell in cluster["classes"].items())
-        full["cluster-classes"] = ReportTable(["Cluster", "Class", "Rows"], cells)
+        full["cluster-classes"] = ReportTable(["Cluster", "Class", class_unit(summary)], cells)
     return full

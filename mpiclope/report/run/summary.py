@@ -27,11 +27,11 @@ def describe(view: RunView, selection: Selection) -> dict[str, Any]:
         if view.profiles:
             cluster["profiles"] = {profile.column: _entry(profile, label) for profile in view.profiles}
     summary: dict[str, Any] = {
-        "transactions": len(run.labels) or round(contrasts.rows),
+        "transactions": view.n_rows,
         "clustered": contrasts.rows,
         "empty": int(np.count_nonzero(run.labels < 0)),
         "row": view.words.row,
-        "weighted": run.row_weights is not None,
+        "weighted": view.is_weighted,
         "n_items": len(run.codebook),
         "mean_length": float(contrasts.overall.sum()),
         "n_clusters": run.n_clusters,
@@ -52,7 +52,7 @@ def describe(view: RunView, selection: Selection) -> dict[str, Any]:
         "truth": None,
         "clusters": clusters,
     }
-    return with_classes(summary, run.labels, run.input.truth)
+    return with_classes(summary, run.labels, run.input.truth, run.row_weights)
 
 
 def _clusters(view: RunView, chosen: np.ndarray, most: int) -> list[dict[str, Any]]:

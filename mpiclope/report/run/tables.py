@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from mpiclope.core.text import counted, shorten
+from mpiclope.core.text import amount, counted, shorten
 from mpiclope.report.run.verdict import firmness
-from mpiclope.report.table import ReportTable, amount, fine_percent, measure, percent
+from mpiclope.report.table import ReportTable, fine_percent, measure, percent
 
 Entry = dict[str, Any]
 MOST_PROFILES = 4  # side by side in the overview

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mpiclope.core.text import counted, shorten
+from mpiclope.core.text import amount, counted, shorten
 from mpiclope.data.quality import FEWEST_ROWS, Balance
 from mpiclope.data.repeats import repeats_sentence
 from mpiclope.report.run.profiles import Profile
 from mpiclope.report.run.view import RunView
-from mpiclope.report.table import amount, fine_percent, measure, percent
+from mpiclope.report.table import fine_percent, measure, percent
 
 # These are judgements, and were not fitted to any data.
 FAINT = 0.5  # bits a row: with a smaller gain, a row says little about which cluster it is from
@@ -37,12 +37,13 @@ def has_no_groups(view: RunView) -> bool:
 
 def found(view: RunView) -> str:
     run, row = view.run, view.words.row
-    n_rows = int(np.count_nonzero(run.labels >= 0)) or round(view.contrasts.rows)
-    weight = "" if run.row_weights is None else f", with a total weight of {amount(view.contrasts.rows)},"
-    subject = f"{counted(n_rows, row)}{weight}"
+    n_rows = None if view.n_rows is None else view.n_rows - int(np.count_nonzero(run.labels < 0))
+    weight = f", with a total weight of {amount(view.contrasts.rows)}," * view.is_weighted
+    subject = f"The {row}s{weight}" if n_rows is None else f"{counted(n_rows, row)}{weight}"
     if has_no_groups(view):
-        divided = f"{'were' if n_rows > 1 else 'was'} divided into {run.n_clusters:,} clusters as asked"
-        return f"{subject} {divided}." if run.n_clusters > 1 else f"The {subject.rstrip(',')} stay together."
+        divided = f"{'was' if n_rows == 1 else 'were'} divided into {run.n_clusters:,} clusters as asked"
+        together = f"The {subject.removeprefix('The ').rstrip(',')} stay together."
+        return f"{subject} {divided}." if run.n_clusters > 1 else together
     return f"{subject} fall{'s' * (n_rows == 1)} into {counted(run.n_clusters, 'cluster')}."
 
 

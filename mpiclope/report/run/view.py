@@ -44,6 +44,15 @@ class RunView:
         self.contrasts = Contrasts(self.run.histograms, len(run.codebook))
         self._largest_names: list[Name] = []
 
+    @property
+    def is_weighted(self) -> bool:
+        return self.run.row_weights is not None or self.run.histograms.sizes.dtype.kind == "f"
+
+    @property
+    def n_rows(self) -> int | None:
+        """A model without its rows has only the clusters' sizes, which tell nothing if they are weights."""
+        return len(self.run.labels) or (None if self.is_weighted else round(self.contrasts.rows))
+
     def names(self, clusters: Sequence[int] | np.ndarray) -> list[str]:
         """Those that the user gave, or else those made from the items."""
         labels = np.asarray(clusters, int).tolist()
