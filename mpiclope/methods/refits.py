@@ -27,7 +27,7 @@ from mpiclope.options.fit import Settings
 _FIRST_CELLS, _FIRST_ROWS = 400_000, (500, 40_000)  # of the smallest sample, and the range of its rows
 _ROWS_A_CLUSTER = 30, 400  # the range in a larger one
 _CELLS_BY_CLUSTERS = 50_000_000  # which sets the rows within that range
-_SPARSE_CELLS = 600_000
+_SPARSE_CELLS = 600_000  # the most that short rows of many items are given
 _FEWEST_SEEDED = 50  # rows, where they are so long that CLOPE gets only some of the sample
 _MOST_SEEDS = 64
 _MOST_ROUNDS, _PROGRESS = 8, 0.01  # of splitting; and the share by which each must raise the score
@@ -96,11 +96,12 @@ class Fold:
             n_seeds = wider(asked) if asked else _MOST_SEEDS
             members = Membership.of_labels(sample, _largest(clope.labels, n_seeds)).lightly(n_seeds)
             members = members.settled(self._effort, 1)
-            members, found = self._judged(members) if is_cut_short else self._climbed(members)
-            if not is_cut_short:
-                found = (
-                    self._settled_at(members, found, asked)[1] if asked else self._descended(members, found)
-                )
+            if is_cut_short:
+                found = self._judged(members)[1]
+            elif asked:
+                found = self._settled_at(*self._climbed(members), asked)[1]
+            else:
+                found = self._descended(*self._climbed(members))
         seeds = (
             judged(seeded.smoothed(found.smoothing), clope.labels, self._held_out) if may_be_clope else None
         )
@@ -134,7 +135,9 @@ class Fold:
         for _ in range(_MOST_ROUNDS):
             wide, found = self._judged(members.settled(self._effort, *ROUGH))
             n_clusters, score = (asked, found.curve.bits[:asked][-1]) if asked else found.curve.best()
-            picks = self._training[: sample_size(n_clusters, self._draw.mean_length) if score else None]
+            # To tell how many groups sparse rows have takes as many of them as the last fit gets.
+            n_rows = sample_size(n_clusters, self._draw.mean_length, 0 if asked else self._draw.rows.n_items)
+            picks = self._training[: n_rows if score else None]
             grows = len(picks) > _GROWTH * len(wide.sample)
             if score > record:
                 best = wide, found
