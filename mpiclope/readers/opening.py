@@ -99,8 +99,9 @@ def open_inputs(
             first = own[0] = _open(names[0], options, known, files.are_shared)
             sample, awaited = _with_constants(first.sample, values[0]), []
             if known is not None and known.named and first.omits_columns and isinstance(sample, Table):
-                clustered = [field.name for field in known.fields if field.role in ITEM_ROLES]
-                awaited = [name for name in clustered if plain(name) not in map(plain, sample.names)]
+                clustered = {plain(f.name): f.name for f in known.fields if f.role in ITEM_ROLES}
+                present = set(map(plain, sample.names))
+                awaited = [name for key, name in clustered.items() if key not in present]
             sample = _with_constants(sample, dict.fromkeys(awaited, ""))
             plan = replace(plan_reading(sample, first.options, known), awaited=awaited)
         return plan, sample.take(slice(0)), files.are_shared and not first.is_in_memory
@@ -162,10 +163,8 @@ def _open(name: str, options: ReadOptions, like: Codebook | None, is_shared: boo
         if magic.startswith(_WORKBOOKS):
             sheet, file = sheet_as_csv(stream, options)
             form, sample = _look_at(text := ChunkedText(file), "", replace(options, separator=","), like)
-            notes = [
-                f"sheet {listed([sheet])}, with {'a' if form.options.header else 'no'} header",
-                *form.notes[1:],
-            ]
+            kind = f"sheet {listed([sheet])}, with {'a' if form.options.header else 'no'} header"
+            notes = [kind, *form.notes[1:]]
             piece = Piece(len(file.getvalue()), partial(text.chunks, ",", form.chunk_size))
             return Opened(replace(form.options, separator=None), sample, form.parse, [piece], notes, True)
         encoding = options.encoding or "utf-8-sig"
@@ -188,14 +187,9 @@ def _look_at(
         options = options if is_clean else replace(options, skip_rows=like.options.skip_rows)
     text.skip(options.skip_rows or 0)
     with counting_from(lambda: text.line):
-        if is_arff(text, name):
-            form = arff_format(text, options, like)
-        else:
-            form = structured_format(text.head(), name, options) or delimited_format(
-                text, name, options, like
-            )
-        is_needed = form.sample_size is not None
-        chunk = (
-            text.sample(form.separator, form.sample_size or 0) if is_needed else TextChunk(b"", int, False)
-        )
-        return form, form.parse(chunk)
+        form = arff_format(text, options, like) if is_arff(text, name) else None
+        form = form or structured_format(text.head(), name, options)
+        form = form or delimited_format(text, name, options, like)
+        if form.sample_size is None:
+            return form, form.parse(TextChunk(b"", int, False))
+        return form, form.parse(text.sample(form.separator, form.sample_size))

@@ -56,7 +56,7 @@ def stored_places(table: Table, known: Codebook) -> list[int | None]:
             present = iter(range(len(table.columns)))
             return [None if field.role in absent else next(present) for field in known.fields]
     found = counted(len(table.columns), "column")
-    raise InputError(f"the input has {found}, but the run had {len(known.fields)}")
+    raise InputError(f"the input has {found}, and should have {len(known.fields)}")
 
 
 def with_stored(options: ReadOptions, known: Codebook | None) -> ReadOptions:

@@ -296,3 +296,9 @@ def test_items_between_spaces_after_a_key_stop_the_reading(both):
 def test_any_words_above_the_keys_of_ragged_rows_are_a_header(read):
     rows = [[n, *row] for n, row in enumerate(BASKETS)]
     assert sets_of(read(as_csv([["order", "things bought"], *rows]))) == SETS
+
+
+def test_a_mark_in_every_cell_of_a_column_is_no_separator(read):
+    rows = [[*row, ";".join(DRAW.sample(GOODS[:4], 2))] for row in ANSWERS]
+    names = ["way", "home", "pet", "picks"]
+    assert read(as_csv([names, *rows])).codebook.column_names == names

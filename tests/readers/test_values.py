@@ -177,7 +177,7 @@ def test_new_baskets_are_read_as_the_fitted_ones(read):
     ("text", "options", "message"),
     [
         ("Person,Colour,Size\nP,red,S\n", {}, "lacks columns .*: Spend"),
-        ("red,S\n", {}, "2 columns, but the run had 4"),
+        ("red,S\n", {}, "2 columns, and should have 4"),
         ("P,red,S,1\n", {"bins": 3}, "--bins cannot differ"),
         ("P,red,S,1\n", {"format": "baskets"}, "fitted on --format table"),
     ],

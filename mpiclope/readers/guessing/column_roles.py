@@ -60,12 +60,14 @@ def settled(
         raise InputError("no column is left to cluster")
     if not clustered:
         fields = [Field(f.name, "category") if at in guessed else f for at, f in enumerate(fields)]
-    for at in (at for at in clustered or guessed if at in guessed and len(clustered) <= _MOST_BESIDE_LISTS):
-        # Spaces would cut any names into words, so they count only where there is nothing else to cluster.
-        is_alone = len(clustered) <= 1 and guessed[at].is_text and not guessed[at].nominal
-        texts = [as_text(text) for text in guessed[at].values[:SNIFFED_ROWS].to_pylist()]
-        if mark := fields[at].notation if fields[at].role == "multi" else is_alone and list_mark(texts, " "):
-            raise lists_error(guessed[at].texts(), mark)
+    few = (clustered or guessed) if len(clustered) <= _MOST_BESIDE_LISTS else ()
+    for at in filter(guessed.__contains__, few):
+        sample, mark = guessed[at], fields[at].notation if fields[at].role == "multi" else None
+        # Spaces would cut any names into words, so they count only where nothing else is clustered.
+        if len(clustered) <= 1 and (clustered or len(guessed) <= 2) and sample.is_text and not sample.nominal:
+            mark = mark or list_mark(list(map(as_text, sample.values[:SNIFFED_ROWS].to_pylist())), " ")
+        if mark:
+            raise lists_error(sample.texts(), mark)
     kept, chosen = "--category COL keeps", [fields[at] for at in guessed]
     bins = f"cut into at most {options.bins or DEFAULT_BINS} quantile bins"
     kinds = [

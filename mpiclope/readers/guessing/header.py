@@ -241,7 +241,7 @@ def names_measures(first: Cells, rest: Rows) -> bool:
     """Whether the row gives each column of numbers a word of its own, as the slots of baskets never have."""
     stems = {re.sub(r"[\W\d_]+$", "", name) for name in first if not _SLOT_NAME.fullmatch(name)}
     return (
-        2 * sum(len(stem) > 1 for stem in stems) > len(first) > 1
+        2 * sum(len(stem) > 1 for stem in stems) > sum(map(bool, first)) > 1
         and all(len(row) == len(first) for row in rest)
         and all(map(is_number, set(chain.from_iterable(rest[:ENOUGH_ROWS])) - NULL_WORDS - {""}))
     )

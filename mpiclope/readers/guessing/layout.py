@@ -27,12 +27,13 @@ def find_separator(lines: Sequence[str], name: str, like: Codebook | None) -> st
     lines = [line for line in lines[:200] if line.strip() and not line.startswith("# ")]
     text, scores = "".join(lines), {}
     for mark in (mark for mark in "\t;|," if mark in text):
-        rows = [row for _, row in python_rows(lines, mark)]
-        rows = rows[len(rows) // 4 if len(rows) > ENOUGH_ROWS else 0 :]  # below any title
+        every = [row for _, row in python_rows(lines, mark)]
+        rows = every[len(every) // 4 if len(every) > ENOUGH_ROWS else 0 :]  # below any title
         width, regular = usual_width(rows)
-        cut = sum(len(row) > 1 for row in rows) / len(rows)
+        cut, is_even = sum(len(row) > 1 for row in rows) / len(rows), width > 1 and regular > 0.9
+        uncut = sum(len(row) == 1 for row in every) * is_even  # a mark within cells leaves the header whole
         # Where semicolons or tabs cut every row, the commas are decimal marks or inside the text.
-        scores[mark] = (round(cut, 2), width > 1 and regular > 0.9, mark in "\t;", width)
+        scores[mark] = (round(cut, 2), is_even, -uncut, mark in "\t;", width)
     best = max(scores, key=scores.__getitem__, default=" ")
     cut = scores[best][0] if scores else 0
     if best in " \t" and re.search(r"\d +[-.\d]", text):  # numbers between spaces, whatever the file's name
