@@ -164,7 +164,10 @@ def test_weights_move_the_bins_as_repeated_rows_would(scale):
 
 
 def test_a_file_from_r_is_matched_to_the_fitted_frame(read):
-    rows = [[f"r{n % 3}", "NA" if n % 4 else DRAW.random(), "NA" if n % 5 else "a"] for n in range(90)]
+    # With all its digits, pandas before 3.1 may read a number as its neighbour.
+    rows = [
+        [f"r{n % 3}", "NA" if n % 4 else round(DRAW.random(), 6), "NA" if n % 5 else "a"] for n in range(90)
+    ]
     text = as_csv([["", "x", "y"], *rows])
     fitted = read_python(pd.read_csv(io.StringIO(text)))
     again = read(text, known=fitted.codebook)
