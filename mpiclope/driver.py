@@ -17,7 +17,7 @@ from mpiclope.data.rows import JobRows
 from mpiclope.data.transactions import Transactions
 from mpiclope.engine.by_rows import ByRows
 from mpiclope.engine.checkpoint import NO_CHECKPOINTS, NoCheckpoints
-from mpiclope.engine.choice import WayChoice
+from mpiclope.engine.choice import WayChoice, may_sift
 from mpiclope.engine.deck import Deck
 from mpiclope.engine.layouts import BasketLayout, Contents, EncodedRows, Layout, layout_for
 from mpiclope.engine.order import Order
@@ -225,6 +225,8 @@ def warm_up(rows: JobRows[Rows], settings: Settings) -> None:
     ways = [settings.distribute]
     if WayChoice(rows, settings).is_free:
         ways += ["rows", "clusters"] if layout is BasketLayout else ["rows"]  # tables seldom need the other
+    elif settings.way is None and may_sift(layout, rows.n_filled):
+        ways.append("rows")
 
     def fit_each() -> None:
         for way in ways:

@@ -1,5 +1,6 @@
 """The engine on one process, label for label against the plain CLOPE."""
 
+import itertools
 from unittest.mock import patch
 
 import numpy as np
@@ -23,7 +24,10 @@ from hypothesis import strategies as st
 from mpiclope import InputError, driver, generate
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.packed import PackedTable, Packing
+from mpiclope.engine.choice import Pauses
 from mpiclope.engine.layouts import BasketLayout, Contents, TableLayout, WeightedLayout, layout_for
+from mpiclope.engine.windows import Windows
+from mpiclope.kernels.steps import SPARED
 from mpiclope.options.fit import Settings
 
 each_layout = pytest.mark.parametrize("layout", LAYOUTS)
@@ -137,20 +141,43 @@ def test_degenerate_inputs(layout, rows):
         (generate.baskets(4000, items=600, length=4), 1.15),
         (generate.baskets(2500, items=3000, length=40), 1.6),
         (noisy_table(3, 3000, 12, 4, 300, 0.3, 0.15).transactions, 2.0),
+        (noisy_table(4, 1200, 400, 6, 700, 0.1, 0.2).transactions, 3.0),
     ],
 )
 def test_indexes_agree_on_thousands_of_clusters(transactions, r):
     """Too large for the plain CLOPE, but the two indexes prune in different ways."""
     found = []
-    for layout, window in [
-        (TableLayout, None),
-        (BasketLayout, None),
-        (TableLayout, 300),
-        (BasketLayout, 300),
-    ]:
-        with forced(layout, 900):
-            found.append(driver.cluster(job(transactions), Settings(r, window=window)).labels.tolist())
-    assert found == [found[0]] * 4
+    for layout in TableLayout, BasketLayout:
+        for way in {}, {"window": 300}, {"distribute": "rows", "window": 700}:
+            with forced(layout, 900):
+                found.append(driver.cluster(job(transactions), Settings(r, **way)).labels.tolist())
+    assert found == [found[0]] * 6
+
+
+@settings(max_examples=4)
+@given(
+    seed=st.integers(0, 999),
+    missing=st.sampled_from([0.2, 0]),
+    pauses=st.lists(st.booleans(), max_size=3),
+)
+def test_a_lone_rank_that_sifts_in_windows_gives_the_plain_labels(seed, missing, pauses):
+    """An index sifts only once it has over 256 members. Missing cells give the rows several bands."""
+    pausing, spared, decide = itertools.cycle([False, *pauses]), [], Windows.decide
+
+    def counted(windows, *block):
+        moves = decide(windows, *block)
+        spared.append(windows._shard.effort[SPARED])
+        return moves
+
+    with (
+        forced(TableLayout, 70),
+        patch("mpiclope.engine.choice._FEWEST_ROWS_TO_SIFT", 0),
+        patch("mpiclope.engine.ways.FEWEST_TO_SIFT", 100),
+        patch.object(Pauses, "is_on", lambda _: next(pausing)),
+        patch.object(Windows, "decide", counted),
+    ):
+        check(Ranks(), noisy_table(seed, 600, 12, 6, 350, 0.1, missing), Settings(4.0, max_passes=3))
+    assert sum(spared) > 0
 
 
 @pytest.mark.parametrize("window", [None, 40, 3000])

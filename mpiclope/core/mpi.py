@@ -163,14 +163,18 @@ class Ranks:
 
     def exchange(self, own: np.ndarray, everyones: np.ndarray) -> None:
         """Fills `everyones` with each rank's `own`, in rank order. Both are contiguous."""
-        if self.comm is None:
-            everyones[:] = own
         self._in_place("exchange", everyones, lambda _: self.comm.Allgather(own, everyones))
 
     @contextmanager
     def compiled_exchange(self) -> Iterator[tuple[int, int, int]]:
-        """`exchange` for a kernel: the address of MPI_Allgather, and the handles of MPI_BYTE and `comm`."""
-        if self.comm is not None and not self.is_intercepted:
+        """`exchange` for a kernel: the address of MPI_Allgather, and the handles of MPI_BYTE and `comm`.
+
+        A lone rank gets zeros.
+        """
+        if self.size == 1:
+            yield 0, 0, 0
+            return
+        if not self.is_intercepted:
             allgather = ctypes.CDLL(_mpi().__file__).MPI_Allgather  # found in the library that mpi4py loaded
             yield _address(allgather), _signed(_mpi().BYTE.handle), _signed(self.comm.handle)
             return

@@ -5,11 +5,8 @@ All copies make the same moves in the same order, so a cluster has the same slot
 
 import numpy as np
 
-from mpiclope.engine.choice import Pauses
 from mpiclope.engine.ways import Start, Way
 from mpiclope.engine.windows import Windows
-
-_MOVE_SECONDS = 60e-9  # a low figure for what a move takes one rank
 
 
 class ByRows(Way):
@@ -20,13 +17,14 @@ class ByRows(Way):
     def __init__(self, start: Start) -> None:
         super().__init__(start, held := start.placement.everywhere, np.arange(len(held)))
         # A study records its collectives on ranks that may take turns, whose times say nothing.
-        self._pauses, self._may_pause = Pauses(), start.is_free and not start.ranks.is_intercepted
-        self._windows = Windows(start.ranks, self.shard, start.deck.cells.dtype, start.window)
+        may_pause = start.is_free and not start.ranks.is_intercepted
+        self._windows = Windows(start.ranks, self.shard, start.window, may_pause)
 
     def visit(self, first: int, last: int) -> int:
         with self._ranks.clock.phase("commit"):
             touched_share = self.shard.survey(first) / max(self.shard.n_held, 1)
-            moves = (self._in_full if self._pauses.is_on() else self._in_windows)(first, last, touched_share)
+            decide = self._in_full if self._windows.pauses.is_on() else self._in_windows
+            moves = decide(first, last, touched_share)
         self.n_clusters = self.shard.n_held
         return moves
 
@@ -35,13 +33,7 @@ class ByRows(Way):
         self.shard.open(
             self._deck.rows(own), last - first, touched_share, self._seats[own], self._ceilings[own]
         )
-        moves, scoring, in_all = self._windows.decide(last - first, first_own)
-        if self._may_pause:
-            nanoseconds = np.array([1e9 * scoring, 1e9 * in_all], np.int64)  # whose sums no order can change
-            self._ranks.allreduce(nanoseconds)
-            scoring, in_all = nanoseconds / 1e9
-            self._pauses.after_windows(in_all / self._ranks.size, scoring + _MOVE_SECONDS * moves)
-        return moves
+        return self._windows.decide(last - first, first_own)
 
     def _in_full(self, first: int, last: int, touched_share: float) -> int:
         """Every rank decides the whole block by itself. That is no quicker than one rank, but no slower."""

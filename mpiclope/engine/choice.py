@@ -6,6 +6,7 @@ collectives, and all ranks therefore choose alike.
 
 from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
+from mpiclope.engine.layouts import Layout, TableLayout
 from mpiclope.options.fit import Settings
 
 _FEWEST_TO_DEAL = 200_000  # items in all rows; fewer do not repay loading the kernels for dealt rows
@@ -20,6 +21,13 @@ _CACHED_BYTES = 64 << 20
 _MOVE_PACE = 0.8e-6  # what a row that moves adds to the quick pace, since every rank makes the move
 _TRIAL_LEEWAY = 1.2  # the pace rises by itself while a first pass adds clusters
 _LONGEST_PAUSE = 16  # blocks
+FEWEST_TO_SIFT = 1500  # clusters; among fewer, a lone rank gains nothing from windows
+_FEWEST_ROWS_TO_SIFT = 1 << 16  # fewer do not repay loading the kernels for windows
+
+
+def may_sift(layout: type[Layout], n_rows: int) -> bool:
+    """Whether a lone rank may come to decide these rows in windows."""
+    return layout is TableLayout and n_rows >= _FEWEST_ROWS_TO_SIFT
 
 
 class WayChoice:
@@ -64,7 +72,7 @@ class WayChoice:
 
 
 class Pauses:
-    """Where dealt rows keep upsetting one another, as in sorted data, windows cost more than they save.
+    """Where rows keep upsetting one another, as in sorted data, windows cost more than they save.
 
     They are then left off for a block, and for twice as many each time that they fail again.
     """

@@ -39,7 +39,7 @@ class Shard:
             visit.load(self.store, histograms.starts, layout.numbering[histograms.items], histograms.counts)
         self.free = np.zeros(len(self.store.clusters) + 1, np.int32)  # a stack; element 0 is its height
         self._free_up(len(ages))
-        self.effort = np.zeros(1, np.int64)  # of this block's probes
+        self.effort = np.zeros(2, np.int64)  # of this block's probes
         self._n_held, self.last_visits = np.array([len(ages)]), dict[int, int]()
         self._indexes: dict[int, Any] = {}
         self._room = self._room_left = 0  # items that may be added, as last made room for and by now
@@ -68,6 +68,11 @@ class Shard:
         """About the memory that the clusters take, with their indexes."""
         return self.layout.bytes_in(self.store, self.n_held)
 
+    @property
+    def n_probed(self) -> int:
+        """The members of the index that the open block's rows probe first."""
+        return len(self._members(TOUCHED if TOUCHED in self._indexes else ALL))
+
     def resume(self, history: History) -> None:
         """For a new shard, whose clusters' ages count from 0."""
         held = self.store.clusters[: self.n_held]
@@ -95,7 +100,7 @@ class Shard:
             self.reindex(TOUCHED, self._touched)
         self.block = Block._make((*rows, self.next_visit, since, *by_row, self._n_held))
         self.next_visit += n_visits
-        self.effort[0] = 0
+        self.effort[:] = 0
 
     def decide(self) -> None:
         """The whole block, one row at a time, for a rank that holds all clusters."""

@@ -1,16 +1,19 @@
 """What the driver asks of a way of dividing a pass among ranks, and the simplest: the root does it all."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.histograms import Histograms
+from mpiclope.engine.choice import FEWEST_TO_SIFT, may_sift
 from mpiclope.engine.deck import Deck
 from mpiclope.engine.layouts import Layout
 from mpiclope.engine.placement import Placement
 from mpiclope.engine.shard import History, Shard
+from mpiclope.engine.windows import Windows
 
 
 class Start(NamedTuple):
@@ -77,12 +80,16 @@ class Way(ABC):
 
 
 class OnRoot(Way):
-    """The root decides one row at a time, and the other ranks only hear how it went."""
+    """The root decides all rows, and the other ranks only hear how it went.
+
+    It takes one row at a time, or windows of them while sifting gains more than their replays cost.
+    """
 
     name = "root"
 
     def __init__(self, start: Start) -> None:
         super().__init__(start, held := start.placement.on_root, np.arange(len(held)))
+        self._may_sift = may_sift(type(start.layout), start.deck.order.n_rows)
 
     def visit(self, first: int, last: int) -> int:
         ranks, shard, own = self._ranks, self.shard, self._deck.own(first, last)
@@ -90,11 +97,18 @@ class OnRoot(Way):
         with ranks.clock.phase("score"):
             touched_share = shard.survey(first) / max(shard.n_held, 1)
             shard.open(self._deck.rows(own), last - first, touched_share, homes, self._ceilings[own])
-            shard.decide()
+            if self._may_sift and shard.n_probed >= FEWEST_TO_SIFT and not self._windows.pauses.is_on():
+                self._windows.decide(last - first, 0)
+            else:
+                shard.decide()
         news = np.array([np.count_nonzero(homes != before), shard.n_held])
         ranks.broadcast(news)
         moves, self.n_clusters = news.tolist()
         return moves
+
+    @cached_property
+    def _windows(self) -> Windows:
+        return Windows(Ranks(), self.shard, None, may_pause=True)
 
     def _by_seat(self, by_slot: np.ndarray) -> np.ndarray:
         return self._ranks.broadcast_object(by_slot)

@@ -7,31 +7,32 @@ import numpy as np
 
 from mpiclope.core.jit import undispatched
 from mpiclope.core.mpi import Ranks
+from mpiclope.engine.choice import Pauses
 from mpiclope.engine.shard import DISTURBED, Shard
 from mpiclope.kernels import by_rows, rounds
 from mpiclope.kernels.by_rows import Guesses
 from mpiclope.kernels.letters import HEAD_BYTES, NOTE_BYTES, Courier, Mail
-from mpiclope.kernels.steps import CANDIDATE, extended
+from mpiclope.kernels.steps import CANDIDATE, SPARED, extended
 from mpiclope.kernels.window_pace import new_pace
 
 _LEAST_LETTER = 256  # bytes; a shorter message is no quicker
+_MOVE_SECONDS = 60e-9  # a low figure for what a move takes one rank
 _NO_SLOTS = np.empty(0, np.int32)
 _CLOCK = ctypes.cast(ctypes.CDLL(None).clock_gettime, ctypes.c_void_p).value or 0, time.CLOCK_MONOTONIC
 
 
 class Windows:
-    def __init__(self, ranks: Ranks, shard: Shard, cell_type: np.dtype, window: int | None) -> None:
+    def __init__(self, ranks: Ranks, shard: Shard, window: int | None, may_pause: bool) -> None:
+        """If they `may_pause`, the `pauses` say when one row at a time would be quicker."""
+        self.pauses, self._may_pause = Pauses(), may_pause
         self._ranks, self._shard, self._pace = ranks, shard, new_pace(ranks.size, window)
         shard.reindex(DISTURBED, _NO_SLOTS)
-        self._inbox = self._outbox = Mail(np.zeros(0, np.int32), np.zeros(0, cell_type))
+        self._inbox = self._outbox = Mail(np.zeros(0, np.int32), np.zeros(0, shard.layout.cell_type))
         self._found, self._round = np.empty(0, CANDIDATE), np.zeros(1, rounds.ROUND)[0]
         self._round["least_letter"], self._settle = _LEAST_LETTER, undispatched(rounds.settle)
 
-    def decide(self, n_rows: int, first_own: int) -> tuple[int, float, float]:
-        """Collective. Decides the open block. Returns its moves, the seconds of first checks, and of all.
-
-        The shard has this rank's rows of the block.
-        """
+    def decide(self, n_rows: int, first_own: int) -> int:
+        """Collective. Decides the open block, of which the shard has this rank's rows. Returns its moves."""
         ranks, shard, now = self._ranks, self._shard, self._round
         block, guesses = shard.block, Guesses.blank(n_rows, ranks.size, first_own)
         self._outbox = self._outbox.with_room(HEAD_BYTES + NOTE_BYTES * len(block.homes) + block.cells.nbytes)
@@ -50,7 +51,16 @@ class Windows:
         if courier.group:  # otherwise the exchanges went through Python, which has counted them
             ranks.clock.recharge("wait", float(now["waiting"]))
             ranks.collectives["exchange"] += int(now["n_exchanges"])
-        return by_rows.commit(shard.store.clusters, guesses, block.homes), now["scoring"], seconds
+        moves = by_rows.commit(shard.store.clusters, guesses, block.homes)
+        if self._may_pause:
+            self._compare(seconds, moves)
+        return moves
+
+    def _compare(self, seconds: float, moves: int) -> None:
+        """Collective. Sums whole nanoseconds, which no order of adding can change."""
+        one_by_one = 1e9 * self._round["scoring"] + self._shard.effort[SPARED]
+        self._ranks.allreduce(sums := np.array([1e9 * seconds, one_by_one], np.int64))
+        self.pauses.after_windows(sums[0] / 1e9 / self._ranks.size, sums[1] / 1e9 + _MOVE_SECONDS * moves)
 
     def _go_on(self, guesses: Guesses, courier: Courier) -> int:
         shard = self._shard

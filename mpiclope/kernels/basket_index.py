@@ -28,7 +28,7 @@ from mpiclope.kernels.counters import ALL_BITS, add_four, lane_of, set_start
 from mpiclope.kernels.flips import FlipLog, clear_flips, list_flippers, log_flips
 from mpiclope.kernels.postings import Postings, clear_postings, fetch_lists, post, unpost
 from mpiclope.kernels.rule import list_candidate
-from mpiclope.kernels.steps import NOWHERE, Members
+from mpiclope.kernels.steps import NOWHERE, SPENT, Members
 from mpiclope.kernels.vectors import (
     BIT_LANES,
     LANE_WORDS,
@@ -142,19 +142,25 @@ class BasketIndex(NamedTuple):
     ) -> int:
         return list_flippers(self.flips, store, row, home, found, end)
 
+    def expect_probe(self, store: BasketStore, row: np.ndarray, home: int) -> None:
+        if self.members.size[0] > BIT_LANES:
+            n_rare = _split(self, row)
+            for at in range(n_rare):
+                prefetch(self.postings.lists, self.items[at])
+            if n_rare <= self.most[store.rule.band_of[len(row)], -1]:
+                _prefetch_lines(self, len(row) - n_rare)
+                if home != NOWHERE:
+                    prefetch_lone(store, home, row)
+
     def probe(
         self, store: BasketStore, row: np.ndarray, length: int, home: int, found: np.ndarray, end: int
     ) -> int:
         band = signed(store.rule.band_of[length])
         budget = self.most[band, -1]
-        self.members.effort[0] += 2 * length
+        self.members.effort[SPENT] += 2 * length
         if budget < 0 or (self.members.is_brief and _held_by_none(self.held, row) > budget):
             return end
         n_rare = _split(self, row)
-        if self.members.size[0] > BIT_LANES and n_rare <= budget:
-            _prefetch_lines(self, length - n_rare)
-            if home != NOWHERE:
-                prefetch_lone(store, home, row)  # DeltaRemove comes next, and its wait can overlap the count
         base, needed = _next_base(self.base, self.tallies[: self.members.size[0]], n_rare), n_rare - budget
         n_postings = fetch_lists(self.postings, self.items[:n_rare])
         counting = _worth_counting(needed, n_postings, self.members.size[0], length, n_rare)
@@ -162,7 +168,7 @@ class BasketIndex(NamedTuple):
         n_met = _sieve(self.met, n_met, self.tallies, base + n_rare, self.allowed[band])
         if counting:
             n_met = _count_misses(self, band, length, n_rare, base, n_met)
-        self.members.effort[0] += 10 * n_rare + 2 * n_postings + n_met * (4 + length - n_rare)
+        self.members.effort[SPENT] += 10 * n_rare + 2 * n_postings + n_met * (4 + length - n_rare)
         for at in range(n_met):
             place = unsigned(self.met[at])
             slot = signed(self.members.slots[place])
@@ -287,7 +293,7 @@ def _count_misses(index: BasketIndex, band: int, length: int, n_rare: int, base:
             n_met = _meet_the_rest(index, out, group, base + 2, n_met)
         if n_rare:
             store_vector(index.absent, _extra_line(index, _NO_RARE) + group, in_all_lanes(ALL_BITS))
-    index.members.effort[0] += n_counted * (length + _LOW_DIGITS)
+    index.members.effort[SPENT] += n_counted * (length + _LOW_DIGITS)
     return n_met
 
 

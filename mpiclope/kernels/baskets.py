@@ -81,6 +81,9 @@ class BasketStore(NamedTuple):
         _prefetch_row(self.cells, self.tables[unsigned(slot)], row)
         prefetch(self.budgets, slot)
 
+    def expect_score(self, slot: int) -> None:
+        prefetch(self.tables, slot)
+
     def fill(self, slot: int, items: np.ndarray, counts: np.ndarray) -> None:
         cluster = self.clusters[slot]
         _rebuild(self.cells, self.cells, self.tables[slot], len(items), self.n_items, self.totals)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, registry
 from numba.extending import intrinsic
 
 from mpiclope.core.jit import inline
@@ -45,9 +45,10 @@ def _as_word(builder: Any, truths: Any) -> Any:
     return builder.zext(builder.bitcast(truths, ir.IntType(truths.type.count)), _WORD)
 
 
-def _call(builder: Any, name: str, result: Any, lanes: Any) -> Any:
-    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [_VECTOR]), name)
-    return builder.call(function, [lanes])
+def _call(builder: Any, name: str, *values: Any) -> Any:
+    """Emits a call of one of LLVM's own functions that returns a vector."""
+    kind = ir.FunctionType(_VECTOR, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
 @_instruction(types.int64, types.uint64)
@@ -62,9 +63,12 @@ def lowest_bit(builder: Any, word: Any) -> Any:
 
 
 @_instruction(types.uint64, WORDS)
-def common_bits(builder: Any, lanes: Any) -> Any:
-    """The bits that are set in every word."""
-    return _call(builder, f"llvm.vector.reduce.and.v{LANE_WORDS}i64", _WORD, lanes)
+def bytes_with_zeros(builder: Any, lanes: Any) -> Any:
+    """A bit for each byte in which some lane is not set."""
+    kind = ir.VectorType(ir.IntType(8), 8 * LANE_WORDS)
+    return _as_word(
+        builder, builder.icmp_unsigned("!=", builder.bitcast(lanes, kind), kind([-1] * kind.count))
+    )
 
 
 @_instruction(types.uint64, WORDS)
@@ -83,7 +87,7 @@ def negative_words(builder: Any, lanes: Any) -> Any:
 def add_overlaps(builder: Any, totals: Any, lanes: Any, word: Any) -> Any:
     """To each word of `totals`, adds the number of bits set both in that word of `lanes` and in `word`."""
     both = builder.and_(lanes, splat(builder, word, LANE_WORDS))
-    return builder.add(totals, _call(builder, f"llvm.ctpop.v{LANE_WORDS}i64", _VECTOR, both))
+    return builder.add(totals, _call(builder, f"llvm.ctpop.v{LANE_WORDS}i64", both))
 
 
 @_instruction(WORDS, WORDS, WORDS)
@@ -100,6 +104,11 @@ def half_add(builder: Any, a: Any, b: Any) -> Any:
 @_instruction(types.UniTuple(WORDS, 2), WORDS, WORDS, WORDS)
 def full_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     """The carry and the sum of three bits, in every lane."""
+    if "+avx512f" in registry.cpu_target.target_context.codegen().magic_tuple()[2]:
+        # One instruction applies any truth table to three vectors, but LLVM does not find these two.
+        tables = map(cgutils.int32_t, (0b11101000, 0b10010110))
+        results = [_call(builder, "llvm.x86.avx512.pternlog.q.512", a, b, c, table) for table in tables]
+        return cgutils.pack_array(builder, results)
     odd = builder.xor(b, c)
     carry = builder.or_(builder.and_(b, c), builder.and_(odd, a))
     return cgutils.pack_array(builder, (carry, builder.xor(odd, a)))

@@ -26,6 +26,7 @@ from mpiclope.kernels.visit import (
     forget_disturbed,
     keep_untouched,
     move,
+    probe_in_turn,
     start_cluster,
 )
 
@@ -95,7 +96,7 @@ def offer(
     A `replay` makes the guessed moves as it goes. It probes only its last index, which holds the disturbed
     clusters, and takes the other candidates from the `old` round.
     """
-    clusters = store.clusters
+    clusters, sifted = store.clusters, (first, first)
     for t in range(first, last):
         end = new.starts[t]
         if end + _room_needed(old, t, len(clusters), replay) > len(new.found):
@@ -106,12 +107,12 @@ def offer(
             end = _keep_undisturbed(clusters, old.found[old.starts[t] : old.starts[t + 1]], new.found, end)
         else:
             _open(guess, block, t)
-        for level in range(n_indexes):
-            if level == n_indexes - 1 or (level == 0 and guess.in_doubt):
-                known = end
-                end = steps.probe(indexes[level], store, row, length, home, new.found, end)
-                if level < n_indexes - 1:
-                    end = keep_untouched(clusters, block.since, new.found, known, end)
+        if guess.in_doubt and n_indexes > 1:
+            known = end
+            end = steps.probe(indexes[0], store, row, length, home, new.found, end)
+            end = keep_untouched(clusters, block.since, new.found, known, end)
+        index = indexes[n_indexes - 1]
+        end, sifted = probe_in_turn(index, store, block, t, last, sifted, length, new.found, end)
         new.starts[t + 1], guess.in_doubt = end, False
         if home != NOWHERE and (
             clusters[home].disturbed

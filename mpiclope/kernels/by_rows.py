@@ -43,6 +43,7 @@ from mpiclope.kernels.visit import (
     forget_disturbed,
     keep_untouched,
     move,
+    probe_in_turn,
     start_cluster,
     vacate,
 )
@@ -109,7 +110,8 @@ def check(
     """
     index, cells = indexes[n_indexes - 1], inbox.cells
     own = (first - guesses.first_own + guesses.n_ranks - 1) // guesses.n_ranks
-    t, moved = guesses.first_own + own * guesses.n_ranks, first
+    t, moved, sifted = guesses.first_own + own * guesses.n_ranks, first, (own, own)
+    last_own = (last - guesses.first_own + guesses.n_ranks - 1) // guesses.n_ranks
     while True:
         while replay and moved < min(t, last):
             _expect(store, guesses, cells, min(moved + _AHEAD, last - 1))
@@ -123,11 +125,13 @@ def check(
             return t
         row = block.cells[block.starts[unsigned(own)] : block.starts[unsigned(own + 1)]]
         length, home = steps.length_of(store, row), signed(block.homes[unsigned(own)])
-        end = steps.probe(index, store, row, length, home, found, start) if index.members.size[0] else start
+        end = start
+        if index.members.size[0]:
+            end, sifted = probe_in_turn(index, store, block, own, last_own, sifted, length, found, start)
         if replay:
             may_differ = _catch_up(store, index, block, own, row, length, found, standing, start, end)
         else:
-            index.members.effort[0] += _KEEPING * (end - start)
+            index.members.effort[steps.SPENT] += _KEEPING * (end - start)
             may_differ = _open(store.clusters, block, own, standing, start, end)
         if may_differ:
             kind, target = _decide(store, indexes, block, own, row, length, found, standing, start)
@@ -182,10 +186,10 @@ def _catch_up(
                 )
             may_differ |= max(old, candidate.score) >= standing.best
             block.ceilings[unsigned(own)] = max(block.ceilings[unsigned(own)], candidate.score)
-            index.members.effort[0] += _RESCORING
+            index.members.effort[steps.SPENT] += _RESCORING
     if is_outdated:
         standing.first, standing.last = first, _carry_over(places, found, standing, last, end)
-    index.members.effort[0] += (may_differ or is_outdated) * (
+    index.members.effort[steps.SPENT] += (may_differ or is_outdated) * (
         _REDECIDING + 2 * (standing.last - standing.first)
     )
     return may_differ or is_outdated

@@ -38,7 +38,7 @@ class Mail(NamedTuple):
 class Courier(NamedTuple):
     """Addresses of C functions, and the handles that they take."""
 
-    allgather: int  # (own, n_bytes, kind, everyones, n_bytes, kind, group), which returns 0 if all went well
+    allgather: int  # (own, n_bytes, kind, everyones, n_bytes, kind, group), which returns 0; none if alone
     kind: int
     group: int
     clock_gettime: int
@@ -62,6 +62,10 @@ def write_note(outbox: Mail, t: int, home: int, target: int, row: np.ndarray) ->
 @inline
 def exchange(courier: Courier, outbox: Mail, inbox: Mail, offset: int, stride: int) -> bool:
     """Rank p's letter, cut to `stride` bytes, arrives at byte `offset + p * stride`. False if it fails."""
+    if not courier.allgather:
+        for place in range(unsigned(stride // 4)):
+            inbox.numbers[unsigned(offset // 4) + place] = outbox.numbers[place]
+        return True
     own, everyones = np.int64(outbox.numbers.ctypes.data), np.int64(inbox.numbers.ctypes.data) + offset
     return (
         _call(courier.allgather, (own, stride, courier.kind, everyones, stride, courier.kind, courier.group))

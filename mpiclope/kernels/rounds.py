@@ -23,6 +23,7 @@ from mpiclope.kernels.letters import (
     read_heads,
     seconds_now,
 )
+from mpiclope.kernels.steps import SPENT, warming
 from mpiclope.kernels.visit import Block
 from mpiclope.kernels.window_pace import after_proposals, after_replay, after_window
 
@@ -86,13 +87,13 @@ def settle(
             offset = now.offset + guesses.n_ranks * now.stride
             _begin_round(now, outbox, now.number + 1, offset, now.least_letter)
         if now.stage == CHECK:
-            began, effort, replay = seconds_now(courier), indexes[0].members.effort[0], now.number > 0
+            began, effort, replay = seconds_now(courier), indexes[0].members.effort[SPENT], now.number > 0
             in_use = n_indexes if replay else n_indexes - 1
             now.next_row = check(
                 store, indexes, in_use, block, guesses, found, inbox, outbox, now.next_row, now.last, replay
             )
             outbox.numbers[EFFORT] = min(
-                outbox.numbers[EFFORT] + indexes[0].members.effort[0] - effort, 2**31 - 1
+                outbox.numbers[EFFORT] + indexes[0].members.effort[SPENT] - effort, 2**31 - 1
             )
             now.scoring += 0 if replay else seconds_now(courier) - began
             if now.next_row < now.last:
@@ -105,7 +106,7 @@ def settle(
             return EXCHANGE
         if not _timed_exchange(courier, outbox, inbox, now):
             return FAILED
-        _after_exchange(now, pace, guesses, inbox, outbox)
+        _after_exchange(now, pace, guesses, inbox, outbox, warming(indexes[n_indexes - 2]))
     return DONE
 
 
@@ -135,7 +136,7 @@ def _timed_exchange(courier: Courier, outbox: Mail, inbox: Mail, now: Any) -> bo
 
 
 @inline
-def _after_exchange(now: Any, pace: Any, guesses: Guesses, inbox: Mail, outbox: Mail) -> None:
+def _after_exchange(now: Any, pace: Any, guesses: Guesses, inbox: Mail, outbox: Mail, warm_up: int) -> None:
     """Goes on to accept the notes, or to the next window if there are none."""
     end, n_rows = now.offset + guesses.n_ranks * now.stride, now.last - now.first
     longest, now.n_notes, now.n_new, effort, highest = read_heads(
@@ -146,7 +147,7 @@ def _after_exchange(now: Any, pace: Any, guesses: Guesses, inbox: Mail, outbox: 
         return
     if now.number == 0:
         now.bytes_a_row = longest / max(n_rows, pace.window)  # a block's last window may be tiny
-        after_proposals(pace, now.n_notes, effort, highest)
+        after_proposals(pace, now.n_notes, effort, highest, warm_up)
     else:
         after_replay(pace, n_rows, now.n_notes, highest)
     if now.n_notes:

@@ -13,6 +13,7 @@ import numpy as np
 from mpiclope.core.jit import inline, method
 
 NOWHERE = -1  # no slot on this rank
+SPENT, SPARED = range(2)
 
 # The store
 length_of: Callable[..., int] = method("length_of")  # (row)
@@ -20,12 +21,21 @@ score_remove: Callable[..., float] = method("score_remove")  # (slot, row, lengt
 shift: Callable[..., bool] = method("shift")  # (slot, row, length, step): True if indexes must `follow`
 fill: Callable[..., None] = method("fill")  # (slot, items, counts): loads a histogram; N, S and W are set
 expect: Callable[..., None] = method("expect", lambda store, slot, row: None)  # a `shift` is coming
+expect_score: Callable[..., None] = method("expect_score", lambda store, slot: None)  # or a `score_remove`
 
 # The index
 clear: Callable[..., None] = method("clear")  # (): before `members` is emptied
 enter: Callable[..., None] = method("enter")  # (store, slot): take in a new member
 follow: Callable[..., None] = method("follow")  # (store, slot, step): after a member's `shift`
 probe: Callable[..., int] = method("probe")  # (store, row, length, home, found, end): see below
+expect_probe: Callable[..., None] = method("expect_probe", lambda index, store, row, home: None)  # it is next
+
+# While no row moves, an index may *sift* a run's first rows together. `probe_sifted` then ends each probe.
+sift: Callable[..., int] = method("sift", lambda index, store, starts, cells: 0)  # returns how many it took
+probe_sifted: Callable[..., int] = method(
+    "probe_sifted", lambda index, store, number, row, home, found, end: end
+)
+warming: Callable[..., int] = method("warming", lambda index: 0)  # the effort that a sift takes for any rows
 
 # An index that is emptied every window may *log* a shift that only flipped some items, and so be spared the
 # entering of a wide cluster. `probe_logged` then lists each such cluster that flipped one of the row's items.
@@ -45,7 +55,7 @@ class Members(NamedTuple):
     slots: np.ndarray  # int32 [place]
     places: np.ndarray  # int32 [slot]; NOWHERE if it is no member
     size: np.ndarray  # int64 [1]
-    effort: np.ndarray  # int64 [1]: the cost of all probes in about nanoseconds; counted, not timed
+    effort: np.ndarray  # int64 [2]: about the nanoseconds SPENT on probes and SPARED by sifts; not timed
     is_brief: bool  # it is emptied every window, so that must be cheap
 
     @classmethod

@@ -76,6 +76,9 @@ class TableStore(NamedTuple):
         prefetch(self.once, slot)
         prefetch(self.budgets, slot)
 
+    def expect_score(self, slot: int) -> None:
+        prefetch(self.once, slot)
+
     def fill(self, slot: int, items: np.ndarray, counts: np.ndarray) -> None:
         for place in range(len(items)):
             item = items[place]

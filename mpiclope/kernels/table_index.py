@@ -1,13 +1,16 @@
 """Finds a table row's candidates by counting its misses in 512 clusters at once.
 
-`counters.py` explains the counting. It stops when few clusters are left, and those are compared with the row
-one by one. Items are numbered rarest first, so that most clusters are out early.
+`counters.py` explains the counting. It stops when about one cluster of a group is left, which is then
+compared with the row. Items are numbered rarest first, so that most clusters are out early.
+
+While no row moves, many rows are *sifted* together: they take turns at one group, whose lines then stay in
+the nearest cache. That about halves the cost of a probe among thousands of clusters.
 
 An index with few members skips all that, and compares the row's words with eight clusters at a time.
 So does one that is emptied every window, since entering a cluster is then only a copy of its words.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,20 +18,21 @@ from mpiclope.core.jit import inline, not_inlined
 from mpiclope.kernels.bits import (
     ONE,
     add_overlaps,
-    common_bits,
+    bytes_with_zeros,
     either,
     full_add,
     half_add,
     lowest_bit,
     negative_words,
     popcount,
+    prefetch,
     signed,
     unsigned,
     words_with_zeros,
 )
 from mpiclope.kernels.counters import ALL_BITS, add_four, lane_of, set_start
 from mpiclope.kernels.rule import list_candidate
-from mpiclope.kernels.steps import Members
+from mpiclope.kernels.steps import SPARED, SPENT, Members
 from mpiclope.kernels.table import TableStore, count_shared
 from mpiclope.kernels.vectors import (
     BIT_LANES,
@@ -42,8 +46,30 @@ from mpiclope.kernels.vectors import (
 _DIGITS = 8  # of a counter; one more line marks the lanes that are out
 _TOP = 2**_DIGITS - 1
 _BATCH = 8  # items summed between two looks at the lanes that are left
-_FEW_WORDS = 24  # comparing this many words of the clusters left is cheaper than counting another batch
+_FEW_WORDS = 24  # comparing a cluster of so many words is cheaper than counting on until it is out
 _FEW_MEMBERS = 256
+_MOST_COUNTED = _TOP - _BATCH  # so that a count never overflows if its budget is above _TOP
+_SIFTED_ROWS = 256
+_BATCH_EFFORT, _SIFTED_BATCH_EFFORT = 10, 5
+
+_SIFTED = np.dtype([("length", np.int32), ("band", np.int32), ("last", np.int32)], align=True)
+_REMAINDER = np.dtype([("group", np.int32), ("earlier", np.int32)], align=True)
+
+
+class Sieve(NamedTuple):
+    """The rows that were last sifted. Each has a chain of *remainders*: the groups with clusters left."""
+
+    rows: np.ndarray  # _SIFTED [row]; a chain runs from its `last` remainder back to -1
+    items: np.ndarray  # uint32 [row, place]: its first items
+    remainders: np.ndarray  # _REMAINDER
+    outs: np.ndarray  # uint64 [remainder, LANE_WORDS]: the lanes that are out
+
+    @classmethod
+    def empty(cls, n_groups: int, longest: int) -> "Sieve":
+        most = n_groups * _SIFTED_ROWS  # only the part in use takes memory
+        items = np.empty((_SIFTED_ROWS, min(longest, _MOST_COUNTED + 64) + _BATCH), np.uint32)
+        outs = aligned_empty((most, LANE_WORDS), np.uint64)
+        return cls(np.empty(_SIFTED_ROWS, _SIFTED), items, np.empty(most, _REMAINDER), outs)
 
 
 class TableIndex(NamedTuple):
@@ -53,7 +79,8 @@ class TableIndex(NamedTuple):
     lacks: np.ndarray  # uint64 [octet, word, LANE_WORDS]: the items that each of the first members lacks
     margins: np.ndarray  # int64 [band, octet, LANE_WORDS]: -1 - budget, so that only too many misses reach 0
     items: np.ndarray  # uint32, scratch: the row's items
-    out: np.ndarray  # uint64 [1, LANE_WORDS], scratch
+    outs: np.ndarray  # uint64 [64, LANE_WORDS], scratch
+    sieve: Sieve
 
     @classmethod
     def empty(cls, members: Members, store: TableStore, n_cells: int) -> "TableIndex":
@@ -66,8 +93,8 @@ class TableIndex(NamedTuple):
             aligned_empty((octets, n_items // 64, LANE_WORDS), np.uint64),
             np.zeros((bands, octets, LANE_WORDS), np.int64),
         )
-        scratch = np.empty(n_items + _BATCH, np.uint32), aligned_empty((1, LANE_WORDS), np.uint64)
-        return cls(members, absent, counters, *few, *scratch)
+        scratch = np.empty(n_items + _BATCH, np.uint32), aligned_empty((64, LANE_WORDS), np.uint64)
+        return cls(members, absent, counters, *few, *scratch, Sieve.empty(groups, len(store.rule.alone)))
 
     def has_room(self, store: TableStore, n_cells: int) -> bool:
         return len(self.members.places) == len(store.clusters)
@@ -99,11 +126,39 @@ class TableIndex(NamedTuple):
     def probe(
         self, store: TableStore, row: np.ndarray, length: int, home: int, found: np.ndarray, end: int
     ) -> int:
-        size = self.members.size[0]
-        is_few = size <= _FEW_MEMBERS and size * (len(row) + 1) <= LANE_WORDS * (_FEW_WORDS + length)
-        if is_few or self.members.is_brief:
+        if _is_few(self, len(row), length):
             return _probe_few(self, store, row, length, home, found, end)
         return _probe_many(self, store, row, length, home, found, end)
+
+    def sift(self, store: TableStore, starts: np.ndarray, cells: np.ndarray) -> int:
+        if self.members.size[0] <= _FEW_MEMBERS or self.members.is_brief:
+            return 0
+        n_rows = len(starts) - 1
+        n_rows = -(-n_rows // -(-n_rows // _SIFTED_ROWS))  # equal parts, so that the last is not tiny
+        _sift(self, store, starts[: n_rows + 1], cells)
+        return n_rows
+
+    def probe_sifted(
+        self, store: TableStore, number: int, row: np.ndarray, home: int, found: np.ndarray, end: int
+    ) -> int:
+        sifted = self.sieve.rows[unsigned(number)]
+        at, length = signed(sifted.last), signed(sifted.length)
+        while at >= 0:
+            remainder, out = self.sieve.remainders[unsigned(at)], self.sieve.outs[unsigned(at)]
+            end = _compare_left(self, store, signed(remainder.group), out, row, length, home, found, end)
+            at = signed(remainder.earlier)
+        return end
+
+    def warming(self) -> int:
+        return self.members.size[0] // BIT_LANES * self.absent.shape[1] // 2
+
+
+@inline
+def _is_few(index: TableIndex, n_words: int, length: int) -> bool:
+    size = index.members.size[0]
+    return index.members.is_brief or (
+        size <= _FEW_MEMBERS and size * (n_words + 1) <= LANE_WORDS * (_FEW_WORDS + length)
+    )
 
 
 @inline
@@ -111,7 +166,7 @@ def _probe_few(
     index: TableIndex, store: TableStore, row: np.ndarray, length: int, home: int, found: np.ndarray, end: int
 ) -> int:
     band, size = unsigned(store.rule.band_of[length]), index.members.size[0]
-    index.members.effort[0] += size * (len(row) + 1) // 16
+    index.members.effort[SPENT] += size * (len(row) + 1) // 16
     for first in range(0, size, 64):
         within = unsigned(0)
         for octet in range(first >> 3, min(first + 64, size + 7) >> 3):
@@ -135,27 +190,107 @@ def _probe_few(
 def _probe_many(
     index: TableIndex, store: TableStore, row: np.ndarray, length: int, home: int, found: np.ndarray, end: int
 ) -> int:
-    band, size, effort = store.rule.band_of[length], index.members.size[0], 0
+    band = store.rule.band_of[length]
     _list_items(row, index.items, index.absent.shape[1] - 1)
-    counted = min(length, _TOP - _BATCH)  # so that a count never overflows if its budget is above _TOP
-    for group in range(-(-size // BIT_LANES)):
+    for group in range(-(-index.members.size[0] // BIT_LANES)):
         counter = index.counters[group, band]
-        effort += 18 * _knock_out(index.absent[group], counter, index.items, counted, len(row), index.out)
-        words = words_with_zeros(load_vector(index.out, 0))
-        while words:
-            word = lowest_bit(words)
-            words &= words - ONE
-            first, left = unsigned(group * BIT_LANES + 64 * signed(word)), ~index.out[0, word]
-            while left:
-                slot = unsigned(index.members.slots[first + lowest_bit(left)])
-                left &= left - ONE
-                misses = length - count_shared(row, store.present[slot])
-                if misses <= store.budgets[slot, band] and signed(slot) != home:
-                    end = list_candidate(
-                        found, end, store.clusters, signed(slot), length, misses, store.rule.power
-                    )
-                effort += 5 + len(row)
-    index.members.effort[0] += effort
+        out, n_batches = _knock_out(index.absent[group], counter, index.items, signed(1), length, len(row))
+        index.members.effort[SPENT] += _BATCH_EFFORT * n_batches
+        if words_with_zeros(out):
+            store_vector(index.outs, 0, out)
+            end = _compare_left(index, store, group, index.outs[0], row, length, home, found, end)
+    return end
+
+
+@not_inlined
+def _sift(index: TableIndex, store: TableStore, starts: np.ndarray, cells: np.ndarray) -> None:
+    sieve, n_rows = index.sieve, len(starts) - 1
+    for number in range(n_rows):
+        row, sifted = cells[starts[number] : starts[number + 1]], sieve.rows[number]
+        sifted.length, sifted.last = count_shared(row, row), -1
+        sifted.band = store.rule.band_of[sifted.length]
+        _list_items(row, sieve.items[number], index.absent.shape[1] - 1)
+    n_remainders, fewest = 0, signed(1)
+    for group in range(-(-index.members.size[0] // BIT_LANES)):
+        for first in range(0, n_rows, 64):
+            count = min(n_rows - first, 64)
+            have_left, n_batches = _take_turns(index, group, first, count, fewest, store.present.shape[1])
+            index.members.effort[SPENT] += _SIFTED_BATCH_EFFORT * n_batches
+            index.members.effort[SPARED] += (_BATCH_EFFORT - _SIFTED_BATCH_EFFORT) * n_batches
+            # All rows count as many batches as most of them need, so that the CPU can predict the loop.
+            beyond = n_batches - fewest * count
+            fewest = max(fewest + (8 * beyond > count) - (beyond <= 0), 1)
+            while have_left:
+                turn, have_left = lowest_bit(have_left), have_left & (have_left - ONE)
+                _chain(sieve, first + signed(turn), group, index.outs[turn], n_remainders)
+                _expect_first_left(index, store, group, index.outs[turn])
+                n_remainders += 1
+
+
+@inline
+def _take_turns(
+    index: TableIndex, group: int, first: int, count: int, fewest: int, words: int
+) -> tuple[int, int]:
+    """Fills the index's `outs` for these sifted rows. Returns which have lanes left, and all batches.
+
+    A branch on each row's outcome would often be mispredicted, and is left to the caller.
+    """
+    absent, counters, have_left, total = index.absent[group], index.counters[group], unsigned(0), 0
+    for turn in range(unsigned(count)):
+        sifted, items = index.sieve.rows[unsigned(first) + turn], index.sieve.items[unsigned(first) + turn]
+        counter = counters[np.uint32(sifted.band)]
+        out, n_batches = _knock_out(absent, counter, items, fewest, signed(sifted.length), words)
+        store_vector(index.outs, turn, out)
+        have_left |= unsigned(words_with_zeros(out) != 0) << turn
+        total += n_batches
+    return have_left, total
+
+
+@inline
+def _chain(sieve: Sieve, number: int, group: int, out: np.ndarray, at: int) -> None:
+    sifted, remainder = sieve.rows[unsigned(number)], sieve.remainders[unsigned(at)]
+    remainder.group, remainder.earlier, sifted.last = group, sifted.last, at
+    store_vector(sieve.outs, at, load_vector(out, 0))
+
+
+@inline
+def _expect_first_left(index: TableIndex, store: TableStore, group: int, out: np.ndarray) -> None:
+    word = lowest_bit(words_with_zeros(load_vector(out, 0)))
+    slot = signed(
+        index.members.slots[unsigned(group * BIT_LANES + 64 * signed(word)) + lowest_bit(~out[word])]
+    )
+    prefetch(store.present, slot)
+    prefetch(store.budgets, slot)
+    prefetch(store.clusters, slot)
+
+
+@inline
+def _compare_left(
+    index: TableIndex,
+    store: TableStore,
+    group: int,
+    out: np.ndarray,
+    row: np.ndarray,
+    length: int,
+    home: int,
+    found: np.ndarray,
+    end: int,
+) -> int:
+    """Lists the candidates among the group's members that are not `out`."""
+    band, words = store.rule.band_of[length], words_with_zeros(load_vector(out, 0))
+    while words:
+        word = lowest_bit(words)
+        words &= words - ONE
+        first, left = unsigned(group * BIT_LANES + 64 * signed(word)), ~out[word]
+        index.members.effort[SPENT] += popcount(left) * (10 + len(row))
+        while left:
+            slot = unsigned(index.members.slots[first + lowest_bit(left)])
+            left &= left - ONE
+            misses = length - count_shared(row, store.present[slot])
+            if misses <= store.budgets[slot, band] and signed(slot) != home:
+                end = list_candidate(
+                    found, end, store.clusters, signed(slot), length, misses, store.rule.power
+                )
     return end
 
 
@@ -172,14 +307,14 @@ def _copy_member(
 
 @inline
 def _knock_out(
-    absent: np.ndarray, counter: np.ndarray, items: np.ndarray, last: int, words: int, result: np.ndarray
-) -> int:
-    """Marks in `result` lanes that miss more than their budget. Returns the batches it took."""
+    absent: np.ndarray, counter: np.ndarray, items: np.ndarray, fewest: int, length: int, words: int
+) -> tuple[Any, int]:
+    """Lanes that miss more than their budget, and the batches that it took: the `fewest`, or more."""
     d0, d1, d2 = load_vector(counter, 0), load_vector(counter, 1), load_vector(counter, 2)
     d3, d4, d5 = load_vector(counter, 3), load_vector(counter, 4), load_vector(counter, 5)
     d6, d7, out = load_vector(counter, 6), load_vector(counter, 7), load_vector(counter, _DIGITS)
-    first = 0
-    while first < last and popcount(~common_bits(out)) * words > _FEW_WORDS:
+    first, last, most_left = 0, min(length, _MOST_COUNTED), signed(words <= _FEW_WORDS)
+    while True:
         fours_a, d1, d0 = add_four(absent, items, first, d1, d0)
         fours_b, d1, d0 = add_four(absent, items, first + 4, d1, d0)
         carry, d2 = full_add(d2, fours_a, fours_b)
@@ -190,14 +325,17 @@ def _knock_out(
         carry, d7 = half_add(d7, carry)
         out = either(out, carry)
         first += _BATCH
-    store_vector(result, 0, out)
-    return first // _BATCH
+        if first >= last or (first >= fewest * _BATCH and popcount(bytes_with_zeros(out)) <= most_left):
+            return out, first // _BATCH
 
 
 @inline
 def _list_items(row: np.ndarray, items: np.ndarray, padding: int) -> None:
+    """Stops at the word that brings the most that are counted."""
     count = 0
     for word in range(len(row)):
+        if count >= _MOST_COUNTED:
+            break
         left, end = row[word], count + popcount(row[word])
         while count < end:  # whole batches may write past the end, but mispredict fewer branches
             for extra in range(_BATCH):

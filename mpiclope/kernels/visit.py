@@ -14,13 +14,14 @@ import numpy as np
 
 from mpiclope.core.jit import inline, inline_source, lean_kernel
 from mpiclope.kernels import steps
-from mpiclope.kernels.bits import signed, unsigned
+from mpiclope.kernels.bits import prefetch, signed, unsigned
 from mpiclope.kernels.steps import NOWHERE, admit
 
 # MAXLOC gives a tie to the lower index. A cluster's index is its age + 1, so these two put the
 # choices in the rule's order: stay, then the oldest cluster, then a new one.
 STAY = 0
 NEW = 2**31 - 1
+_AHEAD = 6  # rows
 _FREED = -1  # the age of a slot that is back on the stack of free ones
 
 
@@ -65,6 +66,7 @@ def _decide_rows(
     """Probes one index, since picking it anew for each row is slow. Stops at a row that needs another."""
     clusters, index = store.clusters, indexes[level]
     for t in range(first, last):
+        _look_ahead(index, store, block, t)
         row = block.cells[block.starts[t] : block.starts[t + 1]]
         length, home = steps.length_of(store, row), signed(block.homes[t])
         end = steps.probe(index, store, row, length, home, found, signed(0))
@@ -84,6 +86,45 @@ def _decide_rows(
                     move(store, indexes, n_indexes, n_indexes, block, slot, row, length, step)
             block.homes[t] = target
     return last
+
+
+@inline
+def probe_in_turn(
+    index: Any,
+    store: Any,
+    block: Block,
+    t: int,
+    last: int,
+    sifted: tuple[int, int],
+    length: int,
+    found: np.ndarray,
+    end: int,
+) -> tuple[int, tuple[int, int]]:
+    """`probe` for row t. Unless the index is brief, no row may move until all before `last` have had a turn.
+
+    `sifted` is the range of rows that the index has sifted: an empty one, or what the last call returned.
+    """
+    row, home = (
+        block.cells[block.starts[unsigned(t)] : block.starts[unsigned(t + 1)]],
+        signed(block.homes[unsigned(t)]),
+    )
+    if not index.members.is_brief:
+        _look_ahead(index, store, block, t)
+    if t >= sifted[1]:
+        sifted = t, t + steps.sift(index, store, block.starts[t : last + 1], block.cells)
+    if t < sifted[1]:
+        return steps.probe_sifted(index, store, t - sifted[0], row, home, found, end), sifted
+    return steps.probe(index, store, row, length, home, found, end), sifted
+
+
+@inline
+def _look_ahead(index: Any, store: Any, block: Block, t: int) -> None:
+    """Asks the cache for what the visits after row t will read."""
+    if t + _AHEAD < len(block.homes):
+        prefetch(store.clusters, signed(block.homes[unsigned(t + _AHEAD)]))
+        steps.expect_score(store, signed(block.homes[unsigned(t + _AHEAD)]))
+        row = block.cells[block.starts[unsigned(t + 1)] : block.starts[unsigned(t + 2)]]
+        steps.expect_probe(index, store, row, signed(block.homes[unsigned(t + 1)]))
 
 
 @lean_kernel

@@ -15,7 +15,7 @@ import numpy as np
 from mpiclope.core.jit import inline, lean_kernel, not_inlined
 from mpiclope.kernels.bits import ONE, lowest_bit, unsigned
 from mpiclope.kernels.rule import CLUSTER, Rule
-from mpiclope.kernels.steps import Members, extended
+from mpiclope.kernels.steps import SPENT, Members, extended
 from mpiclope.kernels.vectors import FLOAT32_LANES, aligned_empty, in_all_lanes, load_vector, not_above_zero
 
 _VECTORS = 3  # an odd number, so that one member's terms use all sets of the cache
@@ -113,7 +113,7 @@ class WeightedIndex(NamedTuple):
                         _worth_with(store.entropy, store.counts[slot], cluster.size, row, 1) - cluster.worth
                     )
                     end += 1
-        self.members.effort[0] += len(row) * (size // 8 + 12 * (end - first_found))
+        self.members.effort[SPENT] += len(row) * (size // 8 + 12 * (end - first_found))
         return end
 
 

@@ -1,8 +1,9 @@
 """How many dealt rows to decide at once. It follows from counts that all ranks know, and changes no label.
 
-Part of what a window wastes is fixed: its exchanges, and the wait for the busiest rank. The rest grows faster
-than the window, since more moves disturb more clusters for more rows. For each row, the sum of the two is
-least where they are equal. Costs are in about nanoseconds, the unit in which probes count their effort.
+Part of what a window wastes is fixed: its exchanges, the wait for the busiest rank, and warming the cache
+for a sift. The rest grows faster than the window, since more moves disturb more clusters for more rows.
+For each row, the sum of the two is least where they are equal.
+Costs are in about nanoseconds, the unit in which probes count their effort.
 """
 
 import math
@@ -13,6 +14,7 @@ import numpy as np
 from mpiclope.core.jit import inline
 
 _EXCHANGE = 5000  # between two ranks; it takes about half that in shared memory, and twice that over TCP
+_ROUND = 300  # what beginning one takes
 _PASSING = 15  # what a replay spends on a row that it finds unaffected
 _MOST_EFFORT = 4e6  # of one rank in a window, which also bounds the candidates that it has to keep
 _LEAST_WINDOW, _FIRST_WINDOW, _MOST_WINDOW = 32, 256, 1 << 16
@@ -35,14 +37,14 @@ PACE = np.dtype(
 def new_pace(n_ranks: int, window: int | None) -> Any:
     """A given `window` is kept, up to the longest."""
     lengths = (min(window, _MOST_WINDOW),) * 3 if window else (_FIRST_WINDOW, _LEAST_WINDOW, _MOST_WINDOW)
-    exchange = _EXCHANGE * max(math.log2(n_ranks), 1)
+    exchange = _EXCHANGE * math.log2(n_ranks) + _ROUND
     return np.array([(*lengths, n_ranks, exchange, False, 0, 0)], PACE)[0]
 
 
 @inline
-def after_proposals(pace: Any, n_notes: int, effort: int, highest: int) -> None:
+def after_proposals(pace: Any, n_notes: int, effort: int, highest: int, warming: int) -> None:
     """`effort` is that of all ranks together, and `highest` the busiest one's."""
-    pace.fixed += pace.exchange * (2 if n_notes else 1) + highest - effort / pace.n_ranks
+    pace.fixed += pace.exchange * (2 if n_notes else 1) + warming + highest - effort / pace.n_ranks
     pace.growing += max(highest - _MOST_EFFORT, 0)
     pace.is_sparse = n_notes <= 2
 
