@@ -27,16 +27,21 @@ class Deck:
     ) -> None:
         """`encode(first, last)` gives those of this rank's own rows in the layout's form."""
         self.order, self.n_hands, self._ranks = order, n_hands, order.rows.ranks
-        self._width, rows, memory = layout.row_cells, order.rows, self._ranks.memory
+        self._width = layout.row_cells
         self.n_own = self.own(0, order.n_rows).stop  # the rows in this rank's hand
-        if not self._width:
-            self._starts = kept_starts(memory, self._dealt(rows.own.lengths_of, np.int32))
-        self.cells = memory.empty(int(self._firsts(np.array(self.n_own))), layout.cell_type)
-        for piece, routes in order.rounds(n_hands, rows.block_rows * min(n_hands, _MOST_BLOCKS_A_ROUND)):
+        a_round = order.rows.block_rows * min(n_hands, _MOST_BLOCKS_A_ROUND)
+        if self._width:  # a whole row can then travel as one value
+            row = np.dtype((np.void, self._width * np.dtype(layout.cell_type).itemsize))
+            hand = self._dealt(lambda piece: encode(piece.start, piece.stop)[1].view(row), row, a_round)
+            self.cells = hand.view(layout.cell_type)
+            return
+        memory = self._ranks.memory
+        self._starts = kept_starts(memory, self._dealt(order.rows.own.lengths_of, np.int32, _VALUES_A_ROUND))
+        self.cells = memory.empty(int(self._starts[-1]), layout.cell_type)
+        for piece, routes in order.rounds(n_hands, a_round):
             encoded = encode(piece.start, piece.stop)
-            for places, part in self._ranks.alltoall(
-                [(places, _taken(encoded, picks)) for picks, places in routes]
-            ):
+            parts = [(places, _taken(encoded, picks)) for picks, places in routes]
+            for places, part in self._ranks.alltoall(parts):
                 self._put(places, *part)
 
     def own(self, first: int, last: int) -> slice:
@@ -70,7 +75,7 @@ class Deck:
 
     def deal(self, values: np.ndarray) -> np.ndarray:
         """From an element for each of this rank's own rows, one for each row of its hand."""
-        return self._dealt(values.__getitem__, values.dtype)
+        return self._dealt(values.__getitem__, values.dtype, _VALUES_A_ROUND)
 
     def collect(self, values: np.ndarray, numbers: np.ndarray | None = None) -> np.ndarray:
         """Undoes `deal`, with `numbers[value]` for each value if given. A row with no item gets -1."""
@@ -85,14 +90,12 @@ class Deck:
                 result[piece][route.picks] = part
         return result
 
-    def _dealt(self, values_of: Callable[[slice], np.ndarray], dtype: Any) -> np.ndarray:
+    def _dealt(self, values_of: Callable[[slice], np.ndarray], dtype: Any, a_round: int) -> np.ndarray:
         memory = self._ranks.memory
         hand = memory.empty(self.n_own, dtype)
-        for piece, routes in self.order.rounds(self.n_hands, _VALUES_A_ROUND):
+        for piece, routes in self.order.rounds(self.n_hands, a_round):
             values = values_of(piece)
-            for places, part in self._ranks.alltoall(
-                [(places, np.ascontiguousarray(values[picks])) for picks, places in routes]
-            ):
+            for places, part in self._ranks.alltoall([(places, values[picks]) for picks, places in routes]):
                 if isinstance(places, slice):
                     hand[places] = part
                 else:
@@ -107,14 +110,10 @@ class Deck:
 
     def _put(self, places: Selection, starts: np.ndarray, cells: np.ndarray) -> None:
         if isinstance(places, slice):
-            self.cells[self._firsts(np.array(places.start or 0)) :][: len(cells)] = cells
+            self.cells[self._starts[places.start or 0] :][: len(cells)] = cells
             return
         for some in self._ranks.memory.scattered(len(places)):
-            put_rows(starts[some.start : some.stop + 1], cells, self._firsts(places[some]), self.cells)
-
-    def _firsts(self, places: np.ndarray) -> np.ndarray:
-        """Where these rows of the hand start among its cells."""
-        return np.int64(self._width) * places if self._width else self._starts[places]
+            put_rows(starts[some.start : some.stop + 1], cells, self._starts[places[some]], self.cells)
 
 
 def _taken(rows: EncodedRows, picks: Selection) -> EncodedRows:
