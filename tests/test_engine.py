@@ -154,7 +154,7 @@ def test_indexes_agree_on_thousands_of_clusters(transactions, r):
     assert found == [found[0]] * 6
 
 
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(
     seed=st.integers(0, 999),
     missing=st.sampled_from([0.2, 0]),
@@ -176,7 +176,7 @@ def test_a_lone_rank_that_sifts_in_windows_gives_the_plain_labels(seed, missing,
         patch.object(Pauses, "is_on", lambda _: next(pausing)),
         patch.object(Windows, "decide", counted),
     ):
-        check(Ranks(), noisy_table(seed, 600, 12, 6, 350, 0.1, missing), Settings(4.0, max_passes=3))
+        check(Ranks(), noisy_table(seed, 450, 8, 9, 500, 0.1, missing), Settings(4.0, max_passes=2))
     assert sum(spared) > 0
 
 

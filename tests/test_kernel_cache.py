@@ -63,6 +63,20 @@ def test_code_is_reused_from_any_checkout_until_something_that_it_calls_changes(
     assert call(3) == ("6", "")
 
 
+def test_work_that_may_only_load_kernels_is_given_up_at_one_that_is_not_cached(
+    call, python, package, tmp_path
+):
+    call(3)
+    script = """
+from mpiclope.core.kernel_cache import runs_from_cache
+from mpiclope.top import run
+from mpiclope.box import Box
+print(runs_from_cache(lambda: run(Box(3))), runs_from_cache(lambda: run(Box(1.5))), run(Box(1.5)))
+"""
+    done = python("-c", script, cwd=package.parent, env={"NUMBA_CACHE_DIR": str(tmp_path / "cache")})
+    assert done.stdout.split() == ["True", "False", "3.0"]
+
+
 def test_jobs_that_compile_at_once_keep_their_code_apart_and_damage_only_costs_a_compile(call, tmp_path):
     with ThreadPoolExecutor() as pool:
         assert [result for result, _ in pool.map(call, [3, 1.5])] == ["6", "3.0"]

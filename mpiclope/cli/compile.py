@@ -23,14 +23,13 @@ def _write_points() -> None:
 
 
 def _take_rows() -> None:
-    """As several ranks do, to deal rows of items or of bits."""
+    """As several ranks do, to deal rows of items."""
     import numpy as np
 
     from mpiclope.kernels.ragged import take_rows
 
-    for cell in np.int32, np.uint64:
-        for picks in np.arange(2), np.arange(4)[::2]:
-            take_rows(np.arange(5), np.zeros(4, cell), picks)
+    for picks in np.arange(2), np.arange(4)[::2]:
+        take_rows(np.arange(5), np.zeros(4, np.int32), picks)
 
 
 # A step is a command line, or a function for kernels that no small command reaches. The steps of a group

@@ -12,6 +12,7 @@ import pickle
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,23 @@ log = logging.getLogger(__name__)
 _IMPORT = re.compile(r"^(?:from|import) (mpiclope[\w.]*)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
 _DIGEST_BYTES = hashlib.sha256().digest_size
 failures: list[str] = []  # why kernels could not be kept
+_may_compile = ContextVar("may_compile", default=True)
+
+
+class _NotCachedError(Exception):
+    pass
+
+
+def runs_from_cache(work: Callable[[], object]) -> bool:
+    """Runs `work`, but gives it up at the first kernel that would have to be compiled."""
+    before = _may_compile.set(False)
+    try:
+        work()
+    except _NotCachedError:
+        return False
+    finally:
+        _may_compile.reset(before)
+    return True
 
 
 class KernelCache(caching.NullCache):
@@ -43,6 +61,8 @@ class KernelCache(caching.NullCache):
             content = b""
         digest, code = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
         if digest != _digest(path, code):
+            if not _may_compile.get():
+                raise _NotCachedError
             _announce()
             return None
         runtime.rtsys.initialize(context)  # all that finished code needs; a whole `refresh` is far slower

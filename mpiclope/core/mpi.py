@@ -261,9 +261,9 @@ class Ranks:
     def sleep_for_all(self) -> None:
         """A barrier at which a rank leaves its core to others. In MPI's own, it would spin."""
         if self.size > 1:
-            arrival = self.comm.Ibarrier()
+            arrival, began = self.comm.Ibarrier(), time.perf_counter()
             while not arrival.Test():
-                time.sleep(0.005)
+                time.sleep(min((time.perf_counter() - began) / 8, 0.005))  # a short wait stays short
 
     def together(self, work: Callable[[], T]) -> T:
         """Run local `work` on every rank. If it stops on any, the same Stop is raised on all."""
@@ -300,10 +300,12 @@ class Ranks:
         return result if self.is_root else brief
 
     def compile(self, warm_up: Callable[[], object]) -> None:
-        """Run local `warm_up` on the root first, so that the others find its kernels in the cache."""
+        """Run local `warm_up` on all ranks. One that lacks a kernel waits for the root to cache it."""
+        from mpiclope.core.kernel_cache import runs_from_cache
+
         with self.clock.phase("compile"):
-            self.on_root(warm_up)
-            self.together((lambda: None) if self.is_root else warm_up)
+            is_warm = self.together(warm_up if self.is_root else partial(runs_from_cache, warm_up))
+            self.together((lambda: None) if self.is_root or is_warm else warm_up)
 
     @contextmanager
     def abort_on_failure(self) -> Iterator[None]:

@@ -95,7 +95,8 @@ class Deck:
         hand = memory.empty(self.n_own, dtype)
         for piece, routes in self.order.rounds(self.n_hands, a_round):
             values = values_of(piece)
-            for places, part in self._ranks.alltoall([(places, values[picks]) for picks, places in routes]):
+            parts = [(places, np.ascontiguousarray(values[picks])) for picks, places in routes]
+            for places, part in self._ranks.alltoall(parts):
                 if isinstance(places, slice):
                     hand[places] = part
                 else:

@@ -48,7 +48,7 @@ from mpiclope.kernels.visit import (
     vacate,
 )
 
-_AHEAD = 4  # a replay asks the cache for a move's cluster so many rows before it comes to it
+_AHEAD = 4  # a replay asks the cache for a move's cluster so many moves before it comes to it
 _KEEPING, _RESCORING, _REDECIDING = 4, 10, 40  # efforts: the first two for a candidate, the last for a row
 
 # What every rank knows of a row that has been guessed to move.
@@ -75,6 +75,7 @@ class Guesses(NamedTuple):
     wanted: np.ndarray  # int32 [t]: the slot that the guess moves it to; NOWHERE if it stays
     placed: np.ndarray  # int32 [t]: `wanted` as it was when the moves were last made
     founded: np.ndarray  # int32 [t]: the slot that is kept for its new cluster, or NOWHERE
+    turns: np.ndarray  # int32: how many rows the next replay moves or used to move, and then those, rising
     movers: np.ndarray  # _MOVER [t]
     standings: np.ndarray  # _STANDING [own row]
     disturbed: np.ndarray  # int32: a stack of slots whose element 0 is its height
@@ -86,7 +87,8 @@ class Guesses(NamedTuple):
         records = np.empty(n_rows, _MOVER), np.empty(n_rows // n_ranks + 1, _STANDING)
         disturbed, n_found = np.empty(2 * n_rows + 1, np.int32), np.zeros(1, np.int64)
         disturbed[0] = 0
-        return cls(n_ranks, first_own, wanted, placed, founded, *records, disturbed, n_found)
+        turns = np.zeros(n_rows + 2, np.int32)
+        return cls(n_ranks, first_own, wanted, placed, founded, turns, *records, disturbed, n_found)
 
 
 @not_inlined
@@ -110,14 +112,18 @@ def check(
     """
     index, cells = indexes[n_indexes - 1], inbox.cells
     own = (first - guesses.first_own + guesses.n_ranks - 1) // guesses.n_ranks
-    t, moved, sifted = guesses.first_own + own * guesses.n_ranks, first, (own, own)
+    t, sifted = guesses.first_own + own * guesses.n_ranks, (own, own)
+    turn, n_turns = 1, guesses.turns[0] if replay else 0
+    while turn <= n_turns and guesses.turns[turn] < first:
+        turn += 1
     last_own = (last - guesses.first_own + guesses.n_ranks - 1) // guesses.n_ranks
     while True:
-        while replay and moved < min(t, last):
-            _expect(store, guesses, cells, min(moved + _AHEAD, last - 1))
+        while turn <= n_turns and guesses.turns[unsigned(turn)] < t:
+            moved = signed(guesses.turns[unsigned(turn)])
+            _expect(store, guesses, cells, signed(guesses.turns[unsigned(min(turn + _AHEAD, n_turns))]))
             guesses.placed[unsigned(moved)] = guesses.wanted[unsigned(moved)]
             _shift(store, indexes, n_indexes, n_indexes - 1, block, guesses, cells, moved, 1)
-            moved += 1
+            turn += 1
         if t >= last:
             return last
         standing, start = guesses.standings[unsigned(own)], guesses.n_found[0]
@@ -324,7 +330,8 @@ def accept(
     forget_disturbed(clusters, guesses.disturbed)
     for letter in range(offset, offset + guesses.n_ranks * stride, stride):
         first = min(first, _read_letter(clusters, guesses, inbox, letter, free, block.first_visit))
-    for t in range(last - 1, first - 1 if again else last, -1):
+    for turn in range(_list_turns(guesses, first, last) * again, 0, -1):
+        t = signed(guesses.turns[turn])
         _shift(store, indexes, n_indexes - 1, n_indexes - 1, block, guesses, inbox.cells, t, -1)
     vacate(index)
     # Rows can reuse their misses only in a cluster that they probed as it was before the window.
@@ -335,6 +342,17 @@ def accept(
             steps.admit(index.members, slot)
             steps.enter(index, store, slot)
     return first
+
+
+@inline
+def _list_turns(guesses: Guesses, first: int, last: int) -> int:
+    """Spares every rank a visit to the other ranks' rows that stay. Returns how many are listed."""
+    count = 0
+    for t in range(unsigned(first), unsigned(last)):
+        guesses.turns[unsigned(count + 1)] = t
+        count += (guesses.wanted[t] != NOWHERE) | (guesses.placed[t] != NOWHERE)
+    guesses.turns[0] = count
+    return count
 
 
 @inline
