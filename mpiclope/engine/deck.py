@@ -33,7 +33,7 @@ class Deck:
         if self._width:  # a whole row can then travel as one value
             row = np.dtype((np.void, self._width * np.dtype(layout.cell_type).itemsize))
             hand = self._dealt(lambda piece: encode(piece.start, piece.stop)[1].view(row), row, a_round)
-            self.cells = hand.view(layout.cell_type)
+            self.cells: np.ndarray = hand.view(layout.cell_type)
             return
         memory = self._ranks.memory
         self._starts = kept_starts(memory, self._dealt(order.rows.own.lengths_of, np.int32, _VALUES_A_ROUND))
