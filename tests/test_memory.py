@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import resource
 import signal
 from pathlib import Path
@@ -18,6 +19,8 @@ from mpiclope.core import memory
 from mpiclope.core.errors import InputError
 from mpiclope.core.memory import BASE_BYTES, Memory
 from mpiclope.core.mpi import Ranks
+from mpiclope.kmeans import lloyd
+from mpiclope.options.kmeans import KMeansSettings
 
 MB = 1 << 20
 
@@ -109,3 +112,29 @@ def test_rows_in_scratch_files_give_the_same_outputs(tmp_path, monkeypatch, kind
         command(ranks := Ranks(), f"fit rows.txt {words} -o run.h5 --labels spilled.csv")
     assert ranks.memory.scratch.n_bytes > 1500 * (20 if "-r" in words else 8)  # a mixture keeps labels alone
     assert Path("spilled.csv").read_text() == Path("held.csv").read_text()
+
+
+@pytest.mark.parametrize("words", ["fit --shuffle", "fit --replicas 2", "fit --weights entropy", "kmeans"])
+def test_what_cannot_spill_is_refused_with_a_size_that_will_do(tmp_path, monkeypatch, capsys, words):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(memory, "LEAST_LIMIT", 0)
+    Path("rows.csv").write_text("a,b\n" + "1,2\n3,4\n" * 40_000)
+    words += " -k 2 --algorithm tree" if words == "kmeans" else " -r 2"
+    assert main(f"{words} rows.csv --memory {BASE_BYTES // MB + 1}M".split()) == 2
+    enough = re.search(
+        r"too little memory for .* 80,000 .*: raise (--memory) to (\w+)", capsys.readouterr().err
+    )
+    assert main([*words.split(), "rows.csv", *enough.groups()]) == 0
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "p-cluster"])
+def test_points_in_scratch_files_give_the_same_centres(tmp_path, algorithm):
+    rng, ranks = np.random.default_rng(0), Ranks()
+    points = rng.normal(size=(150_000, 2)) + 9 * rng.integers(3, size=(150_000, 2))
+    held = lloyd.cluster(ranks, points, KMeansSettings(9, algorithm="tree"))
+    ranks.bound_memory(BASE_BYTES + MB, tmp_path)
+    spilled = lloyd.cluster(ranks, ranks.memory.keep(points), KMeansSettings(9, algorithm=algorithm))
+    assert ranks.memory.scratch.n_bytes >= points.nbytes + 12 * len(points)  # the odds and the labels
+    assert spilled.algorithm == algorithm.replace("auto", "direct")
+    assert np.array_equal(spilled.centres, held.centres)
+    assert np.array_equal(spilled.labels, held.labels)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from mpiclope.core.errors import InputError
 from mpiclope.core.scratch import Scratch
 
 BASE_BYTES = 320 << 20  # Python, the libraries, the kernels, and the blocks of rows that are being worked on
@@ -27,7 +28,7 @@ class Memory:
 
     Every array that grows with the input comes from `empty` or `keep`, and is worked on a block at a time,
     with a `trim` after each. Such arrays get half of the `room`, and any beyond that go to scratch files.
-    The other half is for the clusters.
+    The other half is for the clusters, and for the few arrays that are of use only as a whole.
     """
 
     def __init__(self, limit: int | None = None, folder: Path | None = None, n_sharing: int = 1) -> None:
@@ -42,7 +43,19 @@ class Memory:
 
     def has_room_for(self, n_bytes: int) -> bool:
         """Whether clusters may take so much, beside the rows that are in memory now."""
-        return self._is_within(n_bytes, 1)
+        return self._is_within(self._n_kept + n_bytes, 1)
+
+    def can_spare(self, n_bytes: int) -> bool:
+        """Whether so much fits in the other half, and so however many rows are in memory."""
+        return self._is_within(n_bytes, 0.5)
+
+    def require(self, n_bytes: int, purpose: str, other_way: str) -> None:
+        """Refuses work that needs more at once than this rank can spare."""
+        if not self.can_spare(n_bytes):
+            enough = math.ceil((BASE_BYTES + 2 * n_bytes) / 2**20)
+            raise InputError(
+                f"a rank has too little memory for {purpose}: raise --memory to {enough}M, or {other_way}"
+            )
 
     def empty(self, shape: int | tuple[int, ...], dtype: Any) -> np.ndarray:
         shape = shape if isinstance(shape, tuple) else (shape,)
@@ -80,11 +93,10 @@ class Memory:
         self.scratch.trim()
 
     def _holds(self, n_bytes: int) -> bool:
-        return not n_bytes or self._is_within(n_bytes, 0.5)
+        return not n_bytes or self._is_within(self._n_kept + n_bytes, 0.5)
 
     def _is_within(self, n_bytes: int, share: float) -> bool:
-        total = self._n_kept + n_bytes
-        return (self.limit is None and total <= _SURELY_FREE) or total <= share * self.room
+        return (self.limit is None and n_bytes <= _SURELY_FREE) or n_bytes <= share * self.room
 
     def _counted(self, array: np.ndarray) -> np.ndarray:
         self._n_kept += array.nbytes
@@ -109,11 +121,12 @@ def _free_part(n_sharing: int) -> int:
 
 def _limits() -> Iterator[int]:
     """Slurm's, which it does not always enforce, and those of this process's control groups."""
-    megabytes = int(os.environ.get("SLURM_MEM_PER_NODE", 0)) or (
-        int(os.environ.get("SLURM_MEM_PER_CPU", 0)) * int(os.environ.get("SLURM_CPUS_ON_NODE", 0))
-    )
-    if megabytes:
-        yield megabytes << 20
+    with suppress(ValueError):  # Slurm writes plain numbers, so anything else is a user's wish for `srun`
+        megabytes = int(os.environ.get("SLURM_MEM_PER_NODE", 0)) or (
+            int(os.environ.get("SLURM_MEM_PER_CPU", 0)) * int(os.environ.get("SLURM_CPUS_ON_NODE", 0))
+        )
+        if megabytes:
+            yield megabytes << 20
     with suppress(OSError):
         for line in _MEMBERSHIP.read_text().splitlines():
             _, controllers, name = line.split(":", 2)

@@ -31,6 +31,7 @@ from mpiclope.kernels.weighted import (
 EncodedRows = tuple[np.ndarray, np.ndarray]  # starts and cells: row t is cells[starts[t]:starts[t + 1]]
 
 MAX_WEIGHTED_ITEMS = 20_000  # every weighted score reads all of a cluster's counts
+_WEIGHTED_BYTES_A_ROW = 24  # the table of logarithms, and its copies while it is sent to the ranks
 _MARKED_WORDS = 384  # at a time, so that their marks stay in the nearest cache
 _SAMPLED_CELLS = 1 << 13  # item frequencies only steer the speed, so a sample will do
 
@@ -182,6 +183,8 @@ def layout_for(rows: JobRows[Rows], weighted: bool) -> type[Layout]:
             f"entropy weights take at most {MAX_WEIGHTED_ITEMS:,} distinct values, "
             f"and this table has {n_items:,}"
         )
+    n_bytes, purpose = _WEIGHTED_BYTES_A_ROW * len(rows), f"entropy weights on {len(rows):,} rows"
+    rows.ranks.together(lambda: rows.ranks.memory.require(n_bytes, purpose, "pass --weights none"))
     return WeightedLayout
 
 

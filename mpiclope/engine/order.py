@@ -4,17 +4,19 @@ A row's place in the order is its *position*. Position p is dealt to hand p % H,
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from mpiclope.core.memory import Memory
+from mpiclope.core.memory import BLOCK_ROWS
 from mpiclope.data.moving import from_root, spans_of
 from mpiclope.data.packed import Rows
 from mpiclope.data.rows import JobRows
 from mpiclope.options.fit import Settings
 
 Selection = slice | np.ndarray
+_BYTES_A_ROW = 8  # the sequence and its inverse, which are written here and there and so are no use in a file
 
 
 class Route(NamedTuple):
@@ -35,15 +37,15 @@ class Order:
         self.rows, self._positions, ranks = rows, None, rows.ranks
         self.n_rows, self._first = rows.n_filled, int(rows.filled_bounds[ranks.rank])
         if sequence:
-            positions = _inverse(ranks.memory, sequence() if ranks.is_root else np.empty(0, np.int32))
+            purpose = f"reordering {self.n_rows:,} rows"
+            other_way = "keep their order, with no shuffles or replicas"
+            ranks.on_root(lambda: ranks.memory.require(_BYTES_A_ROW * self.n_rows, purpose, other_way))
+            positions = _inverse(sequence()) if ranks.is_root else np.empty(0, np.int32)
             self._positions = from_root(ranks, positions, spans_of(rows.filled_bounds))
 
     @classmethod
     def asked(cls, rows: JobRows[Rows], settings: Settings) -> "Order":
-        n_rows = rows.n_filled
-        return cls(
-            rows, (lambda: asked_sequence(rows.ranks.memory, n_rows, settings)) if settings.shuffle else None
-        )
+        return cls(rows, partial(asked_sequence, rows.n_filled, settings) if settings.shuffle else None)
 
     def rounds(self, n_hands: int, n_rows: int) -> Iterator[tuple[slice, list[Route]]]:
         """Pieces of so many own rows, each with a route for every rank. All ranks get as many pieces."""
@@ -62,11 +64,9 @@ class Order:
             yield piece, routes + [Route(slice(0), slice(0))] * (rows.ranks.size - n_hands)
 
 
-def asked_sequence(memory: Memory, n_rows: int, settings: Settings) -> np.ndarray:
+def asked_sequence(n_rows: int, settings: Settings) -> np.ndarray:
     """Local. The row at each position: in the input's order, or shuffled."""
-    sequence = memory.empty(n_rows, np.int32)
-    for block in memory.slices(n_rows):
-        sequence[block] = np.arange(block.start, block.stop)
+    sequence = np.arange(n_rows, dtype=np.int32)
     if settings.shuffle:
         np.random.default_rng(settings.seed).shuffle(sequence)
     return sequence
@@ -93,8 +93,9 @@ def _by_position(positions: np.ndarray, n_hands: int) -> list[Route]:
     return [Route(picks, places[picks]) for picks in np.split(by_hand, ends[:-1])]
 
 
-def _inverse(memory: Memory, sequence: np.ndarray) -> np.ndarray:
-    positions = memory.empty(len(sequence), np.int32)
-    for block in memory.slices(len(sequence)):
-        positions[sequence[block]] = np.arange(block.start, block.stop, dtype=np.int32)
+def _inverse(sequence: np.ndarray) -> np.ndarray:
+    positions = np.empty_like(sequence)
+    for first in range(0, len(sequence), BLOCK_ROWS):
+        rows = sequence[first : first + BLOCK_ROWS]
+        positions[rows] = np.arange(first, first + len(rows), dtype=np.int32)
     return positions

@@ -124,7 +124,7 @@ def new_cluster_scores(lengths: np.ndarray, n_columns: int, repulsion: float) ->
 
 def xlogx_table(size: int) -> np.ndarray:
     """count * ln(count) for every count below `size`."""
-    return np.array([0.0] + [count * math.log(count) for count in range(1, size)])
+    return np.fromiter((count and count * math.log(count) for count in range(size)), np.float64, size)
 
 
 @lean_kernel

@@ -15,7 +15,7 @@ from mpiclope.data.dataset import InputDescription
 from mpiclope.data.rows import JobRows
 from mpiclope.kmeans.assign import DISTANCES, MOVES, Totals
 from mpiclope.kmeans.extent import extent_of
-from mpiclope.kmeans.labeller import Labeller, choose_algorithm, nearest
+from mpiclope.kmeans.labeller import Labeller, check_room, choose_algorithm, nearest
 from mpiclope.kmeans.seeding import plus_plus
 from mpiclope.options.kmeans import KMeansSettings
 from mpiclope.records.execution import Execution
@@ -66,13 +66,12 @@ def cluster(
         rows = JobRows.of(ranks, points)
         extent, even = extent_of(rows), rows.spread_evenly()
         mine = even.own
-        centres = (
-            plus_plus(ranks, mine, extent, settings.n_clusters, settings.seed) if start is None else start
-        )
+        ranks.together(lambda: check_room(even, settings))
+        centres = plus_plus(even, extent, settings.n_clusters, settings.seed) if start is None else start
         if settings.algorithm == "auto":
-            settings = replace(settings, algorithm=choose_algorithm(mine, extent, centres, settings))
+            settings = replace(settings, algorithm=choose_algorithm(even, extent, centres, settings))
         received = mine.flags.writeable and not np.may_share_memory(mine, points)
-        labeller = Labeller(mine, extent, settings, may_reorder=received)
+        labeller = Labeller(even, extent, settings, may_reorder=received)
 
     totals = labeller.totals
     history: list[tuple[int, float, int]] = []
@@ -98,9 +97,7 @@ def cluster(
             log_at = perf_counter() + _LOG_SECONDS
 
     with ranks.clock.phase("commit"):
-        # Labels travel faster in the narrowest type that holds them.
-        sent_as = np.min_scalar_type(len(centres)) if ranks.size > 1 else np.dtype(np.int32)
-        labels = rows.fetch(np.asarray(labeller.labels(), sent_as), even).astype(np.int32, copy=False)
+        labels = rows.fetch(labeller.labels(), even)
     # With `auto`, each rank has chosen an algorithm for its own points.
     algorithms = set(ranks.allgather(settings.algorithm if len(mine) else "")) - {""}
     clusters = centres, totals.counts.astype(np.int64), totals.squares.copy(), *_moments(totals, centres)

@@ -6,12 +6,14 @@ weighted by the share of its odds that it has kept. The draws do not depend on h
 """
 
 import math
+from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from mpiclope.core.jit import lean_kernel
-from mpiclope.core.mpi import Ranks
+from mpiclope.data.rows import JobRows
 from mpiclope.kmeans.extent import Extent
 from mpiclope.kmeans.labeller import nearest
 
@@ -21,14 +23,16 @@ _MOST_FROM_A_POOL = 256
 _SPENT = 1 / 8  # a new pool is drawn once the old has kept less than this share of its odds
 
 
-def plus_plus(ranks: Ranks, points: np.ndarray, extent: Extent, k: int, seed: int) -> np.ndarray:
-    """Collective: Each rank passes its own points. With under k distinct points, the last centre repeats."""
-    rng = np.random.default_rng(seed)
-    centres = fresh = _draw(ranks, points, np.ones(len(points)), rng.random(1))[0]
-    odds = np.full(len(points), np.inf)
+def plus_plus(rows: JobRows[np.ndarray], extent: Extent, k: int, seed: int) -> np.ndarray:
+    """Collective. With under k distinct points, the last centre repeats."""
+    ranks, rng = rows.ranks, np.random.default_rng(seed)
+    odds = ranks.memory.full(len(rows.own), 1, np.float64)
+    centres = fresh = _draw(rows, odds, rng.random(1))[0]
     while len(centres) < k:
-        np.minimum(odds, nearest(points, fresh, extent)[1], out=odds)
-        pool, pool_odds = _draw(ranks, points, odds, np.sort(rng.random(_POOL)))
+        for block in rows.slices(rows.block_rows):
+            before = odds[block] if len(centres) > 1 else np.inf
+            np.minimum(before, nearest(rows.own[block], fresh, extent)[1], out=odds[block])
+        pool, pool_odds = _draw(rows, odds, np.sort(rng.random(_POOL)))
         if not len(pool):
             return centres[np.minimum(np.arange(k), len(centres) - 1)]
         chances = rng.random((min(k - len(centres), _MOST_FROM_A_POOL), 2 + int(math.log(k))))
@@ -37,18 +41,28 @@ def plus_plus(ranks: Ranks, points: np.ndarray, extent: Extent, k: int, seed: in
     return centres
 
 
-def _draw(
-    ranks: Ranks, points: np.ndarray, odds: np.ndarray, chances: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _draw(rows: JobRows[np.ndarray], odds: np.ndarray, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Collective. Draws a point, with its odds, for each rising chance in [0, 1). None if all odds are 0."""
-    running = np.cumsum(odds)
-    edges = np.cumsum([0.0, *ranks.allgather(running[-1] if len(running) else 0.0)])
+    ranks, total = rows.ranks, max(running[-1] for _, running in _running_sums(rows, odds))
+    edges = np.cumsum([0.0, *ranks.allgather(total)])
     marks = chances * edges[-1]
     mine = marks[(edges[ranks.rank] <= marks) & (marks < edges[ranks.rank + 1])] - edges[ranks.rank]
     # Rounding may carry a mark past the last point that has any odds.
-    rows = np.searchsorted(running, np.minimum(mine, np.nextafter(running[-1:], 0)), "right")
-    drawn, their_odds = zip(*ranks.allgather((points[rows], odds[rows])), strict=True)
+    mine, parts = np.minimum(mine, np.nextafter(total, 0)), []
+    for block, running in _running_sums(rows, odds):
+        here = mine[(running[0] <= mine) & (mine < running[-1])]
+        picks = np.searchsorted(running[1:], here, "right")
+        parts.append((rows.own[block][picks], odds[block][picks]))
+    drawn, their_odds = zip(*chain(*ranks.allgather(parts)), strict=True)
     return np.concatenate(drawn), np.concatenate(their_odds)
+
+
+def _running_sums(rows: JobRows[np.ndarray], odds: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """Local. Each block, with the sum of this rank's odds before each of its points, and after the last."""
+    running = np.zeros(1)
+    for block in rows.slices(rows.block_rows):
+        running = np.concatenate((running[-1:], odds[block])).cumsum()
+        yield block, running
 
 
 def _pick(pool: np.ndarray, odds: np.ndarray, chances: np.ndarray) -> np.ndarray:

@@ -117,14 +117,13 @@ class Replicas:
 
     def _sequence(self, replica: int, pass_number: int) -> np.ndarray:
         """Local. The row at each position of this replica's order."""
-        settings, memory = self._setup.settings, self._rows.ranks.memory
-        sequence = asked_sequence(memory, self._driver.n_steps, settings)
+        settings = self._setup.settings
+        sequence = asked_sequence(self._driver.n_steps, settings)
         if settings.n_shuffles:
             np.random.default_rng([settings.seed, pass_number, replica]).shuffle(sequence)
             return sequence
         blocks = np.array_split(sequence, settings.n_blocks)
-        turns = _permutation(len(blocks), replica)
-        return np.concatenate([blocks[turn] for turn in turns], out=memory.empty(len(sequence), np.int32))
+        return np.concatenate([blocks[turn] for turn in _permutation(len(blocks), replica)])
 
 
 def _part(replica: int) -> str:
