@@ -2,6 +2,7 @@
 
 import math
 import os
+import resource
 import weakref
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,6 +21,7 @@ BLOCK_ROWS = 1 << 16
 _SURELY_FREE = 32 << 20  # asking the system takes 14 ms, which a small job need not spend
 _COPIED_AT_ONCE = 16 << 20  # bytes
 _PICKED_AT_ONCE = 256  # rows
+_FAULTS_A_TRIM = 64
 _CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
@@ -86,8 +88,16 @@ class Memory:
             self.trim()
 
     def scattered(self, n_rows: int) -> Iterator[slice]:
-        """`slices`, for picking rows here and there. Each brings many pages of a scratch file with it."""
-        return self.slices(n_rows, _PICKED_AT_ONCE if self.scratch.n_bytes else max(n_rows, 1))
+        """`slices`, for picking rows here and there. Each may bring many pages of a scratch file with it.
+
+        Rows that lie together, or are in memory, bring few. So it trims by the count of page faults.
+        """
+        step, trimmed_at = _PICKED_AT_ONCE if self.scratch.n_bytes else max(n_rows, 1), _page_faults()
+        for first in range(0, max(n_rows, 1), step):
+            yield slice(first, min(first + step, n_rows))
+            if first + step >= n_rows or _page_faults() - trimmed_at > _FAULTS_A_TRIM:
+                self.trim()
+                trimmed_at = _page_faults()
 
     def trim(self) -> None:
         self.scratch.trim()
@@ -105,6 +115,11 @@ class Memory:
 
     def _forget(self, n_bytes: int) -> None:
         self._n_kept -= n_bytes
+
+
+def _page_faults() -> int:
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_minflt + usage.ru_majflt
 
 
 def _free_part(n_sharing: int) -> int:
