@@ -28,7 +28,7 @@ from mpiclope.kernels.weighted import xlogx_table
 from mpiclope.options.fit import Settings
 from mpiclope.partition import Partition
 
-_LEAST_BLOCK, _MOST_BLOCK, _BLOCKS_A_PASS = 8192, 65536, 32
+_LEAST_BLOCK, _MOST_BLOCK, _BLOCKS_A_PASS = 8192, 65536, 16
 _LAST_VISIT = 2**31 - 3  # a visit's number becomes a cluster's age, which MAXLOC sends as a C int
 MAX_ROWS = 2**30
 _WAYS: dict[str, Callable[[Start], Way]] = {way.name: way for way in (OnRoot, ByRows, Partition)}

@@ -24,7 +24,7 @@ _CLOCK = ctypes.cast(ctypes.CDLL(None).clock_gettime, ctypes.c_void_p).value or 
 class Windows:
     def __init__(self, ranks: Ranks, shard: Shard, window: int | None, may_pause: bool) -> None:
         """If they `may_pause`, the `pauses` say when one row at a time would be quicker."""
-        self.pauses, self._may_pause = Pauses(), may_pause
+        self.pauses, self._may_pause, self._next_visit = Pauses(), may_pause, 0
         self._ranks, self._shard, self._pace = ranks, shard, new_pace(ranks.size, window)
         shard.reindex(DISTURBED, _NO_SLOTS)
         self._inbox = self._outbox = Mail(np.zeros(0, np.int32), np.zeros(0, shard.layout.cell_type))
@@ -36,7 +36,9 @@ class Windows:
         ranks, shard, now = self._ranks, self._shard, self._round
         block, guesses = shard.block, Guesses.blank(n_rows, ranks.size, first_own)
         self._outbox = self._outbox.with_room(HEAD_BYTES + NOTE_BYTES * len(block.homes) + block.cells.nbytes)
-        now["n_exchanges"] = now["scoring"] = now["waiting"] = now["room"] = 0
+        now["n_exchanges"] = now["scoring"] = now["waiting"] = 0
+        now["room"] *= block.first_visit == self._next_visit  # a block that was decided otherwise has used it
+        self._next_visit = shard.next_visit
         rounds.begin_window(now, self._pace, guesses, self._outbox, 0)
         seconds = 0.0
         with ranks.compiled_exchange() as handles:
@@ -76,7 +78,7 @@ class Windows:
             self._inbox = self._inbox.with_room(now["offset"] + self._ranks.size * now["stride"])
             self._outbox = self._outbox.with_room(now["stride"])
         elif stage == rounds.ACCEPT:
-            now["room"] = max(now["n_cells"], len(shard.block.cells))
+            now["room"] = max(now["n_cells"], 4 * len(shard.block.cells))
             shard.make_room(int(now["n_new"]), int(now["room"]))
             shard.reindex(DISTURBED, _NO_SLOTS, rounds.DISTURBED_BY_A_NOTE * int(now["n_notes"]))
         else:
