@@ -97,7 +97,7 @@ class BasketIndex(NamedTuple):
             np.empty(len(store.rule.alone) + 4, np.uint32),
             np.empty(store.n_items + 1, np.uint32),
             aligned_empty((max(n_lines), LANE_WORDS), np.uint64),
-            FlipLog.empty(store.n_items if members.is_brief else 0),
+            FlipLog.empty(store.n_items + len(bands) if members.is_brief else 0),
             np.zeros(store.n_items // 64 + 1 if members.is_brief else 0, np.uint64),
         )
 

@@ -27,13 +27,13 @@ class BasketStore(NamedTuple):
     cells: np.ndarray  # int32 [cell, 2]: item and count
     totals: np.ndarray  # int64 [2]: the cells handed out, and the sum of all widths
     flipped: np.ndarray  # uint32 [1 + item]: how many items the last shift brought or took, and which
-    rebudgeted: np.ndarray  # bool [band]: the budgets that the last shift changed
+    rebudgeted: np.ndarray  # int32 [band]: what the last shift added to each budget
 
     @classmethod
     def empty(cls, rule: Rule, n_items: int) -> "BasketStore":
         budgets = np.zeros((0, len(rule.bands)), np.int32)
         arena = np.zeros(0, _TABLE), np.empty((0, 2), np.int32), np.zeros(2, np.int64)
-        scratch = np.zeros(len(rule.alone), np.uint32), np.zeros(len(rule.bands), np.bool_)
+        scratch = np.zeros(len(rule.alone), np.uint32), np.zeros(len(rule.bands), np.int32)
         return cls(rule, n_items, np.zeros(0, CLUSTER), budgets, *arena, *scratch)
 
     def with_slots(self, n_slots: int) -> "BasketStore":

@@ -2,6 +2,7 @@
 
 Most moves bring a wide cluster one stray item, which few other baskets have. Only those need to count their
 misses in it again, and the log finds them for far less than it costs to put the cluster in an index.
+A budget that rises concerns the baskets of its band alone. It is logged as an item that just those have.
 """
 
 from typing import NamedTuple
@@ -15,10 +16,11 @@ from mpiclope.kernels.rule import list_candidate
 
 _FLIP = np.dtype([("item", np.uint32), ("slot", np.int32), ("earlier", np.uint16)], align=True)
 _MOST_FLIPS = 4096
+_WIDE = 48  # items; an index takes in a narrower cluster for less than a band's baskets spend on it
 
 
 class FlipLog(NamedTuple):
-    latest: np.ndarray  # uint16 [item]: its last flip, or 0
+    latest: np.ndarray  # uint16 [item, and then band]: its last flip, or 0
     flips: np.ndarray  # _FLIP, from 1; `earlier` is the same item's flip before this one, or 0
     size: np.ndarray  # int64 [1]
 
@@ -36,28 +38,39 @@ def clear_flips(log: FlipLog) -> None:
 
 @inline
 def log_flips(log: FlipLog, store: BasketStore, slot: int) -> bool:
-    """Logs the last shift, and says so, unless it could make the cluster a candidate for any other basket."""
-    n_flipped, is_slight = signed(store.flipped[0]), store.clusters[slot].size > 1
+    """Logs the last shift, and says so, unless the cluster had better enter the index."""
+    cluster, n_flipped, n_raised = store.clusters[slot], signed(store.flipped[0]), 0
     for band in range(len(store.rebudgeted)):
-        is_slight &= not store.rebudgeted[band]
-    if not is_slight or log.size[0] + n_flipped > _MOST_FLIPS:
+        n_raised += store.rebudgeted[band] > 0
+    if cluster.size <= 1 or (n_raised and cluster.width < _WIDE):
+        return False
+    if log.size[0] + n_flipped + n_raised > _MOST_FLIPS:
         return False
     for place in range(1, n_flipped + 1):
-        log.size[0] += 1
-        flip, item = log.flips[log.size[0]], store.flipped[place]
-        flip.item, flip.slot, flip.earlier = item, slot, log.latest[item]
-        log.latest[item] = log.size[0]
+        _append(log, signed(store.flipped[place]), slot)
+    for band in range(len(store.rebudgeted) if n_raised else 0):
+        if store.rebudgeted[band] > 0:
+            _append(log, store.n_items + band, slot)
     return True
+
+
+@inline
+def _append(log: FlipLog, item: int, slot: int) -> None:
+    log.size[0] += 1
+    flip = log.flips[log.size[0]]
+    flip.item, flip.slot, flip.earlier = item, slot, log.latest[item]
+    log.latest[item] = log.size[0]
 
 
 @inline
 def list_flippers(
     log: FlipLog, store: BasketStore, row: np.ndarray, home: int, found: np.ndarray, end: int
 ) -> int:
-    """Appends to `found` each cluster but `home` that has flipped one of the row's items and is not empty."""
+    """Appends to `found` each cluster but `home` that is logged under an item of the row and has rows."""
     first = end
-    for place in range(len(row) if log.size[0] else 0):
-        at = log.latest[np.uint32(row[place])]
+    for place in range(len(row) + 1 if log.size[0] else 0):
+        item = row[place] if place < len(row) else store.n_items + store.rule.band_of[place]
+        at = log.latest[np.uint32(item)]
         while at:
             slot, at = signed(log.flips[at].slot), log.flips[at].earlier
             is_new = slot != home and store.clusters[unsigned(slot)].size > 0

@@ -104,7 +104,7 @@ def recount(cluster: Any, length: int, flipped: int, step: int, power: np.ndarra
 def rebudget(cluster: Any, budgets: np.ndarray, rule: Rule, changed: np.ndarray) -> bool:
     """Sets a cluster's budget for each band: the most misses with which it can win, or -1 if it cannot.
 
-    It walks from the old value, which is seldom far off. It marks the bands `changed`, and says if any is.
+    It walks from the old value, which is seldom far off. It notes how each `changed`, and says if any did.
     """
     any_changed = False
     for band in range(len(budgets)):
@@ -118,7 +118,7 @@ def rebudget(cluster: Any, budgets: np.ndarray, rule: Rule, changed: np.ndarray)
         ):
             budget += 1
         budget = budget if budget >= least else -1
-        changed[band] = budget != budgets[band]
-        any_changed |= changed[band]
+        changed[band] = budget - budgets[band]
+        any_changed |= budget != budgets[band]
         budgets[band] = budget
     return any_changed

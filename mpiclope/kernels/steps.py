@@ -37,8 +37,8 @@ probe_sifted: Callable[..., int] = method(
 )
 warming: Callable[..., int] = method("warming", lambda index: 0)  # the effort that a sift takes for any rows
 
-# An index that is emptied every window may *log* a shift that only flipped some items, and so be spared the
-# entering of a wide cluster. `probe_logged` then lists each such cluster that flipped one of the row's items.
+# An index that is emptied every window may *log* a shift, and so be spared the entering of a wide cluster.
+# `probe_logged` then lists each such cluster whose shift concerns the row.
 log_shift: Callable[..., bool] = method("log_shift", lambda index, store, slot: False)  # True if it did
 probe_logged: Callable[..., int] = method(
     "probe_logged", lambda index, store, row, length, home, found, end: end

@@ -26,14 +26,14 @@ class TableStore(NamedTuple):
     once: np.ndarray  # uint64 [slot, word]: items with a count of 1
     budgets: np.ndarray  # int32 [slot, band]
     flipped: np.ndarray  # uint64 [word]: the items that the last shift brought or took
-    rebudgeted: np.ndarray  # bool [band]: the budgets that the last shift changed
+    rebudgeted: np.ndarray  # int32 [band]: what the last shift added to each budget
 
     @classmethod
     def empty(cls, rule: Rule, n_items: int) -> "TableStore":
         words, bands = -(-n_items // 64), len(rule.bands)
         high, budgets = np.zeros((0, 64 * words), np.int32), np.zeros((0, bands), np.int32)
         low, sets = np.zeros((0, words, _LOW_DIGITS), np.uint64), np.zeros((0, words), np.uint64)
-        scratch = np.zeros(words, np.uint64), np.zeros(bands, np.bool_)
+        scratch = np.zeros(words, np.uint64), np.zeros(bands, np.int32)
         return cls(rule, np.zeros(0, CLUSTER), low, high, sets, sets, sets, budgets, *scratch)
 
     def with_slots(self, n_slots: int) -> "TableStore":
