@@ -124,7 +124,7 @@ def offer(
         guesses.unsettled[t] = _make_offer(
             guess, clusters, found, home, guesses.stays[t], store.rule.alone[length]
         )
-        if guess.wanted != home:
+        if guess.wanted != home:  # never in a first round, whose index sifts
             _shift(store, indexes, n_indexes, block, row, home, signed(guess.wanted))
         guess.placed = guess.wanted
     return last

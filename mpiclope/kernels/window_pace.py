@@ -37,7 +37,7 @@ PACE = np.dtype(
 def new_pace(n_ranks: int, window: int | None) -> Any:
     """A given `window` is kept, up to the longest."""
     lengths = (min(window, _MOST_WINDOW),) * 3 if window else (_FIRST_WINDOW, _LEAST_WINDOW, _MOST_WINDOW)
-    exchange = _EXCHANGE * math.log2(n_ranks) + _ROUND
+    exchange = _EXCHANGE * (n_ranks - 1).bit_length() + _ROUND
     return np.array([(*lengths, n_ranks, exchange, False, 0, 0)], PACE)[0]
 
 
@@ -59,6 +59,7 @@ def after_replay(pace: Any, n_rows: int, n_notes: int, highest: int) -> None:
 @inline
 def after_window(pace: Any) -> None:
     if pace.fixed + pace.growing > 16 * pace.exchange:
-        factor = min(max((pace.fixed / (pace.growing + 1)) ** 0.3, 0.5), 2.0)
+        # Square roots round alike on every machine, and all ranks must come to the same window.
+        factor = min(max(math.sqrt(math.sqrt(pace.fixed / (pace.growing + 1))), 0.5), 2.0)
         pace.window = min(max(int(pace.window * factor + 0.5), pace.least), pace.most)
         pace.fixed = pace.growing = 0
