@@ -20,7 +20,7 @@ def way_after(paces, settings=None, moves=1, length=5, n_bytes=0):
 def test_rows_are_dealt_once_the_fit_is_sure_to_be_long():
     assert way_after([1e-6, 1e-6]) == "rows"
     assert way_after([1e-7] * 50) == "root"
-    assert (way_after([6e-7] * 9), way_after([6e-7] * 9, moves=BLOCK)) == ("rows", "root")
+    assert (way_after([5e-7] * 9), way_after([5e-7] * 9, moves=BLOCK)) == ("rows", "root")
     assert way_after([1e-7, 1e-5, 1e-7]) == "root"
     assert way_after([1e-7] * 90 + [1e-6] * 9, moves=0) == "root"
 

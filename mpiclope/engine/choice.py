@@ -18,7 +18,7 @@ _MOST_RISKED = 1 / 8  # the share of a fit's time that a change may take
 # that have outgrown the caches may gain more from being dealt themselves, since that divides their index too.
 _QUICK_PACE, _SLOW_PACE = 0.15e-6, 2.5e-6
 _CACHED_BYTES = 64 << 20
-_MOVE_PACE = 0.8e-6  # what a row that moves adds to the quick pace, since every rank makes the move
+_MOVE_PACE = 0.4e-6  # what a row that moves adds to the quick pace, since every rank makes the move
 _TRIAL_LEEWAY = 1.2  # the pace rises by itself while a first pass adds clusters
 _LONGEST_PAUSE = 16  # blocks
 FEWEST_TO_SIFT = 1500  # clusters; among fewer, a lone rank gains nothing from windows
@@ -57,15 +57,15 @@ class WayChoice:
         # A row that moves brings another pass, and as a rule at least two.
         to_come = pace * (self._n_rows - last + (2 * self._n_rows if moves else 0))
         dealing = _DEALING + _DEALING_A_ROW * self._n_rows + _DEALING_A_BYTE * n_copy_bytes
-        way, is_worth_it = self.way, dealing < _MOST_RISKED * to_come
+        way, n_changes = self.way, _MOST_RISKED * to_come / dealing  # that the rest of the fit can afford
         has_outgrown = pace > _SLOW_PACE and n_copy_bytes > _CACHED_BYTES
-        if way == "root" and pace > _QUICK_PACE + _MOVE_PACE * moves / (last - first) and is_worth_it:
+        if way == "root" and pace > _QUICK_PACE + _MOVE_PACE * moves / (last - first) and n_changes > 1:
             way = "rows"
-        elif way == "rows" and has_outgrown and is_worth_it and not self._pace_by_rows:
+        elif way == "rows" and has_outgrown and n_changes > 2 and not self._pace_by_rows:
             way, self._pace_by_rows = "clusters", pace
         elif way == "clusters":
             has_lost = len(self._paces) == 2 and pace > _TRIAL_LEEWAY * self._pace_by_rows
-            has_sped_up = pace < _SLOW_PACE / 2 and moves and dealing < _MOST_RISKED * self._seconds
+            has_sped_up = pace < 0.8 * _SLOW_PACE and moves and dealing < _MOST_RISKED * self._seconds
             way = "rows" if has_lost or has_sped_up else way
         if way != self.way:
             self.way, self._paces = way, []

@@ -59,6 +59,7 @@ class Layout(ABC):
     numbering: np.ndarray  # int32 [item]: the kernels' number for it
     cell_type: type = np.int32
     row_cells = 0  # in every row, or 0 if that varies
+    move_seconds = 80e-9  # a low figure for what a move takes one rank
 
     def __init__(self, contents: Contents, repulsion: float, lookup: np.ndarray | None = None) -> None:
         """A resumed fit passes the `lookup` that it began with."""
@@ -122,7 +123,7 @@ class TableLayout(Layout):
 
 
 class BasketLayout(Layout):
-    index = BasketIndex
+    index, move_seconds = BasketIndex, 500e-9
 
     def _item_order(self, frequencies: np.ndarray) -> np.ndarray:
         return -frequencies

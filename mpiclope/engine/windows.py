@@ -16,7 +16,6 @@ from mpiclope.kernels.steps import CANDIDATE, SPARED, extended
 from mpiclope.kernels.window_pace import new_pace
 
 _LEAST_LETTER = 256  # bytes; a shorter message is no quicker
-_MOVE_SECONDS = 60e-9  # a low figure for what a move takes one rank
 _NO_SLOTS = np.empty(0, np.int32)
 _CLOCK = ctypes.cast(ctypes.CDLL(None).clock_gettime, ctypes.c_void_p).value or 0, time.CLOCK_MONOTONIC
 
@@ -62,7 +61,8 @@ class Windows:
         """Collective. Sums whole nanoseconds, which no order of adding can change."""
         one_by_one = 1e9 * self._round["scoring"] + self._shard.effort[SPARED]
         self._ranks.allreduce(sums := np.array([1e9 * seconds, one_by_one], np.int64))
-        self.pauses.after_windows(sums[0] / 1e9 / self._ranks.size, sums[1] / 1e9 + _MOVE_SECONDS * moves)
+        moving = moves * self._shard.layout.move_seconds
+        self.pauses.after_windows(sums[0] / 1e9 / self._ranks.size, sums[1] / 1e9 + moving)
 
     def _go_on(self, guesses: Guesses, courier: Courier) -> int:
         shard = self._shard

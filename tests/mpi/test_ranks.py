@@ -116,7 +116,7 @@ def test_auto_deals_rows_unless_the_copies_would_not_fit(ranks, copies, way, res
     copy = (2 * transactions.n_items + 100) * max(done.n_clusters for done in alone.passes)
     start = alone.ages[alone.labels][: len(transactions) * ranks.is_root] if resumed else None
     cheap = {
-        "_DEALING": 0,
+        "_DEALING": 1e-12,
         "_DEALING_A_ROW": 0,
         "_DEALING_A_BYTE": 0,
         "_FEWEST_TO_DEAL": 0,
