@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run_on_root(args: argparse.Namespace) -> None:
-    from mpiclope.records.labels import write_labels, write_tables
+    from mpiclope.records.labels import table_part, write_labels, write_parts
     from mpiclope.records.run import Run
     from mpiclope.report.run.frame import clusters_table
     from mpiclope.report.run.view import RunView
@@ -59,7 +59,7 @@ def run_on_root(args: argparse.Namespace) -> None:
     if args.labels:
         write_labels(args.labels, blocks)
     if args.clusters:
-        write_tables(args.clusters, iter([table]))
+        write_parts(args.clusters, iter([table_part(args.clusters, table)]))
     if args.model:
         view.run.as_model().save(args.model)
     outputs = args.clusters, args.labels, args.model

@@ -16,7 +16,7 @@ from mpiclope.data.columns import Column
 from mpiclope.data.dataset import InputDescription
 from mpiclope.data.histograms import cluster_sizes
 from mpiclope.data.labelled import LabelledRows
-from mpiclope.records.labels import write_labels
+from mpiclope.records.labels import Part, labels_part, write_parts
 
 
 class Batch(NamedTuple):
@@ -63,19 +63,23 @@ def deliver(
     """Collective, as `batches` is. It has one for each round, and the last one's description is complete."""
     totals, last = Totals(), deque[InputDescription](maxlen=1)
 
-    def everyones() -> Iterator[LabelledRows]:
+    def everyones() -> Iterator[Part]:
         # If the root fails to write, its `together` below meets one of these on the other ranks.
         ranks.together(int)
+        n_before = 0
         for own, about in batches:
             last.append(about)
-            for batch in ranks.gather(own):
+            counts = ranks.allgather(len(own.rows.labels))
+            lines = labels_part(args.labels, own.rows, n_before + sum(counts[: ranks.rank]))
+            n_before += sum(counts)
+            for batch, part in ranks.gather((own._replace(rows=LabelledRows(own.rows.labels)), lines)):
                 totals.add(batch)
-                yield batch.rows
+                yield part
             ranks.together(int)
 
     failure: Stop | None = None
     try:
-        write_labels(args.labels, everyones()) if ranks.is_root else deque(everyones(), 0)
+        write_parts(args.labels, everyones()) if ranks.is_root else deque(everyones(), 0)
     except Stop as stop:
         if stop.agreed or not ranks.is_root:
             raise

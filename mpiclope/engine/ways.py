@@ -51,8 +51,7 @@ class Way(ABC):
 
     def total_worth(self) -> float:
         """The same to the last bit, in whichever slots and on whichever ranks the clusters are."""
-        worths = self._by_seat(self.shard.worths)
-        return float(np.sort(worths[worths > 0]).sum())
+        return _sum_in_order(self._by_seat(self.shard.worths))
 
     def labels(self) -> np.ndarray:
         """Those of this rank's own rows, numbered from the oldest cluster on."""
@@ -106,9 +105,16 @@ class OnRoot(Way):
         moves, self.n_clusters = news.tolist()
         return moves
 
+    def total_worth(self) -> float:
+        return self._ranks.broadcast_object(_sum_in_order(self.shard.worths))
+
     @cached_property
     def _windows(self) -> Windows:
         return Windows(Ranks(), self.shard, None, may_pause=True)
 
     def _by_seat(self, by_slot: np.ndarray) -> np.ndarray:
         return self._ranks.broadcast_object(by_slot)
+
+
+def _sum_in_order(worths: np.ndarray) -> float:
+    return float(np.sort(worths[worths > 0]).sum())

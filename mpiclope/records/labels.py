@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -27,40 +27,61 @@ def check_labels_name(destination: Location | None) -> None:
         raise InputError(f"cannot write {destination}: a table goes to .csv, .tsv, .csv.gz or .parquet")
 
 
+class Part(NamedTuple):
+    """Some rows of a table, ready for its file. Any rank can make one, and so spare the writer."""
+
+    names: list[str]
+    rows: pa.Table | pa.Buffer  # for Parquet, or the lines of a CSV file
+
+
 def write_labels(destination: Location, blocks: Iterable[LabelledRows]) -> None:
-    """The identifiers, or else row numbers from 1; then `cluster`; then the extras, where NaN is empty.
+    """There is at least one block. The text of a CSV file does not depend on where the blocks were cut."""
 
-    There is at least one block. The text of a CSV file does not depend on where the blocks were cut.
-    """
-    write_tables(destination, _tables(blocks))
+    def parts() -> Iterator[Part]:
+        n_before = 0
+        for block in blocks:
+            yield labels_part(destination, block, n_before)
+            n_before += len(block.labels)
+
+    write_parts(destination, parts())
 
 
-def write_tables(destination: Location, tables: Iterator[pa.Table]) -> None:
-    """The parts of one table, in the format that the file's name asks for."""
+def labels_part(destination: Location, block: LabelledRows, n_before: int) -> Part:
+    """The identifiers, or else row numbers from 1; then `cluster`; then the extras, where NaN is empty."""
+    labels, identifiers, _, extras = block
+    keys = [column.cells() for column in identifiers] or [to_arrow(np.arange(len(labels)) + (n_before + 1))]
+    results = {"cluster": labels, **(extras or {})}
+    # The results keep their names, and an identifier that has one of them gives way.
+    names = [*results, *([column.name for column in identifiers] or ["row"])]
+    names = [*column_names(names, len(names))[len(results) :], *results]
+    return table_part(destination, pa.Table.from_arrays([*keys, *map(_cells, results.values())], names))
+
+
+def table_part(destination: Location, table: pa.Table) -> Part:
+    separator = _separator(destination)
+    return Part(table.column_names, _lines(table, separator) if separator else table)
+
+
+def write_parts(destination: Location, parts: Iterator[Part]) -> None:
+    """Those of one table, in the format that the file's name asks for."""
     if str(destination) == STANDARD_STREAM:
         with standard_output() as stream:
-            _write_csv(tables, stream, ",")
+            _write_csv(parts, stream, ",")
         return
-    name = Path(destination).name.lower()
-    packing = "gz" if name.endswith(".gz") else None
+    packing = "gz" if Path(destination).name.lower().endswith(".gz") else None
     with replacing(Path(destination)) as temporary, xopen(temporary, "wb", threads=0, format=packing) as file:
-        if name.endswith((".parquet", ".pq")):
-            _write_parquet(tables, file)
+        if separator := _separator(destination):
+            _write_csv(parts, file, separator)
         else:
-            _write_csv(tables, file, "\t" if name.removesuffix(".gz").endswith(".tsv") else ",")
+            _write_parquet((part.rows for part in parts), file)
 
 
-def _tables(blocks: Iterable[LabelledRows]) -> Iterator[pa.Table]:
-    n_rows = 0
-    for labels, identifiers, _, extras in blocks:
-        keys = [column.cells() for column in identifiers] or [to_arrow(np.arange(len(labels)) + (n_rows + 1))]
-        results, n_rows = {"cluster": labels, **(extras or {})}, n_rows + len(labels)
-        # The results keep their names, and an identifier that has one of them gives way.
-        names = [*results, *([column.name for column in identifiers] or ["row"])]
-        yield pa.Table.from_arrays(
-            [*keys, *map(_cells, results.values())],
-            [*column_names(names, len(names))[len(results) :], *results],
-        )
+def _separator(destination: Location) -> str | None:
+    """None for Parquet."""
+    name = Path(destination).name.lower()
+    if name.endswith((".parquet", ".pq")):
+        return None
+    return "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
 
 
 def _cells(values: np.ndarray | Column) -> pa.Array:
@@ -76,20 +97,24 @@ def _write_parquet(tables: Iterator[pa.Table], file: BinaryIO) -> None:
             writer.write_table(table)
 
 
-def _write_csv(tables: Iterator[pa.Table], file: BinaryIO, separator: str) -> None:
+def _write_csv(parts: Iterator[Part], file: BinaryIO, separator: str) -> None:
+    first = next(parts)
+    header = separator.join(_quoted(for_spreadsheet(name)) for name in first.names)
+    file.write(f"{header}\n".encode())
+    for part in chain([first], parts):
+        file.write(part.rows)
+
+
+def _lines(table: pa.Table, separator: str) -> pa.Buffer:
     from pyarrow import csv
 
-    first = next(tables)
-    header = separator.join(_quoted(for_spreadsheet(name)) for name in first.column_names)
-    file.write(f"{header}\n".encode())
+    if any(need_care := list(map(_needs_care, table.columns))):
+        return pa.py_buffer(_careful_lines(table, need_care, separator))
     unquoted = csv.WriteOptions(
         include_header=False, delimiter=separator, quoting_style="none", batch_size=1 << 14
     )
-    for table in chain([first], tables):
-        if any(need_care := list(map(_needs_care, table.columns))):
-            file.write(_careful_lines(table, need_care, separator))
-        else:
-            csv.write_csv(table, file, unquoted)
+    csv.write_csv(table, lines := pa.BufferOutputStream(), unquoted)
+    return lines.getvalue()
 
 
 def _needs_care(cells: pa.ChunkedArray) -> bool:

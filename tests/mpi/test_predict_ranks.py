@@ -56,6 +56,6 @@ def test_no_rank_waits_for_a_root_that_fails_to_write(monkeypatch, n_written):
             yield predicted.Batch(LabelledRows(np.zeros(2, np.int32)), None), None
 
     ranks = mpi.world()
-    monkeypatch.setattr(predicted, "write_labels", write)
+    monkeypatch.setattr(predicted, "write_parts", write)
     with pytest.raises(InputError, match="the disk is full"):
         predicted.deliver(ranks, Namespace(labels="out.csv"), batches(), None)
