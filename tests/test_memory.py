@@ -19,6 +19,7 @@ from mpiclope.core import memory
 from mpiclope.core.errors import InputError
 from mpiclope.core.memory import BASE_BYTES, Memory
 from mpiclope.core.mpi import Ranks
+from mpiclope.engine import regions
 from mpiclope.kmeans import lloyd
 from mpiclope.options.kmeans import KMeansSettings
 
@@ -106,6 +107,7 @@ def test_memory_that_cannot_do_gets_one_line(tmp_path, monkeypatch, capsys, word
 @pytest.mark.parametrize("kind", ["shoppers", "baskets"])
 def test_rows_in_scratch_files_give_the_same_outputs(tmp_path, monkeypatch, kind, words):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(regions, "_REGION_BYTES", 2000)  # so that shuffled rows fill more than a dozen
     generate.write(kind, Path("rows.txt"), 1500)
     command(Ranks(), f"fit rows.txt {words} -o run.h5 --labels held.csv")
     with spilling():

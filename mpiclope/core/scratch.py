@@ -40,6 +40,9 @@ class Scratch:
         self._end, self.n_bytes = self._end + n_bytes + -n_bytes % _ALIGNMENT, self.n_bytes + n_bytes
         return array
 
+    def holds(self, array: np.ndarray) -> bool:
+        return any(np.may_share_memory(array, np.frombuffer(mapped, np.uint8)) for mapped in self._maps)
+
     def trim(self) -> None:
         """Hands the pages back to the system, which keeps their content."""
         for mapped in self._maps if self.n_bytes else ():

@@ -13,10 +13,11 @@ from mpiclope.data.arrays import starts_of
 from mpiclope.data.transactions import kept_starts
 from mpiclope.engine.layouts import EncodedRows, Layout
 from mpiclope.engine.order import Order, Selection, in_hand
+from mpiclope.engine.regions import Regions
 from mpiclope.kernels.ragged import interleaved, put_rows, take_rows
 
 _VALUES_A_ROUND = 1 << 18
-_MOST_BLOCKS_A_ROUND = 4  # of rows; with more hands a round has more messages, and should be longer
+_MOST_BLOCKS_A_ROUND = 4  # of rows; with more ranks a round has more messages, and should be longer
 
 
 class Deck:
@@ -29,7 +30,7 @@ class Deck:
         self.order, self.n_hands, self._ranks = order, n_hands, order.rows.ranks
         self._width = layout.row_cells
         self.n_own = self.own(0, order.n_rows).stop  # the rows in this rank's hand
-        a_round = order.rows.block_rows * min(n_hands, _MOST_BLOCKS_A_ROUND)
+        a_round = order.rows.block_rows * min(self._ranks.size, _MOST_BLOCKS_A_ROUND)
         if self._width:  # a whole row can then travel as one value
             row = np.dtype((np.void, self._width * np.dtype(layout.cell_type).itemsize))
             hand = self._dealt(lambda piece: encode(piece.start, piece.stop)[1].view(row), row, a_round)
@@ -38,11 +39,7 @@ class Deck:
         memory = self._ranks.memory
         self._starts = kept_starts(memory, self._dealt(order.rows.own.lengths_of, np.int32, _VALUES_A_ROUND))
         self.cells = memory.empty(int(self._starts[-1]), layout.cell_type)
-        for piece, routes in order.rounds(n_hands, a_round):
-            encoded = encode(piece.start, piece.stop)
-            parts = [(places, _taken(encoded, picks)) for picks, places in routes]
-            for places, part in self._ranks.alltoall(parts):
-                self._put(places, *part)
+        self._deal_cells(encode, a_round)
 
     def own(self, first: int, last: int) -> slice:
         """Local. Where this rank's hand has its share of these positions."""
@@ -91,30 +88,59 @@ class Deck:
         return result
 
     def _dealt(self, values_of: Callable[[slice], np.ndarray], dtype: Any, a_round: int) -> np.ndarray:
-        memory = self._ranks.memory
-        hand = memory.empty(self.n_own, dtype)
+        hand = self._ranks.memory.empty(self.n_own, dtype)
+        regions = self._regions_for(hand)
         for piece, routes in self.order.rounds(self.n_hands, a_round):
             values = values_of(piece)
             parts = [(places, np.ascontiguousarray(values[picks])) for picks, places in routes]
             for places, part in self._ranks.alltoall(parts):
-                if isinstance(places, slice):
+                if regions is None or isinstance(places, slice):
                     hand[places] = part
                 else:
-                    for some in memory.scattered(len(places)):
-                        hand[places[some]] = part[some]
+                    for _, picks, span in regions.appended(places):
+                        hand[span] = part[picks]
+        for span, places in regions or ():
+            hand[places] = hand[span].copy()
         return hand
 
-    def _picked(self, values: np.ndarray, places: Selection) -> np.ndarray:
-        if isinstance(places, slice):
-            return values[places]
-        return np.concatenate([values[places[some]] for some in self._ranks.memory.scattered(len(places))])
+    def _deal_cells(self, encode: Callable[[int, int], EncodedRows], a_round: int) -> None:
+        """`_dealt` for rows of any length, whose `_starts` are known."""
+        starts, cells, regions = self._starts, self.cells, self._regions_for(self.cells)
+        ends = (
+            self._picked(starts, regions.firsts).tolist() if regions else []
+        )  # of each region's cells so far
+        for piece, routes in self.order.rounds(self.n_hands, a_round):
+            encoded = encode(piece.start, piece.stop)
+            parts = [(places, _taken(encoded, picks)) for picks, places in routes]
+            for places, part in self._ranks.alltoall(parts):
+                if isinstance(places, slice):
+                    cells[starts[places.start or 0] :][: len(part[1])] = part[1]
+                elif regions is None:
+                    put_rows(*part, self._picked(starts, places), cells)
+                else:
+                    for region, picks, _ in regions.appended(places):
+                        _, arrived = take_rows(*part, picks)
+                        cells[ends[region] :][: len(arrived)] = arrived
+                        ends[region] += len(arrived)
+        for span, places in regions or ():
+            arrived = cells[starts[span.start] : starts[span.stop]].copy()
+            put_rows(starts_of(starts[places + 1] - starts[places]), arrived, starts[places], cells)
 
-    def _put(self, places: Selection, starts: np.ndarray, cells: np.ndarray) -> None:
-        if isinstance(places, slice):
-            self.cells[self._starts[places.start or 0] :][: len(cells)] = cells
-            return
-        for some in self._ranks.memory.scattered(len(places)):
-            put_rows(starts[some.start : some.stop + 1], cells, self._starts[places[some]], self.cells)
+    def _regions_for(self, hand: np.ndarray) -> Regions | None:
+        """Local. None if rows can go straight to their places."""
+        memory = self._ranks.memory
+        is_direct = self.order.is_of_input or not memory.scratch.holds(hand)
+        return None if is_direct else Regions(memory, self.n_own, hand.nbytes)
+
+    def _picked(self, values: np.ndarray, places: Selection) -> np.ndarray:
+        """Local. A scratch file is read from its start to its end, so that each page is fetched once."""
+        memory = self._ranks.memory
+        if isinstance(places, slice) or not memory.scratch.holds(values):
+            return values[places]
+        rising, picked = np.argsort(places), np.empty(len(places), values.dtype)
+        for some in memory.scattered(len(places)):
+            picked[rising[some]] = values[places[rising[some]]]
+        return picked
 
 
 def _taken(rows: EncodedRows, picks: Selection) -> EncodedRows:

@@ -47,6 +47,11 @@ class Order:
     def asked(cls, rows: JobRows[Rows], settings: Settings) -> "Order":
         return cls(rows, partial(asked_sequence, rows.n_filled, settings) if settings.shuffle else None)
 
+    @property
+    def is_of_input(self) -> bool:
+        """Local. Whether the rows keep the order that they came in."""
+        return self._positions is None
+
     def rounds(self, n_hands: int, n_rows: int) -> Iterator[tuple[slice, list[Route]]]:
         """Pieces of so many own rows, each with a route for every rank. All ranks get as many pieces."""
         rows, done = self.rows, 0
