@@ -1,7 +1,9 @@
 import os
+import pkgutil
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -27,6 +29,14 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish(session):
+    """Hypothesis draws constants from the modules that are loaded, so all ranks must load the same ones."""
+    if session.config.getoption("--with-mpi"):
+        for module in pkgutil.walk_packages(import_module("mpiclope").__path__, "mpiclope."):
+            if module.name != "mpiclope.__main__":
+                import_module(module.name)
 
 
 @pytest.fixture(scope="session")
