@@ -49,7 +49,7 @@ class Windows:
                     break
                 self._make_room(stage)
         ranks.clock.recharge("score", float(now["scoring"]))
-        if courier.group:  # otherwise the exchanges went through Python, which has counted them
+        if courier.group:  # otherwise there were no exchanges, or Python has counted them
             ranks.clock.recharge("wait", float(now["waiting"]))
             ranks.collectives["exchange"] += int(now["n_exchanges"])
         moves = by_rows.commit(shard.store.clusters, guesses, block.homes)
@@ -78,7 +78,7 @@ class Windows:
             self._inbox = self._inbox.with_room(now["offset"] + self._ranks.size * now["stride"])
             self._outbox = self._outbox.with_room(now["stride"])
         elif stage == rounds.ACCEPT:
-            now["room"] = max(now["n_cells"], 4 * len(shard.block.cells))
+            now["room"] = max(now["n_cells"], len(shard.block.cells))
             shard.make_room(int(now["n_new"]), int(now["room"]))
             shard.reindex(DISTURBED, _NO_SLOTS, rounds.DISTURBED_BY_A_NOTE * int(now["n_notes"]))
         else:
