@@ -163,6 +163,7 @@ def test_indexes_agree_on_thousands_of_clusters(transactions, r):
 def test_a_lone_rank_that_sifts_in_windows_gives_the_plain_labels(seed, missing, pauses):
     """An index sifts only once it has over 256 members. Missing cells give the rows several bands."""
     pausing, spared, decide = itertools.cycle([False, *pauses]), [], Windows.decide
+    losing = itertools.cycle([False, True])
 
     def counted(windows, *block):
         moves = decide(windows, *block)
@@ -174,6 +175,7 @@ def test_a_lone_rank_that_sifts_in_windows_gives_the_plain_labels(seed, missing,
         patch("mpiclope.engine.choice._FEWEST_ROWS_TO_SIFT", 0),
         patch("mpiclope.engine.ways.FEWEST_TO_SIFT", 100),
         patch.object(Pauses, "is_on", lambda _: next(pausing)),
+        patch.object(Pauses, "have_lost", property(lambda _: next(losing))),
         patch.object(Windows, "decide", counted),
     ):
         check(Ranks(), noisy_table(seed, 450, 8, 9, 500, 0.1, missing), Settings(4.0, max_passes=2))

@@ -81,6 +81,11 @@ class Pauses:
         self._length = self._left = 0
         self._debt = 0.0
 
+    @property
+    def have_lost(self) -> bool:
+        """Whether windows have brought a pause since they last gained."""
+        return self._length > 0
+
     def is_on(self) -> bool:
         """Ask once for each block."""
         self._left -= 1

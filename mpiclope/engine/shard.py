@@ -102,9 +102,9 @@ class Shard:
         self.next_visit += n_visits
         self.effort[:] = 0
 
-    def decide(self) -> None:
-        """The whole block, one row at a time, for a rank that holds all clusters."""
-        t, last = 0, len(self.block.homes)
+    def decide(self, first: int = 0) -> None:
+        """The block from this row on, one row at a time, for a rank that holds all clusters."""
+        t, last = first, len(self.block.homes)
         while t < last:
             self.make_room(1, self.n_cells(t, last))
             found = np.empty(len(self.store.clusters), CANDIDATE)

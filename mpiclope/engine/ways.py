@@ -15,6 +15,8 @@ from mpiclope.engine.placement import Placement
 from mpiclope.engine.shard import History, Shard
 from mpiclope.engine.windows import Windows
 
+_TRIAL_PARTS = 8  # windows that have lost are tried on the first of so many parts of a block
+
 
 class Start(NamedTuple):
     """Where a way takes over."""
@@ -96,10 +98,11 @@ class OnRoot(Way):
         with ranks.clock.phase("score"):
             touched_share = shard.survey(first) / max(shard.n_held, 1)
             shard.open(self._deck.rows(own), last - first, touched_share, homes, self._ceilings[own])
+            n_done = 0
             if self._may_sift and shard.n_probed >= FEWEST_TO_SIFT and not self._windows.pauses.is_on():
-                self._windows.decide(last - first, 0)
-            else:
-                shard.decide()
+                n_done = -(-len(homes) // (_TRIAL_PARTS if self._windows.pauses.have_lost else 1))
+                self._windows.decide(n_done, 0)
+            shard.decide(n_done)
         news = np.array([np.count_nonzero(homes != before), shard.n_held])
         ranks.broadcast(news)
         moves, self.n_clusters = news.tolist()

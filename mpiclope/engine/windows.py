@@ -31,7 +31,7 @@ class Windows:
         self._round["least_letter"], self._settle = _LEAST_LETTER, undispatched(rounds.settle)
 
     def decide(self, n_rows: int, first_own: int) -> int:
-        """Collective. Decides the open block, of which the shard has this rank's rows. Returns its moves."""
+        """Collective. Decides the first rows of the block that the shard has open. Returns their moves."""
         ranks, shard, now = self._ranks, self._shard, self._round
         block, guesses = shard.block, Guesses.blank(n_rows, ranks.size, first_own)
         self._outbox = self._outbox.with_room(HEAD_BYTES + NOTE_BYTES * len(block.homes) + block.cells.nbytes)
@@ -52,7 +52,9 @@ class Windows:
         if courier.group:  # otherwise there were no exchanges, or Python has counted them
             ranks.clock.recharge("wait", float(now["waiting"]))
             ranks.collectives["exchange"] += int(now["n_exchanges"])
-        moves = by_rows.commit(shard.store.clusters, guesses, block.homes)
+        moves = by_rows.commit(
+            shard.store.clusters, guesses, block.homes[: len(range(first_own, n_rows, ranks.size))]
+        )
         if self._may_pause:
             self._compare(seconds, moves)
         return moves

@@ -165,7 +165,7 @@ class BasketIndex(NamedTuple):
         n_postings = fetch_lists(self.postings, self.items[:n_rare])
         counting = _worth_counting(needed, n_postings, self.members.size[0], length, n_rare)
         n_met = _tally_rare(self, n_rare, base, 2 if counting else needed, counting)
-        n_met = _sieve(self.met, n_met, self.tallies, base + n_rare, self.allowed[band])
+        n_met = _keep_in_budget(self.met, n_met, self.tallies, base + n_rare, self.allowed[band])
         if counting:
             n_met = _count_misses(self, band, length, n_rare, base, n_met)
         self.members.effort[SPENT] += 10 * n_rare + 2 * n_postings + n_met * (4 + length - n_rare)
@@ -264,7 +264,7 @@ def _tally_rare(index: BasketIndex, n_rare: int, base: int, needed: int, countin
 
 
 @inline
-def _sieve(met: np.ndarray, n_met: int, tallies: np.ndarray, full: int, allowed: np.ndarray) -> int:
+def _keep_in_budget(met: np.ndarray, n_met: int, tallies: np.ndarray, full: int, allowed: np.ndarray) -> int:
     """Keeps the members whose misses among the rare items alone are within budget.
 
     `full` is the tally of one that shares them all. A branch in the loop would be unpredictable.
