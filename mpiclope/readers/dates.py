@@ -12,9 +12,10 @@ from mpiclope.data.arrays import filled, to_numpy
 
 STYLES = {"dmy": "dates, day first", "mdy": "dates, month first", "ymd": "dates", "time": "times of day"}
 _MONTH = r"[A-Za-z]{3,9}\.?"
+_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
 _DAY = (
-    rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d"
-    rf"|\d\d?[- ]{_MONTH}[- ]\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}}"
+    rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d"
+    rf"|\d\d?[- ]?{_MONTH}[- ]?\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}}"
     rf"|(?:19|20)\d\d[-/]\d\d|\d\d?/(?:19|20)\d\d|{_MONTH}[- ]\d{{4}}"  # a month stands for its first day
 )
 _CLOCK = (
@@ -22,7 +23,7 @@ _CLOCK = (
     r" ?(?:Z|UTC|GMT)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?"
 )
 _MOMENT = re.compile(
-    rf"^\s*(?P<day>{_DAY})?(?:(?:^|T|,? ){_CLOCK})?\s*$", re.ASCII
+    rf"^\s*{_WEEKDAY}(?P<day>{_DAY})?(?:(?:^|T|,? ){_CLOCK})?\s*$", re.ASCII
 )  # Arrow's RE2 uses it too
 _PATTERNS = ("%Y %m %d", "%d %b %Y", "%d %b %y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _MONTHS = ("%Y %m", "%m %Y", "%b %Y", "%B %Y")
@@ -54,11 +55,10 @@ def date_style(texts: Collection[str], before: str = "") -> str | None:
 
 
 def _midnight(day: str, style: str) -> float:
+    parts = " ".join(re.findall(r"\d+|[A-Za-z]+", day))
     for pattern in (*_BY_STYLE.get(style, ()), *_PATTERNS, *_MONTHS):
         with suppress(ValueError):
-            return (
-                datetime.strptime(re.sub(r"\W+", " ", day), pattern) - datetime(1970, 1, 1)
-            ).total_seconds()
+            return (datetime.strptime(parts, pattern) - datetime(1970, 1, 1)).total_seconds()
     return np.nan
 
 

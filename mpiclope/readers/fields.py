@@ -20,7 +20,7 @@ from mpiclope.readers.roles import given_roles
 def with_table_fields(table: JobTable, plan: ReadingPlan) -> ReadingPlan:
     """Decides the role of each column of a new table."""
     options, names = plan.options, table.blocks[0].names
-    given, guessed = given_roles(names, options), {}
+    given, guessed = table.ranks.together(lambda: given_roles(names, options)), {}
     fields = [Field(name, given.get(at, "category")) for at, name in enumerate(names)]
     looked_at = [at for at in range(len(names)) if given.get(at) in (None, "numeric", "multi")]
     for at, sample in zip(looked_at, table.samples(looked_at), strict=True):

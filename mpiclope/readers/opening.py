@@ -103,7 +103,9 @@ def open_inputs(
                 present = set(map(plain, sample.names))
                 awaited = [name for key, name in clustered.items() if key not in present]
             sample = _with_constants(sample, dict.fromkeys(awaited, ""))
-            plan = replace(plan_reading(sample, first.options, known), awaited=awaited)
+            plan = replace(
+                plan_reading(sample, first.options, known, not first.omits_columns), awaited=awaited
+            )
         return plan, sample.take(slice(0)), files.are_shared and not first.is_in_memory
 
     def open_later(at: int) -> Opened:

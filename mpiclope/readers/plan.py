@@ -47,7 +47,9 @@ class ReadingPlan:
         return chunk
 
 
-def plan_reading(sample: Parsed, options: ReadOptions, known: Codebook | None) -> ReadingPlan:
+def plan_reading(
+    sample: Parsed, options: ReadOptions, known: Codebook | None, has_all_columns: bool = True
+) -> ReadingPlan:
     """The format of text comes with its header. That of typed cells is guessed here, by the same rules."""
     notes: list[str] = []
     if isinstance(sample, Baskets):
@@ -59,7 +61,8 @@ def plan_reading(sample: Parsed, options: ReadOptions, known: Codebook | None) -
     elif options.format is None:
         options, notes = typed_format(sample, options)
     if isinstance(sample, Table) and options.format == "table":
-        given_roles(sample.names, options)  # a wrong name is refused before the reading
+        if has_all_columns:
+            given_roles(sample.names, options)  # a wrong name is refused before the reading
         return (
             ReadingPlan(options, [], sample.named, notes)
             if known is None

@@ -94,7 +94,7 @@ def _open(
 def _with_fields(table: JobTable, plan: ReadingPlan) -> ReadingPlan:
     """Collective."""
     options, names = plan.options, table.blocks[0].names
-    given, serials = given_roles(names, options), []
+    given, serials = table.ranks.together(lambda: given_roles(names, options)), []
     fields = [Field(name, given.get(at, "numeric")) for at, name in enumerate(names)]
     axes = [at for at, field in enumerate(fields) if field.role == "numeric"]
     for at, sample in zip(axes, table.samples(axes), strict=True):

@@ -16,6 +16,7 @@ from reading import GOODS, as_csv, baskets, cells_of, in_tiny_pieces, sets_of, s
 from mpiclope.cli.main import parse
 from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks
+from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.files import read_files
 from mpiclope.readers.points import read_points
 from mpiclope.readers.python import read_python
@@ -72,6 +73,11 @@ def test_json_lines_may_lack_a_key_for_long_or_bring_one_late(read):
         ("items\n{jam,tea}\n{tea}\n", "lists in braces"),
         ("%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\n", "Matrix Market"),
         ("1::Film::jam|tea\n2::Other::tea\n", "fields between ::"),
+        ("\n".join(str(tuple(row)) for row in BASKETS), "Python's lists"),
+        ("[shop]\ntown = 1\n", "TOML"),
+        ("\\begin{tabular}{ll}\nx & u\n", "LaTeX"),
+        ("1 |f 3:1 4:1\n0 |f 2:1\n", "Vowpal"),
+        ("version https://git-lfs.github.com/spec/v1\nsize 12\n", "a pointer of Git LFS"),
     ],
     ids=lambda text: text[:8].strip(),
 )
@@ -202,3 +208,39 @@ def test_only_an_identifier_that_was_named_is_stored(saved, tmp_path, options, i
     assert (
         (b"P59" in run.read_bytes()) == (b"stored with the result: Person" in run.read_bytes()) == is_stored
     )
+
+
+def test_libsvm_may_have_a_line_of_counts_and_several_labels_or_none(read):
+    labels = [["1,2", "", "3"][n % 3] for n in range(len(NUMBERS))]
+    lines = [" ".join([own, *map("{}:1".format, row)]) for own, row in zip(labels, NUMBERS, strict=True)]
+    dataset = read("\n".join(["60 16 3", *lines]), suffix=".txt")
+    assert sets_of(dataset) == [set(map(str, row)) for row in NUMBERS]
+    assert cells_of(dataset.truth) == [label or None for label in labels]
+
+
+def test_the_times_in_a_sequence_are_no_items(read):
+    lines = [" ".join(f"<{time}> {item} -1" for time, item in enumerate(row)) + " -2" for row in NUMBERS]
+    assert sets_of(read("\n".join(lines), suffix="")) == [set(map(str, row)) for row in NUMBERS]
+
+
+def test_an_option_may_name_a_key_that_comes_late(read):
+    text = as_lines([*[{"a": "x", "b": "y"}] * 300, {"a": "z", "coupon": 1}])
+    with in_tiny_pieces(400):
+        assert sets_of(read(text, ignore="coupon"))[-1] == {"a=z"}
+        assert cells_of(read(text, truth="coupon").truth)[-2:] == [None, "1"]
+        with pytest.raises(InputError, match="no column 'cupon': did you mean 'coupon'"):
+            read(text, ignore="cupon")
+
+
+def test_a_column_of_lists_may_start_with_a_gap_or_be_one_of_a_table(read):
+    frame = FRAME.assign(goods=[None, *BASKETS[1:]])
+    assert sets_of(read_python(frame)) == [set(), *SETS[1:]]
+    expected = [
+        cells | set(map("goods={}".format, row)) for cells, row in zip(CELLS, [[], *SETS[1:]], strict=True)
+    ]
+    for dataset in (
+        read(frame.to_json(orient="records", lines=True), multi="goods"),
+        read(frame.to_parquet(), multi="goods"),
+        read_python(frame, ReadOptions(multi="goods")),
+    ):
+        assert sets_of(dataset) == expected

@@ -66,7 +66,15 @@ def test_baskets_padded_with_a_word_stop_the_reading_unless_it_is_na(read):
     assert len(read(as_csv([[*row, "NA"] for row in survey()]))) == 60
 
 
-@pytest.mark.parametrize(("join", "mark"), [(", ".join, ","), (";".join, ";"), ("|".join, "|"), (str, ",")])
+@pytest.mark.parametrize(
+    ("join", "mark"),
+    [
+        *((", ".join, ","), (";".join, ";"), ("|".join, "|"), (str, ",")),
+        (lambda row: str(tuple(row)), ","),
+        (lambda row: f"frozenset({{{str(row)[1:-1]}}})", ","),
+        (lambda row: f"c({str(row)[1:-1]})", ","),
+    ],
+)
 def test_a_basket_in_a_cell(read, join, mark):
     frame = pd.DataFrame({"receipt": KEYS, "bought": list(map(join, BASKETS))})
     text = frame.to_csv(index=False)

@@ -302,3 +302,61 @@ def test_a_mark_in_every_cell_of_a_column_is_no_separator(read):
     rows = [[*row, ";".join(DRAW.sample(GOODS[:4], 2))] for row in ANSWERS]
     names = ["way", "home", "pet", "picks"]
     assert read(as_csv([names, *rows])).codebook.column_names == names
+
+
+@pytest.mark.parametrize("separator", ["\t", " "])
+@pytest.mark.parametrize("width", [3, 4])
+def test_ratings_in_no_order_stop_the_reading(read, separator, width):
+    draw = random.Random(1)
+    rows = [[*(draw.randrange(n) for n in (300, 500, 5)), draw.randrange(10**9)][:width] for _ in range(900)]
+    with pytest.raises(InputError, match="--basket 1 --item 2"):
+        read(as_csv(rows, separator), suffix=".data")
+    assert len(read(as_csv(rows, separator), suffix=".data", basket=1, item=2)) == len({r[0] for r in rows})
+
+
+def test_keys_in_runs_stop_the_reading_under_any_names_but_a_panel_does_not(both, read):
+    frame = pd.DataFrame(
+        [[n, item] for n, row in enumerate(BASKETS) for item in row], columns=["Bon", "Ware"]
+    )
+    for text in frame.to_csv(), frame.assign(Menge=1).to_csv(index=False):
+        with pytest.raises(InputError, match="--basket 'Bon' --item 'Ware'"):
+            both(text)
+    panel = [[firm, year, firm / 7 + year / 9] for firm in range(30) for year in range(12)]
+    assert len(read(as_csv(panel, " "), suffix=".txt")) == len(panel)
+
+
+@pytest.mark.parametrize("repeats", [1, 12])
+def test_prose_above_the_data_is_skipped(read, repeats):
+    prose = "These sales were noted in 1994 by a shop, and come as they are.\nPlease cite the paper.\n"
+    for rows in BASKETS * 2, ANSWERS * 3:
+        dataset = read(prose * repeats + as_csv(rows))
+        assert sets_of(dataset) == sets_of(read(as_csv(rows)))
+        assert f"{2 * repeats} title lines skipped" in notes_of(dataset)
+    with pytest.raises(InputError, match="--skip-rows"):  # cut at its commas, a line could be the header
+        read(prose.replace(" by", ", by") * repeats + as_csv(ANSWERS * 3))
+    assert len(read(as_csv([["extra virgin olive oil"], *BASKETS]))) == len(BASKETS) + 1
+
+
+@pytest.mark.parametrize("counts", [[[60]], [[9000, 16]], [[7], [16], [9000]]])
+def test_lines_of_counts_above_numbered_items_stop_the_reading(read, counts):
+    rows = [[str(3 * GOODS.index(item)) for item in row] for row in BASKETS]
+    text = as_csv([*counts, *rows], " ")
+    with pytest.raises(InputError, match=f"counts: give --skip-rows {len(counts)}, or --skip-rows 0"):
+        read(text, suffix=".dat")
+    assert sets_of(read(text, suffix=".dat", skip_rows=len(counts))) == list(map(set, rows))
+    assert len(read(text, suffix=".dat", skip_rows=0)) == len(counts) + len(rows)
+
+
+@pytest.mark.parametrize("blank", ["0", "-1", "-"])
+def test_baskets_padded_with_any_mark_stop_the_reading(both, blank):
+    rows = [[str(GOODS.index(item) + 1) for item in row] for row in baskets(200)]
+    text = as_csv(padded(rows, blank))
+    with pytest.raises(InputError, match=f"--format baskets --missing-value {blank},"):
+        both(text, header=None)
+    assert sets_of(both(text, header=None, format="baskets", missing_values=blank)) == list(map(set, rows))
+
+
+def test_cells_that_hold_objects_are_not_cut(both):
+    rows = [[*row, str([{"name": item} for item in own])] for row, own in zip(ANSWERS, BASKETS, strict=False)]
+    dataset = both(as_csv([["way", "home", "pet", "bought"], *rows]))
+    assert "multi" not in {field.role for field in dataset.codebook.fields}

@@ -84,6 +84,8 @@ def test_a_few_dates_or_times_stay_categories(read):
     assert values(read(table(x=days))) == ["2024-03-01"] * 3 + ["2024-03-02"]
     assert values(read(table(x=["9:00", "09:00:00", "9:00 pm"]))) == ["09:00", "09:00", "21:00"]
     assert values(read(table(x=["2018-11", "Nov 2018", "11/2018"]))) == ["2018-11-01"] * 3
+    for day in "Sat, 23 Mar 2024", "Saturday, March 23, 2024", "23mar2024", "23.03.24":
+        assert values(read(table(x=[day, "2024-03-23"]))) == ["2024-03-23"] * 2
     assert values(read(table(x=["2018-19", "2019-20"]))) == ["2018-19", "2019-20"]
     assert values(read(table(x=days), category="x")) == days
     assert values(read(table(x=["1.2.10", "1.3.10"]))) == ["1.2.10", "1.3.10"]

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from functools import partial
 from itertools import islice, pairwise
 
 from mpiclope.core.errors import InputError
@@ -22,26 +21,26 @@ _SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces
 _SPMF_NOTE = re.compile(r"@ITEM=(-?\d+)=(.*)|@CONVERTED_FROM_\w+")
 _SPMF_MARKS = {"-1": "", "-2": ""}  # in SPMF, these end an item set and a sequence
 _NUMBER_COMMENTS = (b"#", b"%", b"@")
-# By name: what every line matches, what some line has, and the bytes that are no items.
+# By name: what nearly every line matches, what some line has, and the bytes that are no items.
 _ANNOTATED = {
     "libsvm": (
-        r"([-+.,\deE]+|\d+:[-+.\deE]+)(\s+(\d+|qid):[-+.\deE]+)*\s*(#.*)?",
+        r"([-+.,\deE]+|\w+(?=\s)|\d+:[-+.\deE]+)(\s+(\d+|qid):[-+.\deE]+)*\s*(#.*)?",
         r":\S+\s+\d+:|^[-+]1 \d+:",
         rb"#.*|qid:\d+|\b\d+:-?0*\.?0*(?=\s)|:\S+",
     ),
-    "SPMF with utilities": (
-        r"\d[\d ]*:[-.\d]+:[-.\d :]+|[-\d\[\] ]+SUtility:\d+",
-        r"^\d+ \d|SUtility",
-        rb"SUtility.*|:.*|\[\d+\]",
+    "SPMF with utilities or times": (
+        r"\d[\d ]*:[-.\d]+:[-.\d :]+|[-\d\[\] ]+SUtility:\d+|<\d[-\d<> ]+",
+        r"^\d+ \d|SUtility|^<\d+> \d",
+        rb"SUtility.*|:.*|\[\d+\]|<\d+>",
     ),
 }
 
 
 def delimited_format(text: TextReader, name: str, options: ReadOptions, like: Codebook | None) -> TextFormat:
     item_names, hint = _read_preamble(text)
-    lines = text.head()
-    if annotated := _annotated_format(lines, item_names, options):
+    if annotated := _annotated_format(text, item_names, options):
         return annotated
+    lines = text.head()
     separator = options.separator or hint or find_separator(lines, name, like)
     # Rows of empty cells keep their places, though only the others are evidence.
     sample = [
@@ -52,7 +51,7 @@ def delimited_format(text: TextReader, name: str, options: ReadOptions, like: Co
         raise InputError("it is empty")
     rows = [sample[at][1] for at in filled]
     after_blank = [False, *(sample[at][0] > sample[above][0] + 1 for above, at in pairwise(filled))]
-    options, padding = with_padding(rows[len(rows) // 4 :], separator, options)
+    options, padding = with_padding(rows[len(rows) // 4 :], options)
     lower = rows[(len(rows) + 1) // 2 :] or rows
     has_amounts = options.format == "baskets" and is_matrix_of_amounts(lower, options.markers, like)
     guess = "table" if has_amounts or (options.split and not options.basket) else options.format
@@ -74,7 +73,7 @@ def delimited_format(text: TextReader, name: str, options: ReadOptions, like: Co
     marks = _SEPARATOR_NAMES.get(separator, repr(separator))
     notes = [f"separated by {marks}, with {'a' if header else 'no'} header", *padding]
     if titles:
-        notes.append(f"{counted(titles, 'title line')} skipped: {_quoted(rows)}")
+        notes.append(_titles_note(titles, rows))
     if n_header > 1:
         notes.append(f"{counted(n_header - 1, 'more header row')} (--header-rows): {_quoted(top[1:])}")
     options = replace(options, format=options.format or guess, separator=separator, header=bool(header))
@@ -92,29 +91,39 @@ def delimited_format(text: TextReader, name: str, options: ReadOptions, like: Co
     return TextFormat(options, baskets.parse, notes, separator, streams.CHUNK_SIZE)
 
 
+def _titles_note(count: int, rows: Rows) -> str:
+    return f"{counted(count, 'title line')} skipped: {_quoted(rows)}"
+
+
 def _quoted(rows: Rows) -> str:
     return shown(" ".join(filter(None, rows[0])))
 
 
 def _annotated_format(
-    lines: list[str], item_names: dict[str, str], options: ReadOptions
+    text: TextReader, item_names: dict[str, str], options: ReadOptions
 ) -> TextFormat | None:
     """Baskets of numbers with a value beside each. The class that starts a line of libsvm is the truth."""
-    lines = [line.strip() for line in lines[:200] if line.strip() and line[0] not in "#%@"]
+    if options.format not in (None, "baskets") or options.separator not in (None, " "):
+        return None
+    lines = {
+        at: line.strip() for at, line in enumerate(text.head()[:200]) if line.strip() and line[0] not in "#%@"
+    }
     for kind, (every, some, unwanted) in _ANNOTATED.items():
-        is_allowed = options.format in (None, "baskets") and options.separator in (None, " ")
-        if (
-            is_allowed
-            and all(map(partial(re.fullmatch, every), lines))
-            and re.search(some, "\n".join(lines), re.M)
-        ):
-            options = replace(options, format="baskets", separator=" ", header=False)
-            if kind == "libsvm" and ":" not in lines[0].split()[0] and "1" not in options.columns:
-                options = replace(options, truth="1")
-            body = BasketBody(
-                " ", (), _NUMBER_COMMENTS, item_names | _SPMF_MARKS if kind != "libsvm" else {}, unwanted
-            )
-            return TextFormat(options, body.parse, [f"{kind}, without the values"], None, streams.CHUNK_SIZE)
+        fitting = {at: line for at, line in lines.items() if re.fullmatch(every, line)}
+        if len(fitting) <= 0.9 * len(lines) or not re.search(some, "\n".join(fitting.values()), re.M):
+            continue
+        notes, edits = [f"{kind}, without the values"], [(unwanted, b"")]
+        if titles := [at for at in lines if at < min(fitting) and ":" not in lines[at]]:
+            notes.append(_titles_note(len(titles), [[lines[titles[0]]]]))
+            text.skip(titles[-1] + 1)
+        options = replace(options, format="baskets", separator=" ", header=False)
+        if kind == "libsvm" and any(":" not in line.split()[0] for line in fitting.values()):
+            edits.insert(0, (rb"(?m)^ *(?=\d+:)", b'"" '))  # with several labels a row, one may have none
+            options = options if "1" in options.columns else replace(options, truth="1")
+        body = BasketBody(
+            " ", (), _NUMBER_COMMENTS, item_names | _SPMF_MARKS if kind != "libsvm" else {}, edits
+        )
+        return TextFormat(options, body.parse, notes, None, streams.CHUNK_SIZE)
     return None
 
 

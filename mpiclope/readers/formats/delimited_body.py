@@ -42,14 +42,16 @@ class BasketBody(NamedTuple):
     header: Cells = ()
     comments: Sequence[bytes] = (b"# ",)
     names: Mapping[str, str] = {}  # of items that the rows give by number
-    unwanted: bytes = b""  # a pattern
+    edits: Sequence[tuple[bytes, bytes]] = ()  # patterns, and what replaces each
 
     def parse(self, chunk: TextChunk, width: int | None = None) -> Baskets:
         data, n_comments = chunk.data, 0
         for mark in (mark for mark in self.comments if mark[:1] in data):
             data, found = re.subn(b"(?m)^" + mark + b".*", b"", data)
             n_comments += found
-        rows = parse_rows(re.sub(self.unwanted, b"", data) if self.unwanted else data, self.separator)
+        for pattern, replacement in self.edits:
+            data = re.sub(pattern, replacement, data)
+        rows = parse_rows(data, self.separator)
         refuse_swallowed_rows(data, len(rows), [rows.cells], self.separator, 1)
         lengths = np.diff(rows.starts)
         is_blank = lengths == 0

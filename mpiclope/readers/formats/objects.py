@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Mapping, Set, Sized
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, filterfalse
 from numbers import Integral
 from typing import Any
 
@@ -32,10 +32,10 @@ def parse_object(data: Any, row_format: str | None, is_split: bool = False) -> P
     if isinstance(data, str | bytes | Mapping) or not is_collection:
         raise InputError(f"expected a table, baskets or a sparse matrix, not {type(data).__name__}")
     if is_from(data, "pandas", "DataFrame"):
-        return _from_frame(data)
+        return _from_frame(data, row_format)
     if is_from(data, "polars", "DataFrame") or isinstance(data, pa.Table | pa.RecordBatch):
         table = data.to_arrow() if hasattr(data, "to_arrow") else pa.table(data)
-        return from_arrow_table(table)
+        return from_arrow_table(table, row_format)
     if is_from(data, "polars", "Series"):
         data = data.to_list()
     elif hasattr(data, "__array__"):
@@ -60,14 +60,15 @@ def _table(columns: list[Column], named: bool) -> Table:
     return Table(columns, named)
 
 
-def _from_frame(frame: Any) -> Parsed:
+def _from_frame(frame: Any, row_format: str | None) -> Parsed:
     """A single column of lists or sets holds baskets. Under integer labels, columns match by position."""
     named = not all(isinstance(label, Integral) for label in frame.columns)
     names = column_names(list(map(as_text, frame.columns)), frame.shape[1])
     series = {name: cells for name, (_, cells) in zip(names, frame.items(), strict=True)}
-    firsts = {name: cells.iloc[0] for name, cells in series.items() if len(frame)}
+    objects = {name: cells for name, cells in series.items() if cells.dtype.kind == "O"}
+    firsts = {name: next(filterfalse(_is_missing, cells.array), None) for name, cells in objects.items()}
     lists = [name for name, cell in firsts.items() if isinstance(cell, list | Set | np.ndarray)]
-    if len(lists) != 1:
+    if len(lists) != 1 or row_format == "table":
         return _table(list(map(_from_series, names, series.values())), named)
     baskets = _from_rows(series.pop(lists[0]).tolist(), "baskets")
     assert isinstance(baskets, Baskets)
@@ -115,7 +116,7 @@ def _from_objects(name: str, cells: list[Any]) -> Column:
             codes, pairs = number_values(zip(map(type, cells), cells, strict=True))
             values = [value for _, value in pairs]
     except TypeError:  # a cell that cannot be hashed
-        codes, values = np.arange(len(cells)), cells
+        codes, values = np.arange(len(cells)), [c.tolist() if type(c) is np.ndarray else c for c in cells]
     texts = [v if type(v) is str else "" if _is_missing(v) else as_text(v) for v in values]
     return Column(name, codes, text_array(texts), distinct=False).deduplicated()
 

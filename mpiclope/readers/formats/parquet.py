@@ -45,7 +45,7 @@ def open_parquet(source: str | bytes, options: ReadOptions, like: Codebook | Non
     wanted = [
         at for place, at in enumerate(kept) if place not in unused or hasattr(schema.types[at], "value_field")
     ]
-    parse = partial(_parse, schema, kept, wanted)
+    parse = partial(_parse, schema, kept, wanted, options.format)
     texts = [
         f.name
         for f in schema
@@ -71,6 +71,8 @@ def _file(source: str | bytes, texts: list[str] | None = None) -> Iterator[Any]:
     try:
         with io.BytesIO(source) if isinstance(source, bytes) else pa.OSFile(source) as stream:
             yield ParquetFile(stream, read_dictionary=texts, buffer_size=1 << 16, pre_buffer=False)
+    except MemoryError:  # Arrow has one of its own, which says nothing of the file
+        raise
     except pa.ArrowException as error:
         raise InputError(f"it is not a readable Parquet file: {str(error).splitlines()[0]}") from None
 
@@ -86,10 +88,12 @@ def _batches(
             yield pa.Table.from_batches([batch if is_by_name else batch.select(wanted)])
 
 
-def _parse(schema: pa.Schema, kept: list[int], wanted: list[int], table: pa.Table) -> Parsed:
+def _parse(
+    schema: pa.Schema, kept: list[int], wanted: list[int], row_format: str | None, table: pa.Table
+) -> Parsed:
     """A column that was not read is all missing. It may be binary, which is no text."""
     read, fields = dict(zip(wanted, table.columns, strict=True)), [schema.field(at) for at in kept]
     whole = pa.Table.from_arrays(
         [read.get(at, pa.nulls(len(table))) for at in kept], [f.name for f in fields]
     )
-    return from_arrow_table(whole, [pa.types.is_dictionary(field.type) for field in fields])
+    return from_arrow_table(whole, row_format, [pa.types.is_dictionary(field.type) for field in fields])

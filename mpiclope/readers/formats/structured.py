@@ -17,13 +17,17 @@ from mpiclope.readers.streams import LineError, TextChunk
 
 _REFUSED = {
     "JSON, and not JSON Lines": r'\A(\{\s*"[^"\n]*"\s*:|\[\s*([\[{"]|[-\d.,\s]*\]\s*\Z|\n))',
-    "Python's lists or dicts": r"\A([\[{]'.*[\]}]\n)+\Z",
+    "Python's lists or dicts": r"\A([\[{(]'.*[\]})]\n)+\Z",
     "lists in braces": r"\A(\w+\n)?(\{[^{}\n]*\}\n)+\Z",
     "Matrix Market": r"\A%%MatrixMarket",
     "HTML": r"(?i)\A(<!--[^>]*>\s*|<\?xml[^>]*>\s*)*<(!doctype html|html|table|div)\b",
     "XML": r"\A<(\?xml|!--|!DOCTYPE|[A-Za-z][\w:.-]*(\s[^<>]*)?>\s*<)",
     "Markdown": r"(?m)^ *\|? *[-:]{3,} *\|[-:| ]*$|^```",
     "YAML": r"\A(---\n)?(- \w+: .*\n +\w+: |\w+:\n +(- |\w+:))",
+    "TOML or INI": r"\A\[[\w. -]+\]\n[\w.-]+ *=",
+    "LaTeX": r"(?m)^\\begin\{",
+    "Vowpal Wabbit's format": r"\A([-\d. ]+\|\w* [^|\n]+:\d.*\n)+\Z",
+    "a pointer of Git LFS, and not the data": r"\Aversion \S+git-lfs",
     "SQL": r"(?m)^(CREATE TABLE|INSERT INTO) ",
     "fields between ::": r"\A(\d+::.*\n)+\Z",
     "PDF": r"\A%PDF-",
@@ -44,7 +48,7 @@ def structured_format(lines: list[str], name: str, options: ReadOptions) -> Text
             v for v in (first.values() if isinstance(first, dict) else [first]) if isinstance(v, dict | list)
         ]
         if lines[1:] or not (inner[1:] or any(isinstance(v, dict | list) for each in inner for v in each)):
-            parse = partial(_parse, isinstance(first, list))
+            parse = partial(_parse, isinstance(first, list), options.format)
             return TextFormat(
                 options, parse, ["JSON Lines"], None, streams.CHUNK_SIZE, streams.CHUNK_SIZE, True
             )
@@ -57,7 +61,7 @@ def structured_format(lines: list[str], name: str, options: ReadOptions) -> Text
     return None
 
 
-def _parse(are_lists: bool, chunk: TextChunk) -> Parsed:
+def _parse(are_lists: bool, row_format: str | None, chunk: TextChunk) -> Parsed:
     """A line is an object, whose nested keys become columns such as `address.town`, or a list of items."""
     from pyarrow import json as arrow_json
 
@@ -80,7 +84,7 @@ def _parse(are_lists: bool, chunk: TextChunk) -> Parsed:
         table = table.flatten()
     if any(getattr(getattr(kind, "value_type", None), "num_fields", 0) for kind in table.schema.types):
         raise InputError("it has lists of lists or of objects, and an item must be a text or a number")
-    return from_arrow_table(table)
+    return from_arrow_table(table, row_format)
 
 
 def _with_scalars_as_text(data: bytes) -> bytes:

@@ -70,11 +70,12 @@ def from_numbers(name: str, numbers: np.ndarray) -> Column:
     return Column(name, np.arange(len(numbers)), to_arrow(numbers), distinct=False)
 
 
-def from_arrow_table(table: pa.Table, nominal: Sequence[bool] = ()) -> Parsed:
-    """A single column of lists holds baskets."""
+def from_arrow_table(table: pa.Table, row_format: str | None, nominal: Sequence[bool] = ()) -> Parsed:
+    """A single column of lists holds baskets, unless a table is asked for."""
     names = column_names(list(map(as_text, table.column_names)), table.num_columns)
     nominal = nominal or [pa.types.is_dictionary(kind) for kind in table.schema.types]
     lists = [at for at, kind in enumerate(table.schema.types) if hasattr(kind, "value_field")]
+    lists = [] if row_format == "table" else lists
     others = (at for at in range(len(names)) if [at] != lists)
     columns = [replace(from_arrow(names[at], table.column(at)), nominal=nominal[at]) for at in others]
     if len(lists) != 1:

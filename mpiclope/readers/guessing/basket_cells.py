@@ -12,7 +12,9 @@ from mpiclope.readers.dates import date_style
 from mpiclope.readers.guessing.sample import ENOUGH_ROWS, Cells, Rows, usual_width
 from mpiclope.readers.numbers import is_number
 
-_BRACKETS = ("[]", "{}")
+# As Python, NumPy and R write a collection. Round brackets alone may be part of an item.
+_COLLECTION = re.compile(r"""(?s)(?:\w+\()?[\[{](.*)[\]}]\)?|c?\((['"].*['"],?|[\d, ]+)\)""")
+_OBJECT = re.compile(r"""\{['"][^'"]*['"]:""")
 _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
 _NO = frozenset(["", "0", "0.0", "false", "f", "no", "n"])
 YES = frozenset(["1", "1.0", "true", "t", "yes", "y", "x"])
@@ -23,7 +25,7 @@ _EXPECTED_REPEATS = 10  # a judgement: where items would recur so often, that a 
 def list_mark(texts: Collection[str], marks: Iterable[str] = ";|,") -> str | None:
     """The mark inside these distinct lists. Unlike in `Doe, Jane`, pieces recur and change places."""
     whole = "".join(texts)
-    for mark in (mark for mark in marks if mark in whole):
+    for mark in (mark for mark in marks if mark in whole and not _OBJECT.search(whole)):
         lists = [[piece.strip() for piece in list_pieces(text, mark)] or [""] for text in texts]
         pieces, firsts = list(chain.from_iterable(lists)), {row[0] for row in lists}
         moving = firsts.intersection(chain.from_iterable(row[1:] for row in lists))
@@ -44,8 +46,8 @@ def lists_error(texts: Collection[str], mark: str) -> InputError:
 
 def list_pieces(text: str, mark: str) -> list[str]:
     """The items of `milk,eggs`, or of `['milk', 'eggs']` as pandas writes a list."""
-    if text[:1] + text[-1:] in _BRACKETS:
-        text = text[1:-1]
+    if inner := text.endswith(("]", "}", ")")) and _COLLECTION.fullmatch(text):
+        text = inner[1] or inner[2] or ""
         if text.startswith(("'", '"')):
             return [single or double for single, double in _QUOTED.findall(text)]
     return text.split(mark)

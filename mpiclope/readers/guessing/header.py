@@ -1,9 +1,8 @@
-"""Tells a header, and any title lines above it, from rows of data."""
+"""Tells a header from rows of data."""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, chain, takewhile, zip_longest
 
@@ -11,10 +10,9 @@ from mpiclope.data.codebook import Codebook
 from mpiclope.data.columns import plain
 from mpiclope.options.reading import ReadOptions
 from mpiclope.readers.guessing.basket_cells import list_pieces
-from mpiclope.readers.guessing.sample import ENOUGH_ROWS, NULL_WORDS, Cells, Rows, usual_width
+from mpiclope.readers.guessing.sample import ENOUGH_ROWS, NULL_WORDS, Cells, Rows
 from mpiclope.readers.numbers import is_number
 
-_MOST_TITLES = 30
 _BY_NO_CHANCE = 1e-4  # a judgement: a first row that is less likely than this as data is a header
 _UNLIKELY, _LIKELY = 2e-3, 5e-2  # for a row of words that are nowhere else: a header below, and data above
 _MOST_COMPARED = 200  # columns
@@ -36,9 +34,8 @@ def names_columns(
     if like is not None:
         names = set(map(plain, like.column_names))
         if not like.named:  # the earlier input had no header, so new values alone do not make one
-            familiar, chances = _compare(first, rest, options)
             is_names = len(rest) >= ENOUGH_ROWS and len(set(first)) == len(first) > 2
-            return is_names and not familiar and math.prod(chances) < _BY_NO_CHANCE
+            return is_names and _odds(first, rest, options) < _BY_NO_CHANCE
         if 2 * sum(plain(cell) in names for cell in first) >= min(len(names), len(first)):
             return True
         if len(like):
@@ -47,26 +44,17 @@ def names_columns(
 
 
 def _looks_like_names(first: Cells, rest: Rows, options: ReadOptions, sure: bool) -> bool | None:
-    familiar, chances = _compare(first, rest, options)
-    labels = {row[0] for row in rest}
+    # A second header row may repeat some of the names.
+    has_second = bool(rest) and _odds(rest[0], rest[2:100], options) < _BY_NO_CHANCE
+    odds, labels = _odds(first, rest[2 * has_second :], options), {row[0] for row in rest}
     is_above_row_names = len(first) > 1 and not first[0] and all(first[1:]) and all(labels)
-    if rest and is_above_row_names and (not familiar or len(labels) == len(rest) > 2 or _is_0_1_2(first)):
+    if rest and is_above_row_names and (odds <= 1 or len(labels) == len(rest) > 2 or _is_0_1_2(first)):
         return True
     if mark := options.split:
         lists = [cell for cell in first if mark in cell or len(first) == 1]
         if not _pieces([lists], mark).isdisjoint(_pieces(rest, mark)) or all(mark in cell for cell in first):
             return False
-        if any(map(_SLOT_NAME.fullmatch, first)) and not _is_in_kind(first, rest):
-            return True
     if _is_0_1_2(first) and len(rest) * len(first) >= 12 and all("." in "".join(row) for row in rest):
-        return True
-    if first in rest:  # as the header does in files that were joined, but never at once
-        others = [row for row in dict.fromkeys(map(tuple, rest)) if row != tuple(first)]
-        is_likely = math.prod(_compare(first, others, options)[1]) > _LIKELY
-        if first == rest[0] or is_likely or _is_in_kind(first, others):
-            return False
-    top = [first, *rest[:2]]
-    if rest and (_is_orange(top) or all(_stands_out(row, rest[2:], options) for row in top[1::-1])):
         return True
     if not sure and len(first) > 2 and _is_0_1_2(first) and first not in rest:
         columns = [set(column) for column in zip(*rest, strict=False)][1:]  # the first may be an identifier
@@ -76,15 +64,14 @@ def _looks_like_names(first: Cells, rest: Rows, options: ReadOptions, sure: bool
             return None if all(recur) else True
         if len(first) > 3 and 1 < len(rest) < ENOUGH_ROWS:
             return None
-    if familiar or sure:
-        chance = math.prod(chances)
-        if (len(chances) > 2 * familiar and chance < _BY_NO_CHANCE) or (
-            sure and names_slots(first, rest, options)
-        ):
-            return True
+    if _is_orange([first, *rest[:2]]) or (sure and names_slots(first, rest, options)):
+        return True
+    if sure and odds >= _BY_NO_CHANCE:
         is_new = not any(map(is_number, first)) and set(first).isdisjoint(chain.from_iterable(rest))
-        return is_new and chance < _LIKELY and (chance < _UNLIKELY or None)
-    if chances:
+        return is_new and odds < _LIKELY and (odds < _UNLIKELY or None)
+    if odds != 1:
+        return odds < 1
+    if mark and any(map(_SLOT_NAME.fullmatch, first)):
         return True
     return False if len(set(first)) < len(first) or all(map(is_number, first)) else None
 
@@ -106,28 +93,39 @@ def _is_0_1_2(row: Cells) -> bool:
     return len(names) > 1 and names == list(map(str, range(len(names))))
 
 
-def _compare(first: Cells, rest: Rows, options: ReadOptions) -> tuple[int, list[float]]:
-    """How many of the row's cells fit their column, and for each new one its chance in a row of data."""
-    if len(rest) > ENOUGH_ROWS and len(set(first)) == len(first) > 2 and rest.count(first) < len(rest) / 10:
-        others = [row for row in rest if row != first]  # joined files repeat their header
-        rest = rest if any(map(is_number, first)) else others
-    familiar, chances, gaps = 0, [], options.markers | NULL_WORDS
-    are_years = _counts_years(first) and not any(map(_counts_years, rest[:ENOUGH_ROWS]))
-    for cell, column in zip(first, zip_longest(*rest, fillvalue=""), strict=False):
+def _odds(row: Cells, below: Rows, options: ReadOptions) -> float:
+    """The odds that the row is data like those below it. They are 1 if no column tells.
+
+    A cell that fits its column speaks for data. One that is new to it speaks against, as far as the column
+    seldom brings a new value, and most of all if it is a word above numbers.
+    """
+    copies, exponent = below.count(row), 0.0
+    are_names = len(set(row)) == len(row) > 2 and not any(map(is_number, row))
+    # Files that were joined repeat their header, but seldom, and never at once.
+    if are_names and len(below) > ENOUGH_ROWS and 0 < copies < len(below) / 10 and row != below[0]:
+        below, exponent = [other for other in below if other != row], -math.log(_LIKELY)
+    gaps = options.markers | NULL_WORDS
+    are_years = _counts_years(row) and not any(map(_counts_years, below[:ENOUGH_ROWS]))
+    for cell, column in zip(row, zip_longest(*below, fillvalue=""), strict=False):
         counts = Counter(column)
         for gap in gaps - {cell}:
             del counts[gap]
-        if cell in options.markers or not counts:
+        if cell in options.markers or not counts or (cell in gaps and cell not in counts):
             continue
-        size, is_word = counts.total(), are_years or not is_number(cell)
-        is_numeric = cell not in counts and all(map(is_number, list(counts)[:ENOUGH_ROWS]))
-        if cell in counts or (is_numeric and not is_word and 4 * len(counts) > size):
-            familiar += 1
-        elif is_numeric and is_word:
-            chances.append(1 / (size + 1) ** 2)
-        elif len(counts) < size:
-            chances.append(_novelty(counts))
-    return familiar, chances
+        shape, shapes = cell if are_years else _shape(cell), set(map(_shape, list(counts)[:ENOUGH_ROWS]))
+        size = counts.total()
+        if cell in counts or (shape in shapes and "0" in shape and 4 * len(counts) > size):
+            exponent -= math.log(_BY_NO_CHANCE)
+        elif shapes == {"0"} and shape != "0":
+            exponent -= 2 * math.log(size + 1)
+        else:
+            exponent += math.log(_novelty(counts))
+    return math.exp(min(exponent, 100))
+
+
+def _shape(cell: str) -> str:
+    """All numbers have one shape, and so have a1 and a27."""
+    return "0" if is_number(cell) else re.sub(r"\d+", "0", cell)
 
 
 def _counts_years(row: Cells) -> bool:
@@ -140,23 +138,6 @@ def _counts_years(row: Cells) -> bool:
 def _novelty(counts: Counter[str]) -> float:
     """Good and Turing's estimate of the chance that the next value is a new one."""
     return (sum(count == 1 for count in counts.values()) + 1) / (counts.total() + 1)
-
-
-def _stands_out(row: Cells, below: Rows, options: ReadOptions) -> bool:
-    """Whether the row is surely no data: it has words above numbers, or values that are new in kind."""
-    words = set(row) - options.markers - NULL_WORDS
-    familiar, chances = _compare(row, below[:100], options)
-    if familiar or not words or _is_in_kind(row, below):
-        return False
-    pairs = zip(row, zip(*below[:ENOUGH_ROWS], strict=False), strict=False)
-    above_numbers = any(cell in words and all(map(is_number, column)) for cell, column in pairs)
-    return (above_numbers and len(below) >= ENOUGH_ROWS) or math.prod(chances) < _BY_NO_CHANCE
-
-
-def _is_in_kind(row: Cells, below: Rows) -> bool:
-    """Whether a cell differs only in its digits from one below it, as a0 does from a1."""
-    shapes = [[re.sub(r"\d+", "0", cell) for cell in each] for each in (row, *below[:ENOUGH_ROWS])]
-    return any("0" in first and first in others for first, *others in zip(*shapes, strict=False))
 
 
 def count_more(rows: Rows, options: ReadOptions, like: Codebook | None) -> int:
@@ -181,7 +162,8 @@ def count_more(rows: Rows, options: ReadOptions, like: Codebook | None) -> int:
             return 2 * sum(cell in values or is_number(cell) for cell in filter(None, row)) <= sum(
                 map(bool, row)
             )
-        return _stands_out(row, list(filter(any, rows[at + 1 :]))[at == 1 :], options)
+        below = list(filter(any, rows[at + 1 :]))[at == 1 :]
+        return _odds(row, below, options) < _UNLIKELY
 
     return sum(1 for _ in takewhile(is_heading, range(1, min(len(rows), max(stored, 3)))))
 
@@ -250,44 +232,3 @@ def names_measures(first: Cells, rest: Rows) -> bool:
 def _is_asked_for(first: Cells, options: ReadOptions) -> bool:
     names = {plain(name) for column in options.columns for name in (column, *column.split(","))}
     return any(cell and not cell.isdecimal() and plain(cell) in names for cell in first)
-
-
-def count_suspects(rows: Rows) -> int:
-    """How many leading rows could be titles: they have an odd shape, and a first cell that never recurs."""
-    later = rows[len(rows) // 2 :]
-    width, few = usual_width(later)[0], min(2, max(map(len, later)) - 1)
-
-    def is_odd(row: Cells) -> bool:
-        cells = list(filter(None, row))
-        is_bare = len(cells) <= few and cells != row[1:]  # row names have no heading
-        is_misshapen = len(row) != width or is_bare or _is_prose(row, rows)
-        return is_misshapen and (cells[0] == "#" or sum(cells[0] in other for other in rows) == 1)
-
-    return sum(1 for _ in takewhile(is_odd, rows[: min(_MOST_TITLES, len(rows) - 1)]))
-
-
-def count_bare_titles(rows: Rows, after_blank: Sequence[bool], suspects: int, in_table: bool) -> int:
-    """How many suspects are titles when no header follows. They must stand out more than a rare basket."""
-    is_long = len(rows) >= ENOUGH_ROWS
-    for count in range(suspects, 0, -1):
-        titles, is_apart = [list(filter(None, row)) for row in rows[:count]], after_blank[count]
-        is_phrase = " " in " ".join(titles[0])
-        is_narrow = all(len(cells) <= 2 for cells in titles)
-        if (
-            all(re.match(r"#( |$)", cells[0]) for cells in titles)
-            or all(_is_prose(row, rows) for row in rows[:count])
-            or (is_apart and is_long and is_phrase)
-            or (in_table and is_narrow and is_apart)
-            or (in_table and is_narrow and len(rows[0]) == 1 and (is_long or is_phrase))
-        ):
-            return count
-    return 0
-
-
-def _is_prose(row: Cells, rows: Rows) -> bool:
-    """Whether the row is words above rows of whole numbers, and has another length than they have."""
-    later = rows[len(rows) // 2 :][:ENOUGH_ROWS]
-    is_comment = row[0].startswith(("#", "%", "@")) and len(rows) > 1
-    if not is_comment and (len(rows) < ENOUGH_ROWS or is_number(row[0])):
-        return False
-    return any(len(other) != len(row) for other in later) and all(map(str.isdecimal, chain(*later)))

@@ -15,6 +15,7 @@ from mpiclope.readers.guessing import header as headers
 from mpiclope.readers.guessing.basket_cells import leading_fields
 from mpiclope.readers.guessing.row_format import full_rows_format, guess_format, is_long, padding_word
 from mpiclope.readers.guessing.sample import ENOUGH_ROWS, Cells, Rows, python_rows, rows_of, usual_width
+from mpiclope.readers.guessing.titles import count_bare_titles, count_suspects, is_prose, refuse_counts
 from mpiclope.readers.numbers import is_number
 from mpiclope.readers.spellings import R_MISSING, R_NOTE
 
@@ -78,13 +79,16 @@ def find_header(
         return is_whole and headers.names_columns(row, rest, options, like, guess is None and width > 1)
 
     asked = options.header if options.header_rows is None else options.header_rows > 0
-    suspects = headers.count_suspects(rows) if options.skip_rows is None else 0
+    suspects = count_suspects(rows) if options.skip_rows is None else 0
     guess = format_from(suspects)
     verdicts = {at: is_header(at) for at in range(suspects + 1)}
-    titles = max((at for at in verdicts if verdicts[at]), default=None)
+    last_prose = max((at for at in range(suspects) if is_prose(rows[at], rows)), default=0)
+    titles = max((at for at in verdicts if verdicts[at] and at >= last_prose), default=None)
     if titles is None or asked is False:
         in_table = guess != "baskets" and regular > 0.9 and width > 1
-        titles = headers.count_bare_titles(rows, after_blank, suspects, in_table)
+        titles = count_bare_titles(rows, after_blank, suspects, in_table)
+    if not titles and options.skip_rows is None and like is None and not asked:
+        refuse_counts(rows)
     if titles < suspects:
         guess = format_from(titles)
     named = verdicts[titles] if asked is None else asked
@@ -93,15 +97,16 @@ def find_header(
     return guess, titles, bool(named)
 
 
-def with_padding(rows: Rows, separator: str | None, options: ReadOptions) -> tuple[ReadOptions, list[str]]:
+def with_padding(rows: Rows, options: ReadOptions) -> tuple[ReadOptions, list[str]]:
     """The options, with R's `NA` as missing if it pads baskets, and a note. Other padding is refused."""
     rows = rows[: max(_FORMAT_CELLS // len(rows[0]), 2 * ENOUGH_ROWS)] if rows else rows
-    word = rows and options.format in (None, "baskets") and padding_word(rows, separator)
+    word = rows and options.format in (None, "baskets") and padding_word(rows)
     if word == R_MISSING and options.missing_values is None:
         return replace(options, missing_values=(*DEFAULT_MARKERS, word)), [R_NOTE]
     if word and word not in options.markers and options.format is None:
         raise InputError(
-            f"its rows look like baskets padded with {word}: give --missing-value {word}, or --format table"
+            f"its rows look like baskets padded with {word}: "
+            f"give --format baskets --missing-value {word}, or --format table"
         )
     return options, []
 
@@ -147,7 +152,7 @@ def format_of(first: Cells, body: Rows, separator: str | None, options: ReadOpti
 def typed_format(sample: Table, options: ReadOptions) -> tuple[ReadOptions, list[str]]:
     """The options with the format of a table whose header is known, and any note."""
     rows, header = rows_of(sample), sample.names if sample.named else []
-    options, notes = with_padding(rows, None, options)
+    options, notes = with_padding(rows, options)
     # Full rows under names are never baskets, so most frames need no closer look.
     is_full = header and not headers.are_slots(header) and options.markers.isdisjoint(row[-1] for row in rows)
     guess = "table" if is_full or not rows else format_of(sample.names, rows, None, options)
@@ -158,7 +163,7 @@ def final_format(guess: str | None, header: Cells, data: Rows, separator: str | 
     """The final format, now that the header is known."""
     if not data:
         return guess or "table"
-    if guess != "baskets" and (header or separator != " ") and is_long(header, data):
+    if guess != "baskets" and is_long(header, data):
         return "long"
     if guess is None and header and not headers.are_slots(header):
         return "table"

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mpiclope.core.errors import InputError
 from mpiclope.core.text import shown
 from mpiclope.readers.guessing.basket_cells import list_mark
+from mpiclope.readers.guessing.column_roles import ROW_NAMES
 from mpiclope.readers.guessing.sample import ENOUGH_ROWS, NULL_WORDS, Cells, Rows, usual_width
 from mpiclope.readers.numbers import is_number
 
@@ -89,13 +90,17 @@ def guess_format(rows: Rows, separator: str | None) -> str | None:
     return "table" if overlap.repeats_by_chance or min(overlap.shared, overlap.recurring) < 0.5 else None
 
 
-def padding_word(rows: Rows, separator: str | None) -> str | None:
-    """A word such as R's `NA`, if the rows would be baskets with gaps in its place."""
+def padding_word(rows: Rows) -> str | None:
+    """R's `NA`, or any word that only ends rows, if they would be baskets with gaps in its place."""
     word, count = Counter(row[-1] for row in rows).most_common(1)[0]
-    if word not in NULL_WORDS or len(rows) < ENOUGH_ROWS or 2 * count < len(rows):
+    if not word or len(rows) < ENOUGH_ROWS or 2 * count < len(rows):
+        return None
+    tails = [row.count(word) for row in rows]
+    only_ends = all(word not in row[: len(row) - tail] for row, tail in zip(rows, tails, strict=True))
+    if word not in NULL_WORDS and not (only_ends and len(set(tails)) > _NARROW):
         return None
     blanked = [["" if cell == word else cell for cell in row] for row in rows]
-    return word if guess_format(blanked, separator) == "baskets" else None
+    return word if guess_format(blanked, None) == "baskets" else None
 
 
 def full_rows_format(rows: Rows, separator: str | None) -> str:
@@ -110,36 +115,48 @@ def full_rows_format(rows: Rows, separator: str | None) -> str:
 def is_long(header: Cells, rows: Rows) -> bool:
     """Whether a row is one item of a basket. With more than two columns, the user has to say which."""
     columns = list(zip(*rows, strict=False))
-    names = header[: len(columns)] if len(header) > 1 else []
+    names, is_narrow = header[: len(columns)] if len(header) > 1 else [], len(columns) <= _NARROW
+    if len(columns) < 2 or not (names or is_narrow):
+        return False
     keys = [at for at, name in enumerate(names) if _BASKET_NAME.search(name)]
     items = [at for at, name in enumerate(names) if _ITEM_NAME.search(name) and at not in keys[:1]]
-    key, item = (keys or [0])[0], (items or [1])[0]
-    if len(columns) < 2 or key == item:
-        return False
+    # Row labels may come first, or the key twice, as from IBM's generator.
+    is_led = columns[0] == columns[1] or not {"", *ROW_NAMES}.isdisjoint(names[:1])
+    first = int(is_led and len(columns) > 2)
+    key, item = (keys or [first])[0], (items or [first + 1])[0]
     n_keys, n_items = len(set(columns[key])), len(set(columns[item]))
     n_pairs = len(set(zip(columns[key], columns[item], strict=True)))
     is_measure = not items and any(map(_is_fraction, columns[item][:ENOUGH_ROWS]))
-    if n_pairs < 0.7 * len(rows) or is_measure:
+    if key == item or n_pairs < 0.7 * len(rows) or is_measure:
         return False
-    in_runs = n_keys == sum(1 for _ in groupby(columns[key])) <= len(rows) / 1.5
     # A sample holds few long baskets. Then a key that is named so, and has no item twice, will do.
     has_long_runs = bool(keys) and n_pairs == len(rows) >= ENOUGH_ROWS * n_keys and n_keys > 1
-    by_values = in_runs and (n_keys >= 10 or has_long_runs) and 10 <= n_items < 0.9 * len(rows)
+    items_recur = n_items < 0.9 * len(rows)
+    by_runs = _is_in_runs(columns[key]) and (n_keys >= 10 or has_long_runs) and n_items >= 10 and items_recur
     is_pair = len(columns) == 2 and len(rows) >= ENOUGH_ROWS and not list_mark(set(columns[item]), ";|, ")
     # In a large file whose rows are in no order, a sample seldom has a key twice.
     by_names = bool(keys and items) and (n_keys < len(rows) or is_pair)
-    if len(columns) == 2 and key == 0 and (by_names or by_values):
+    if len(columns) == 2 and key == 0 and (by_names or by_runs):
         return True
-    are_many = _MANY_KEYS <= n_keys < len(rows) and _MANY_KEYS / 3 <= n_items < 0.9 * len(rows)
+    # A panel has its subjects in runs too, but each with every time, or with numbers under a name.
+    is_panel = n_pairs > 0.9 * n_keys * n_items or (bool(names) and is_number(columns[item][0]))
+    are_ids = is_narrow and all(name.lower().endswith("id") for name in names[first : first + 2])
+    is_rated = are_ids and item + 1 < len(columns) and len(set(columns[item + 1])) <= _SCALE
+    is_varied = n_items >= _MANY_KEYS / 3 or (is_rated and _is_in_runs(columns[item]))
+    are_many = _MANY_KEYS <= n_keys < len(rows) and is_varied and items_recur
     if (
-        (by_names and (len(columns) <= _NARROW or n_keys < 0.9 * len(rows)))
-        or (by_values and (keys or items or (not header and len(columns) <= _NARROW)))
-        or (is_pair and are_many and not any(map(_is_fraction, columns[key][:ENOUGH_ROWS])))
+        (by_names and (is_narrow or n_keys < 0.9 * len(rows)))
+        or (by_runs and (keys or items or (is_narrow and not is_panel)))
+        or ((is_pair or is_rated) and are_many and not any(map(_is_fraction, columns[key][:ENOUGH_ROWS])))
     ):
-        basket, thing = (repr(shown(names[at])) if names else at + 1 for at in (key, item))
-        advice = f"give --basket {basket} --item {thing} or other columns, or --format table"
+        basket, thing = (repr(shown(names[at])) if names and names[at] else at + 1 for at in (key, item))
+        advice = f"give --basket {basket} --item {thing} or other columns, or --format table or baskets"
         raise InputError(f"a row looks like one item of a basket: {advice}")
     return False
+
+
+def _is_in_runs(cells: Cells) -> bool:
+    return len(set(cells)) == sum(1 for _ in groupby(cells)) <= len(cells) / 1.5
 
 
 def _is_fraction(cell: str) -> bool:
