@@ -10,6 +10,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from mpiclope.data.transactions import Transactions
 
 Planted = tuple[Transactions, np.ndarray, np.ndarray]  # rows, their groups, and the true model's guesses
 _ONCE = 1e-9  # as a budget of seconds
+_CLOSE, _MOST_STARTS = 0.01, 20  # StepMix's leeway in the mean log-likelihood, and its starts to get there
 
 
 def table(n_rows: int, n_groups: int, n_columns: int, evenness: float) -> Planted:
@@ -102,25 +104,36 @@ def seeds_table(folder: Path) -> None:
 
 
 def stepmix_table(folder: Path) -> None:
+    """StepMix gets one start after another, until one comes close to our log-likelihood."""
     from stepmix import StepMix
 
-    def rows() -> Iterator[list[object]]:
-        for name in "churn", "bfi":
-            codes = codes_of(public(folder, name).transactions)
-            cells = np.where(codes < 0, math.nan, codes)
-            ours = CLOPE(n_clusters=5, category=range(1, cells.shape[1] + 1))
-            theirs = StepMix(5, measurement="categorical_nan", n_init=5, random_state=0, progress_bar=0)
-            ours.fit(cells[:100])  # which loads the kernels
-            figures: list[object] = []
-            for model in ours, theirs:
-                began = time.process_time()
-                with warnings.catch_warnings(action="ignore"):
-                    model.fit(cells)
-                seconds = time.process_time() - began
-                figures += [f"{model.score(cells):.3f}", seconds]
-            yield [name, *figures]
+    def timed(model: Any, cells: np.ndarray) -> tuple[float, float]:
+        began = time.process_time()
+        with warnings.catch_warnings(action="ignore"):
+            model.fit(cells)
+        return time.process_time() - began, model.score(cells)
 
-    print_table(["5 clusters", "Log-likelihood", "CPU seconds", "StepMix, 5 starts", "CPU seconds"], rows())
+    def rows() -> Iterator[list[object]]:
+        for name, k in ("votes", 2), ("votes", 5), ("soybean", 5), ("churn", 5), ("bfi", 5):
+            codes = codes_of(public(folder, name).transactions)
+            cells = np.where(codes < 0, math.nan, codes)[(codes >= 0).any(1)]
+            ours = CLOPE(n_clusters=k, category=range(1, cells.shape[1] + 1))
+            ours.fit(cells)  # which loads the kernels
+            seconds, score = timed(ours, cells)
+            n_starts, their_seconds, their_score = 0, 0.0, -math.inf
+            while their_score < score - _CLOSE and n_starts < _MOST_STARTS:
+                theirs = StepMix(k, measurement="categorical_nan", random_state=n_starts, progress_bar=0)
+                spent, reached = timed(theirs, cells)
+                n_starts, their_seconds, their_score = (
+                    n_starts + 1,
+                    their_seconds + spent,
+                    max(their_score, reached),
+                )
+            ratio = f"{their_seconds / seconds:.1f}"
+            yield [name, k, f"{score:.3f}", seconds, f"{their_score:.3f}", n_starts, their_seconds, ratio]
+
+    of_stepmix = ["StepMix's", "Its starts", "Its CPU seconds", "Over ours"]
+    print_table(["Input", "Clusters", "Log-likelihood", "CPU seconds", *of_stepmix], rows())
 
 
 if __name__ == "__main__":

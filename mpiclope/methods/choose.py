@@ -15,12 +15,12 @@ from mpiclope.data.transactions import Transactions
 from mpiclope.data.tree import MergeTree
 from mpiclope.engine.checkpoint import NoCheckpoints
 from mpiclope.kernels.numbering import note_first_rows
-from mpiclope.methods.finishing import finish
+from mpiclope.methods.finishing import finish, finish_many
 from mpiclope.methods.hierarchy import matches, merges_of
 from mpiclope.methods.membership import MOST_CLUSTERS
 from mpiclope.methods.refits import Fold, Judged, Refit, sample_size
 from mpiclope.methods.sample import N_FOLDS, Draw, Sample
-from mpiclope.methods.sharing import side_by_side
+from mpiclope.methods.sharing import as_needed, side_by_side
 from mpiclope.methods.trials import best_repulsion
 from mpiclope.methods.weights import WeightedRows
 from mpiclope.options.fit import Settings
@@ -48,20 +48,18 @@ class Choice:
                 "the checkpoint is of an earlier version, which chose its clusters otherwise: delete it"
             )
         settings = replace(asked, repulsion=asked.repulsion or best_repulsion(ranks, draw, asked))
-
-        def wants_more() -> bool:
-            spent = sum(refit.effort for refit in refits)
-            is_open = spent < _EFFORT and not any(refit.is_cut_short for refit in refits)
-            return len(refits) < n_folds and (len(refits) % 2 == 1 or is_open)
-
-        while wants_more():
+        checkpoints.keep(PHASE)
+        folds, n_clusters = [Fold(draw, settings, number) for number in range(n_folds)], asked.n_clusters or 0
+        for refit in (
+            (fold.refit_many(ranks, checkpoints, n_clusters) for fold in folds)
+            if n_clusters > MOST_CLUSTERS
+            else as_needed(ranks, lambda fold: fold.refit(may_be_clope), folds)
+        ):
+            refits.append(refit)
             checkpoints.keep(PHASE)
-            # More ranks try more folds at once, and drop those that a lone rank would not have reached.
-            folds = range(len(refits), min(len(refits) + ranks.size, n_folds))
-            for refit in side_by_side(
-                ranks, lambda fold: Fold(draw, settings, fold).refit(may_be_clope), folds
-            ):
-                refits += [refit] if wants_more() else []
+            is_spent = sum(each.effort for each in refits) >= _EFFORT
+            if len(refits) % 2 == 0 and (is_spent or any(each.is_cut_short for each in refits)):
+                break
         return cls(rows, draw, settings, refits)
 
     @property
@@ -77,14 +75,17 @@ class Choice:
         score = Curve.pooled(seeds).gains[0].score(max(refit.passes[-1].n_clusters for refit in self.refits))
         return score > 0 and score >= self.curve.best()[1]
 
-    def mixture(self, n_clusters: int) -> tuple[Counts, list[Judged]]:
+    def mixture(self, n_clusters: int, checkpoints: NoCheckpoints) -> tuple[Counts, list[Judged]]:
         """The best that any refit leads to with no rows held out, and what the other refits found."""
         found = [refit.found for refit in self.refits]
         picks = self.draw.order[: sample_size(n_clusters, self.draw.mean_length, self.draw.rows.n_items)]
         sample = Sample(self.draw, picks, median_high(each.smoothing for each in found))
         starts = [each.at(n_clusters)[0][picks] for each in found[: None if n_clusters > 1 else 1]]
-        gain = self.curve.gains[n_clusters - 1]
-        winner, counts = finish(self.rows.rows.ranks, sample, starts, n_clusters, gain, self.settings.seed)
+        ranks, seed = self.rows.rows.ranks, self.settings.seed
+        if n_clusters > MOST_CLUSTERS:
+            winner, counts = finish_many(ranks, checkpoints, sample, starts, n_clusters, seed)
+        else:
+            winner, counts = finish(ranks, sample, starts, n_clusters, self.curve.gains[n_clusters - 1], seed)
         return counts, found[:winner] + found[winner + 1 :]
 
     def mixture_tree(self, labels: np.ndarray, n_clusters: int, refits: list[Judged]) -> MergeTree:

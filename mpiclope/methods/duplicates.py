@@ -12,8 +12,10 @@ from mpiclope.data.likelihood import GRAIN, blocks_of, overall_chances
 from mpiclope.data.quality import FEWEST_ROWS
 from mpiclope.data.transactions import Transactions
 from mpiclope.kernels.mixture.coding import row_sums
+from mpiclope.methods.membership import MOST_CLUSTERS
 
-_PARTS = 60  # a row that fills several such parts of the input is a group by itself: ten for each fold
+_PARTS = 60  # a row is an observation for each such part of the input that it fills: ten parts a fold
+_MOST_PASTED = 20  # the separate places in which copying may have put one observation
 _LEAST_LOG = -100  # of a chance, so that it does not round to 0
 
 
@@ -41,13 +43,25 @@ def observations(rows: Transactions, order: np.ndarray) -> np.ndarray:
     # row's count times its chance to turn up at all.
     votes = counts * -np.expm1(-n_observations * chances)
     claims = np.divide(votes[shuffled], earlier, out=np.full(len(rows), np.inf), where=earlier > 0)
-    is_kept = earlier < (_PARTS * counts // len(rows) * (counts >= FEWEST_ROWS))[shuffled]
+    is_kept = earlier < _fewest_observations(kinds, counts)[shuffled]
     is_kept[np.argsort(-claims, kind="stable")[: max(n_observations, 2)]] = True  # one to fit, one to test
     return order[is_kept]
 
 
+def _fewest_observations(kinds: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """For each different row. These make a group of a row that is very common, though it resembles no other.
+
+    A weight leaves its copies side by side, so a row that turns up all over the input was seen many times.
+    That counts only where each different row could have a cluster: more are likelier a resampled survey.
+    """
+    by_share = _PARTS * counts // len(kinds) * (counts >= FEWEST_ROWS)
+    if len(counts) > MOST_CLUSTERS:
+        return by_share
+    return np.maximum(by_share, np.bincount(kinds[_run_starts(kinds)]) // _MOST_PASTED)
+
+
 def _chances(rows: Transactions, some: np.ndarray) -> np.ndarray:
-    """Those of some rows in one cluster, where each shape (columns, and basket size) is as common as here."""
+    """The chances of some rows in one cluster, times the share of rows with their missing cells and size."""
     blocks = blocks_of(rows.n_items, rows.item_columns)
     frequencies = np.maximum(np.bincount(rows.items, minlength=rows.n_items), GRAIN)
     logs = row_sums(rows.starts, rows.items, np.log(overall_chances(frequencies, blocks)))[some]
@@ -60,7 +74,8 @@ def _chances(rows: Transactions, some: np.ndarray) -> np.ndarray:
 def _draws_to_find(chances: np.ndarray, most: int, n_spared: float = 0) -> int:
     """The likeliest number of independent draws, up to `most`, that turn up just the rows of these chances.
 
-    Each of those rows is then expected so often, given that it is there, that the sum is that number.
+    At that number, the rows' expected counts, given that each is there, add up to it. With `n_spared`, they
+    must exceed it by so many, which gives a low estimate.
     """
     low, high = len(chances), most
     while low < high:
@@ -84,5 +99,9 @@ def _most_observations(kinds: np.ndarray, shuffled: np.ndarray, chances: np.ndar
     return min(max(int(n_rows / copies), _PARTS * FEWEST_ROWS), n_rows)
 
 
+def _run_starts(kinds: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.diff(kinds, prepend=-1))
+
+
 def _run_lengths(kinds: np.ndarray) -> np.ndarray:
-    return np.diff(np.flatnonzero(np.diff(kinds, prepend=-1, append=-1)))
+    return np.diff(_run_starts(kinds), append=len(kinds))

@@ -8,30 +8,26 @@ import numpy as np
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.likelihood import Counts
 from mpiclope.data.quality import Gain
+from mpiclope.engine.checkpoint import NoCheckpoints
 from mpiclope.kernels.mixture.elementary import LN_2
-from mpiclope.methods.membership import (
-    MOST_CLUSTERS,
-    ROUGH,
-    Effort,
-    Membership,
-    reassigned,
-    sweep_effort,
-    wider,
-)
+from mpiclope.methods.membership import ROUGH, Effort, Membership, sweep_effort, wider
+from mpiclope.methods.reassigning import reassigned
 from mpiclope.methods.sample import N_FOLDS, Sample
-from mpiclope.methods.sharing import side_by_side
+from mpiclope.methods.sharing import as_needed, side_by_side
 
 _EFFORT = 150_000_000  # of one start, for its moves and again for its last sweeps
 _FEWEST_SWEEPS = 50  # that the effort must allow, for moves to be made at all
 _TRIED = 20, 1e-3  # the most sweeps before a move is judged, and the share of the rows that may still move
 _LAST_SWEEPS, _SETTLED = (4, 100), 2e-4  # the same at the end, with a range for the sweeps
 _SPLIT_SWEEPS = 6
-_WIDENING_EFFORT, _WIDENING_RISE = 600_000_000, 0.02  # the latter in the mean log-likelihood
+_WIDENING_EFFORT = 600_000_000
+_WIDENING_RISE = 0.02  # in the mean log-likelihood, for another round of widening
 _SAME = 1e-3  # a smaller rise in the mean log-likelihood is taken for the same optimum
 # As shares of the gain. Less doubt is not worth a search, and with more, firm labels distort the clusters.
 _DOUBT, _CLEARLY_FIRMER = (0.01, 0.08), 0.003
 _DOUBT_ERRORS = 3  # nor may the doubt be over so many standard errors of the gain
 _FIRM_STARTS = 2
+_CONFIRMING_STARTS = 4  # once so many have reached the best optimum, the others are not tried
 
 
 class _Optimum(NamedTuple):
@@ -54,7 +50,13 @@ def finish(
         def one(n: int) -> _Optimum:
             return _improved(on, starts[n], n_clusters, np.random.default_rng([seed, N_FOLDS + n]))
 
-        return side_by_side(ranks, one, range(len(starts)))
+        optima = []
+        for optimum in as_needed(ranks, one, range(len(starts))):
+            optima.append(optimum)
+            count, highest = max(each.merit for each in optima)
+            if sum(each.merit > (count, highest - _SAME) for each in optima) >= _CONFIRMING_STARTS:
+                break
+        return optima
 
     def firmed(optimum: _Optimum) -> float:
         return Membership.of_labels(sample.firm(), optimum.labels).settled(Effort(), *ROUGH).log_likelihood
@@ -70,16 +72,31 @@ def finish(
     return winner, best.counts
 
 
+def finish_many(
+    ranks: Ranks,
+    checkpoints: NoCheckpoints,
+    sample: Sample,
+    starts: Sequence[np.ndarray],
+    n_clusters: int,
+    seed: int,
+) -> tuple[int, Counts]:
+    """Collective. `finish` for more than `MOST_CLUSTERS`."""
+    ends = [
+        reassigned(ranks, checkpoints, sample, labels, n_clusters, seed, N_FOLDS + n)
+        for n, labels in enumerate(starts)
+    ]
+    merits = [(labels.max(), score) for labels, score in ends]
+    winner = merits.index(max(merits))
+    return winner, sample.counts(ends[winner][0])
+
+
 def _has_moves(sample: Sample, n_clusters: int) -> bool:
-    return 1 < n_clusters <= MOST_CLUSTERS and _FEWEST_SWEEPS * sweep_effort(sample, n_clusters) < _EFFORT
+    return n_clusters > 1 and _FEWEST_SWEEPS * sweep_effort(sample, n_clusters) < _EFFORT
 
 
 def _improved(sample: Sample, labels: np.ndarray, n_clusters: int, rng: np.random.Generator) -> _Optimum:
     """Local. A move keeps some clusters, splits them and merges back. It ends once every kind has failed."""
     effort = Effort()
-    if n_clusters > MOST_CLUSTERS:
-        labels, log_likelihood = reassigned(sample, labels, n_clusters, rng, effort)
-        return _Optimum((int(labels.max()) + 1, log_likelihood), labels, sample.counts(labels))
     best, failures = Membership.of_labels(sample, labels).settled(effort, 1), 0
     moves = [
         (n_clusters - 2, n_clusters + 2),

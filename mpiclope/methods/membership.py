@@ -24,7 +24,6 @@ from mpiclope.methods.sample import Sample, lines_of
 MOST_CLUSTERS = 256  # at a time. Memory and time grow with it for every row and item
 ROUGH = 10, 5e-3  # the most sweeps while searching, and the share of the rows that may still move
 _SURELY_BETTER = 2.0  # a rise in the summed log-likelihood that is seldom chance
-_HARD_STEPS = 4
 _MOST_DOUBTFUL = 2000  # rows that count in several clusters, on which merges are judged
 _SMOOTHINGS, _SMOOTHING_STEP = (1 / 128, 2), 4  # its range, and the factor between those that are tried
 _NEAR_SWEEPS = 4  # between two in which a row looks at every cluster
@@ -182,22 +181,6 @@ def sweep_effort(sample: Sample, n_clusters: int) -> int:
 def wider(n_clusters: int) -> int:
     """How many clusters to split so many into, before they are merged again. One set of lanes costs least."""
     return max(min(2 * n_clusters, MOST_CLUSTERS), n_clusters + LANES // 2, LANES)
-
-
-def reassigned(
-    sample: Sample, labels: np.ndarray, n_clusters: int, rng: np.random.Generator, effort: Effort
-) -> tuple[np.ndarray, float]:
-    """For more clusters than can share rows: each row goes whole to its likeliest, and large clusters split.
-
-    The labels that come in are for the first rows. It also returns the rows' mean score.
-    """
-    labels = np.pad(labels, (0, len(sample) - len(labels)), constant_values=-1)
-    rows = sample.draw.take(sample.picks)
-    for _ in range(_HARD_STEPS):
-        scores = sample.counts(labels).mixture().score(rows)
-        labels = split(sample.coded, scores.best, n_clusters, rng)
-        effort.spent += _CELL_EFFORT * len(rows.items) * n_clusters // LANES
-    return labels, float(scores.top.mean())
 
 
 def split(rows: CodedRows, labels: np.ndarray, n_clusters: int, rng: np.random.Generator) -> np.ndarray:

@@ -1,13 +1,15 @@
-"""One fold's search for the mixture, on its training rows. All of it is local."""
+"""One fold's search for the mixture, on its training rows. It is local unless it says otherwise."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from mpiclope.data.clustering import Pass
+from mpiclope.core.mpi import Ranks
+from mpiclope.data.clustering import Clustering, Pass
 from mpiclope.data.quality import Curve
 from mpiclope.data.tree import above
+from mpiclope.engine.checkpoint import NoCheckpoints
 from mpiclope.kernels.mixture.sweeps import CodedRows
 from mpiclope.methods.hierarchy import curve_of, merges_of, node_scores
 from mpiclope.methods.membership import (
@@ -15,10 +17,10 @@ from mpiclope.methods.membership import (
     ROUGH,
     Effort,
     Membership,
-    reassigned,
     sweep_effort,
     wider,
 )
+from mpiclope.methods.reassigning import N_STEPS, reassigned
 from mpiclope.methods.sample import Draw, Sample
 from mpiclope.methods.trials import clustered, judged
 from mpiclope.options.fit import Settings
@@ -33,8 +35,9 @@ _MOST_SEEDS = 64
 _MOST_ROUNDS, _PROGRESS = 8, 0.01  # of splitting; and the share by which each must raise the score
 _JUDGING_SWEEPS = 2  # as much effort as it takes to build and score a tree
 _GROWTH = 1.3  # the least by which a sample grows
-_SHRINK, _DESCENT_EFFORT = 0.75, 150_000_000  # the share of the clusters that a step down keeps
-# Bounds on memory:
+_SHRINK = 0.75  # the share of the clusters that a step down keeps
+_DESCENT_EFFORT = 150_000_000  # of all such steps
+# Bounds on memory: a sample's items, its rows times clusters, and held-out rows times the nodes of a tree.
 _MOST_CELLS, _MOST_SHARES, _MOST_SCORES = 4_000_000, 10_000_000, 2_000_000
 
 
@@ -78,34 +81,42 @@ class Fold:
     """Its results follow from the draw, the settings and its number alone."""
 
     def __init__(self, draw: Draw, settings: Settings, number: int) -> None:
-        self._draw, self._settings, self._effort = draw, settings, Effort()
+        self._draw, self._settings, self._number, self._effort = draw, settings, number, Effort()
         self._rng = np.random.default_rng([settings.seed, number])
         self._training, self._held_out = draw.fold(number)
 
     def refit(self, may_be_clope: bool) -> Refit:
-        draw, asked = self._draw, self._settings.n_clusters
-        sample = Sample(draw, self._training[: sample_size(asked or 1, draw.mean_length)])
-        n_seeded = max(int(_FIRST_CELLS / draw.mean_length), _FEWEST_SEEDED, asked or 0)
-        seeded = sample if len(sample) <= n_seeded else Sample(draw, sample.picks[:n_seeded])
-        clope = clustered(seeded, self._settings)
+        asked, (sample, seeded, clope) = self._settings.n_clusters, self._started()
         is_cut_short = may_be_clope and self._exceeds_a_mixture(seeded, clope.labels)
-        if asked and asked > MOST_CLUSTERS:
-            labels = reassigned(sample, _largest(clope.labels, asked), asked, self._rng, self._effort)[0]
-            found = self._judged_labels(sample, labels, merges_of(sample, labels))
+        n_seeds = wider(asked) if asked else _MOST_SEEDS
+        members = Membership.of_labels(sample, _largest(clope.labels, n_seeds)).lightly(n_seeds)
+        members = members.settled(self._effort, 1)
+        if is_cut_short:
+            found = self._judged(members)[1]
+        elif asked:
+            found = self._settled_at(*self._climbed(members), asked)[1]
         else:
-            n_seeds = wider(asked) if asked else _MOST_SEEDS
-            members = Membership.of_labels(sample, _largest(clope.labels, n_seeds)).lightly(n_seeds)
-            members = members.settled(self._effort, 1)
-            if is_cut_short:
-                found = self._judged(members)[1]
-            elif asked:
-                found = self._settled_at(*self._climbed(members), asked)[1]
-            else:
-                found = self._descended(*self._climbed(members))
+            found = self._descended(*self._climbed(members))
         seeds = (
             judged(seeded.smoothed(found.smoothing), clope.labels, self._held_out) if may_be_clope else None
         )
         return Refit(found, seeds, clope.passes, self._effort.spent, is_cut_short)
+
+    def refit_many(self, ranks: Ranks, checkpoints: NoCheckpoints, n_clusters: int) -> Refit:
+        """Collective. `refit` for more than `MOST_CLUSTERS`."""
+        sample, _, clope = self._started()
+        labels, seed = _largest(clope.labels, n_clusters), self._settings.seed
+        labels = reassigned(ranks, checkpoints, sample, labels, n_clusters, seed, self._number)[0]
+        found = self._judged_labels(sample, labels, merges_of(sample, labels))
+        return Refit(found, None, clope.passes, N_STEPS * sweep_effort(sample, n_clusters), False)
+
+    def _started(self) -> tuple[Sample, Sample, Clustering]:
+        """The first sample, the part of it that CLOPE gets, and CLOPE's clusters of that part."""
+        draw, asked = self._draw, self._settings.n_clusters
+        sample = Sample(draw, self._training[: sample_size(asked or 1, draw.mean_length)])
+        n_seeded = max(int(_FIRST_CELLS / draw.mean_length), _FEWEST_SEEDED, asked or 0)
+        seeded = sample if len(sample) <= n_seeded else Sample(draw, sample.picks[:n_seeded])
+        return sample, seeded, clustered(seeded, self._settings)
 
     def _exceeds_a_mixture(self, sample: Sample, labels: np.ndarray) -> bool:
         """Whether CLOPE's clusters are tight, and score higher than as many of them as a mixture can have.

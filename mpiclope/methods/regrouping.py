@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
+from mpiclope.core.mpi import Ranks
 from mpiclope.data.likelihood import Counts, pinned
 from mpiclope.data.mixture import Mixture
 from mpiclope.data.moving import even_bounds
@@ -16,6 +18,7 @@ from mpiclope.methods.choose import PHASE as SEARCH
 from mpiclope.methods.duplicates import row_hashes
 from mpiclope.methods.refits import sample_size
 from mpiclope.methods.sample import lines_of
+from mpiclope.methods.sharing import scored
 from mpiclope.methods.weights import WeightedRows
 
 _MOST_COUNTS = 4_000_000  # in the table that the ranks add up
@@ -66,17 +69,16 @@ def different_rows(rows: WeightedRows, drawn: Transactions, count: int) -> Trans
     return rows.rows.pick(rows.rows.own, found[:, 1])
 
 
-def filled(counts: Counts, different: Transactions, n_clusters: int) -> Mixture:
-    """Local. A mixture of so many components that each win a row. An idle one gets an ill-fitting row."""
-    mixture = plain = counts._replace(
-        sizes=np.pad(counts.sizes, (0, n_clusters - len(counts.sizes)))
-    ).mixture()
-    scores, idle = plain.score(different), np.empty(0, np.int64)
+def filled(ranks: Ranks, counts: Counts, different: Transactions, n_clusters: int) -> Mixture:
+    """Collective. A mixture of so many components that each win a row. Idle ones get ill-fitting rows."""
+    padded = counts._replace(sizes=np.pad(counts.sizes, (0, n_clusters - len(counts.sizes))))
+    mixture = plain = ranks.from_root(padded.mixture)
+    scores, idle = scored(ranks, plain, different), np.empty(0, np.int64)
     worst_first = np.argsort(scores.top, kind="stable")
     while len(more := np.flatnonzero(np.bincount(scores.best, minlength=n_clusters) == 0)):
         idle = np.concatenate((idle, more))
-        mixture = pinned(plain, idle, different[worst_first[: len(idle)]])
-        scores = mixture.score(different)
+        mixture = ranks.from_root(partial(pinned, plain, idle, different[worst_first[: len(idle)]]))
+        scores = scored(ranks, mixture, different)
     return mixture
 
 

@@ -19,6 +19,7 @@ from mpiclope.methods.polish import polish
 from mpiclope.methods.refits import sample_size
 from mpiclope.methods.regrouping import different_rows, filled, labelled, refined
 from mpiclope.methods.reshaping import Reshaping
+from mpiclope.methods.sample import Draw
 from mpiclope.methods.weights import WeightedRows
 from mpiclope.options.fit import Settings
 
@@ -26,7 +27,7 @@ _ANY_REPULSION = 2.0  # for one row, which leaves nothing to choose
 
 
 def run(rows: WeightedRows, asked: Settings, **driver_keywords: Any) -> Outcome:
-    """Collective. A resumed run repeats the work on the draw, which is bounded and comes out the same."""
+    """Collective. A resumed run repeats the quick work on the draw, which comes out the same."""
     ranks, checkpoints = rows.rows.ranks, driver_keywords.get("checkpoints", NO_CHECKPOINTS)
     if asked.repulsion is not None and asked.n_clusters is None:
         return _by_clope(rows, asked, **driver_keywords)
@@ -92,11 +93,11 @@ def _by_mixture(choice: Choice, different: Transactions | None, checkpoints: NoC
     rows, settings, ranks = choice.rows, choice.settings, choice.rows.rows.ranks
     assert settings.repulsion is not None
     n_clusters, even = settings.n_clusters or choice.curve.best()[0], rows.spread_evenly()
-    counts, other_refits = choice.mixture(n_clusters)
+    counts, other_refits = choice.mixture(n_clusters, checkpoints)
     if rows.n_rows > sample_size(n_clusters, rows.mean_length, rows.rows.own.n_items):
         counts = refined(even, counts, settings.seed, checkpoints)
-    mixture = ranks.from_root(
-        lambda: counts.mixture() if different is None else filled(counts, different, n_clusters)
+    mixture = (
+        ranks.from_root(counts.mixture) if different is None else filled(ranks, counts, different, n_clusters)
     )
     labels, mixture = labelled(even, mixture, checkpoints)
     histograms, labels = even.histograms(labels), rows.rows.fetch(labels, even.rows)
@@ -104,13 +105,15 @@ def _by_mixture(choice: Choice, different: Transactions | None, checkpoints: NoC
     passes, way = choice.refits[0].passes, "rows" if ranks.size > 1 else "root"
     profit, held = histograms.profit(settings.repulsion), [len(tree)] * ranks.size
     clustering = Clustering(labels, np.arange(len(tree)), profit, passes, not passes[-1].moves, held, way)
-    notes = _mixture_notes(settings, tree)
+    notes = _mixture_notes(settings, tree, choice.draw)
     return Outcome(clustering, replace(settings, n_clusters=len(tree)), mixture, notes, tree, histograms)
 
 
-def _mixture_notes(settings: Settings, tree: MergeTree) -> tuple[str, ...]:
+def _mixture_notes(settings: Settings, tree: MergeTree, draw: Draw) -> tuple[str, ...]:
     if len(tree) == 1 and settings.n_clusters is None:
-        return ("No groups were found: no clusters predict held-out rows better than one cluster does.",)
+        none = "No groups were found: no clusters predict held-out rows better than one cluster does."
+        copies = " Most rows were taken for copies of others, which are no evidence. -k divides them anyway."
+        return (none + copies * (2 * len(draw.observations) < len(draw.order)),)
     made = (
         "A mixture model made the clusters, by likelihood "
         f"and not by profit. CLOPE at r = {settings.repulsion:g} gave it a start."

@@ -87,7 +87,7 @@ class Trials:
 
     def __init__(self, rows: WeightedRows, seed: int) -> None:
         """Collective. Every rank gets the same trials."""
-        draw: Draw = rows.draw(max(int(_CELLS / rows.mean_length), _FEWEST_SWEPT), seed)
+        draw = rows.draw(max(int(_CELLS / rows.mean_length), _FEWEST_SWEPT), seed)
         n_rows = len(draw.observations)
         n_folds = min(N_FOLDS, n_rows, math.ceil(_HELD_OUT_ROWS * N_FOLDS / n_rows))
         self._folds = [

@@ -61,6 +61,15 @@ def test_rows_that_recur_by_nature_keep_their_groups(n_groups, n_columns, noise)
     assert labels_of(table(cells)).max() + 1 == labels_of(table(different), counts).max() + 1 == n_groups
 
 
+def test_many_prototypes_are_groups_if_each_recurs_all_over_the_input():
+    rng = np.random.default_rng(0)
+    prototypes, groups = rng.integers(5, size=(100, 12)), rng.integers(100, size=12_000)
+    assert agreement(labels_of(table(prototypes[groups])), groups).ari > 0.99
+    weighted = search(job(table(prototypes)), Settings(), np.bincount(groups).astype(float))
+    assert not weighted.clustering.labels.any()
+    assert "copies" in weighted.notes[0]
+
+
 @pytest.mark.parametrize("n_columns", [5, 6, 7, 12])
 def test_the_observations_behind_weighted_rows_are_about_their_number(n_columns):
     rng = np.random.default_rng(0)

@@ -2,6 +2,7 @@ import math
 import signal
 from dataclasses import replace
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ from mpiclope.core.errors import InputError, Interrupted
 from mpiclope.core.mpi import Ranks
 from mpiclope.data.agreement import agreement
 from mpiclope.engine.checkpoint import Checkpoints
-from mpiclope.methods import regrouping, trials
+from mpiclope.methods import reassigning, regrouping, trials
 from mpiclope.methods import search as methods
 from mpiclope.methods.choose import Choice
 from mpiclope.methods.sample import Sample
@@ -238,6 +239,23 @@ def test_a_resumed_search_ends_as_an_unbroken_one(tmp_path, monkeypatch, setting
     assert 1 not in passes
     assert np.array_equal(resumed.clustering.labels, unbroken.clustering.labels)
     assert resumed.notes == unbroken.notes
+
+
+@pytest.mark.parametrize(("start", "n_steps_left"), [(2, 4 * 11 - 1), (12, 3)])
+def test_a_resumed_search_for_many_clusters_repeats_no_step(tmp_path, start, n_steps_left):
+    """Six folds and then six starts take four steps each. The signal comes in the first step of one."""
+    rows, settings, path = job(planted(400, 4)[0]), Settings(2, n_clusters=260), tmp_path / "saved"
+    with SignalledAt(Ranks(), path, "", math.inf, False) as checkpoints:
+        checkpoints.phase = f"search from start {start}"
+        with pytest.raises(Interrupted):
+            methods.search(rows, settings, checkpoints=checkpoints)
+    with (
+        Checkpoints(Ranks(), path, "", math.inf, True) as checkpoints,
+        patch.object(reassigning, "scored", wraps=reassigning.scored) as step,
+    ):
+        resumed = methods.search(rows, settings, checkpoints=checkpoints)
+    assert step.call_count == n_steps_left
+    assert np.array_equal(resumed.clustering.labels, methods.search(rows, settings).clustering.labels)
 
 
 @pytest.mark.parametrize("name", ["mushroom", "soybean", "votes", "groceries", "invoices"])

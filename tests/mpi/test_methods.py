@@ -40,6 +40,10 @@ def test_ranks_change_no_tree_of_clopes_own_clusters():
     )
 
 
+def test_ranks_change_nothing_for_more_clusters_than_can_share_rows():
+    check_as_alone(INPUTS["table"], Settings(2, n_clusters=260), "uneven")
+
+
 def check_as_alone(transactions, settings, spread, weights=None):
     alone, rows = search(job(transactions), settings, weights), job(transactions, world(), spread)
     own = slice(rows.first, rows.first + len(rows.own))
