@@ -106,9 +106,7 @@ class Deck:
     def _deal_cells(self, encode: Callable[[int, int], EncodedRows], a_round: int) -> None:
         """`_dealt` for rows of any length, whose `_starts` are known."""
         starts, cells, regions = self._starts, self.cells, self._regions_for(self.cells)
-        ends = (
-            self._picked(starts, regions.firsts).tolist() if regions else []
-        )  # of each region's cells so far
+        ends = self._picked(starts, regions.firsts).tolist() if regions else []  # of each region's cells
         for piece, routes in self.order.rounds(self.n_hands, a_round):
             encoded = encode(piece.start, piece.stop)
             parts = [(places, _taken(encoded, picks)) for picks, places in routes]
