@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from mpiclope.core.errors import InputError
 from mpiclope.core.mpi import Ranks
-from mpiclope.data.arrays import number_values, starts_of, text_array
+from mpiclope.data.arrays import number_values, starts_of, text_array, to_numpy
 from mpiclope.data.columns import Baskets, Column, Parsed, Table, as_text, column_names
 from mpiclope.readers.formats.typed_columns import from_arrow, from_arrow_table, from_numbers
 from mpiclope.readers.parallel.threads import THREADED_ROWS, count_threads, in_threads
@@ -101,10 +101,20 @@ def _from_array(name: str, cells: np.ndarray) -> Column:
         raise InputError("Complex data not supported")
     if cells.dtype.kind in "iuf":
         return from_numbers(name, cells)
+    if cells.dtype.kind == "U" and len(cells) and (codes := cells.view(np.uint32)).max() < 128:
+        return _from_ascii(name, codes.astype(np.uint8).reshape(len(cells), -1))
     if cells.dtype.kind in "MbU":
         with suppress(UnicodeError):  # which the slower way names
             return from_arrow(name, pa.array(cells.astype("M8[us]") if cells.dtype.kind == "M" else cells))
     return _from_objects(name, cells.tolist())
+
+
+def _from_ascii(name: str, letters: np.ndarray) -> Column:
+    """From a matrix with a cell's letters in each row, padded with NULs. Arrow's own way is far slower."""
+    cells = pa.Array.from_buffers(pa.binary(letters.shape[1]), len(letters), [None, pa.py_buffer(letters)])
+    encoded = cells.dictionary_encode()
+    texts = [value.rstrip(b"\0").decode() for value in encoded.dictionary.to_pylist()]
+    return Column(name, to_numpy(encoded.indices), text_array(texts))
 
 
 def _from_objects(name: str, cells: list[Any]) -> Column:
