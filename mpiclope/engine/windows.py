@@ -49,7 +49,7 @@ class Windows:
                     break
                 self._make_room(stage)
         ranks.clock.recharge("score", float(now["scoring"]))
-        if courier.group:  # otherwise there were no exchanges, or Python has counted them
+        if not ranks.is_intercepted:  # otherwise the exchanges went through Python, which has counted them
             ranks.clock.recharge("wait", float(now["waiting"]))
             ranks.collectives["exchange"] += int(now["n_exchanges"])
         moves = by_rows.commit(
